@@ -4,15 +4,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::Error;
-use crate::claim::{Claim, RETRY, Reply, Request, Wake};
+use crate::claim::{Claim, POLL, RETRY, Reply, Request, Wake};
 use crate::client::Client;
 use crate::lines::{Place, Signal};
 
 /// Long enough for a request that timed out to be sent once more.
 pub(crate) const SHORT_PATIENCE: Duration = Duration::from_millis(700);
+/// How long a caller that gives up waits for its withdrawal, which then goes on in the background.
+pub(crate) const WITHDRAWAL_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Wait {
@@ -37,6 +39,10 @@ impl Wait {
         }
     }
 
+    fn outlasts(self, delay: Duration) -> bool {
+        self.deadline().is_none_or(|deadline| deadline.duration_since(Instant::now()) > delay)
+    }
+
     fn is_over(self) -> bool {
         self.deadline().is_some_and(|deadline| deadline <= Instant::now())
     }
@@ -51,7 +57,7 @@ pub(crate) struct Grant {
 /// Dropping an attempt withdraws whatever it may have left in the backend.
 pub(crate) struct Attempt<'a> {
     client: &'a Client,
-    claim: &'a Claim,
+    claim: &'a mut Claim,
     wait: Wait,
     patience: Duration,
     /// Whether a lock that is handed over will do without claiming it. Its lease counts from the
@@ -77,7 +83,7 @@ enum Next {
 impl<'a> Attempt<'a> {
     pub fn new(
         client: &'a Client,
-        claim: &'a Claim,
+        claim: &'a mut Claim,
         wait: Wait,
         patience: Duration,
         renewed: bool,
@@ -96,10 +102,28 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn run(&mut self) -> Result<Grant, Error> {
-        let (client, claim) = (self.client, self.claim);
-        let mut sent = claim.since;
+        let outcome = self.contend().await;
+        if self.left_traces {
+            Box::pin(self.withdraw()).await;
+        }
+        outcome
+    }
+
+    /// A caller that has given up often ends its process next, so this is not left to a later task.
+    async fn withdraw(&mut self) {
+        self.place = None;
+        let release = self.client.backend.ask(Request::Release, self.claim);
+        if let Ok(Reply::Done | Reply::NotHeld) = timeout(WITHDRAWAL_WAIT, release).await {
+            self.left_traces = false;
+            self.client.pass_on(self.claim);
+        }
+    }
+
+    async fn contend(&mut self) -> Result<Grant, Error> {
+        let client = self.client;
+        let mut sent = self.claim.since;
         let mut next = match self.wait {
-            _ if !client.backend.has_queue() && client.lines.length(&claim.name) > 0 => {
+            _ if !client.backend.has_queue() && client.lines.length(&self.claim.name) > 0 => {
                 self.park(Pause { until: sent, only_if_first: true }).await?
             }
             Wait::No => Next::Ask(Request::Try),
@@ -114,11 +138,13 @@ impl<'a> Attempt<'a> {
                 }
             };
             if self.place.is_some() || self.left_traces {
-                (sent, self.accepts_outright) = (Instant::now(), false);
+                sent = Instant::now();
+                self.accepts_outright = false;
+                self.claim.round += 1;
             }
             let left_traces_before = std::mem::replace(&mut self.left_traces, true);
-            next = match client.backend.ask(request, claim).await {
-                Reply::Granted { token, kept_place } if sent.elapsed() < claim.validity() => {
+            next = match client.backend.ask(request, self.claim).await {
+                Reply::Granted { token, kept_place } if sent.elapsed() < self.claim.validity() => {
                     self.check_place(request, kept_place);
                     Next::Hold(Grant { token, counted_from: sent })
                 }
@@ -133,8 +159,7 @@ impl<'a> Attempt<'a> {
                     Box::pin(self.park(pause)).await?
                 }
                 reply => {
-                    self.bear(sent, reply)?;
-                    sleep_until(Instant::now() + RETRY).await;
+                    sleep(self.bear(sent, reply)?).await;
                     Next::Ask(request)
                 }
             };
@@ -164,7 +189,7 @@ impl<'a> Attempt<'a> {
 
     /// Waits in line for a reason to ask again.
     async fn park(&mut self, pause: Pause) -> Result<Next, Error> {
-        let (client, claim) = (self.client, self.claim);
+        let (client, claim) = (self.client, &*self.claim);
         let parked = Instant::now();
         loop {
             if self.wait.is_over() {
@@ -178,13 +203,18 @@ impl<'a> Attempt<'a> {
                 None => Some(place.signal().await),
             };
             match signal {
-                // The hand-over came after the claim began, so counting from then is safe.
-                Some(Signal::Turn(Some(token)))
-                    if self.accepts_outright && claim.since.elapsed() < claim.lease() / 8 =>
+                // The hand-over came after the claim began, so counting from then is safe. Over a
+                // newer connection it may be from a server that has restarted and has to sit out.
+                Some(Signal::Granted { token, connected_at })
+                    if self.accepts_outright
+                        && connected_at <= claim.since
+                        && claim.since.elapsed() < claim.lease() / 8 =>
                 {
                     return Ok(Next::Hold(Grant { token, counted_from: claim.since }));
                 }
-                Some(Signal::Turn(_)) => return Ok(Next::Ask(Request::Return)),
+                Some(Signal::Turn | Signal::Granted { .. }) => {
+                    return Ok(Next::Ask(Request::Return));
+                }
                 Some(Signal::Rejoin) => return Ok(Next::Ask(Request::Join)),
                 Some(Signal::Trouble(since, error)) => {
                     self.check_patience(since.max(parked), &error)?
@@ -196,8 +226,9 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// Notes a request that came to nothing, and gives up if that has gone on for too long.
-    fn bear(&mut self, sent: Instant, reply: Reply) -> Result<(), Error> {
+    /// Notes a request that came to nothing, and gives up if that has gone on for too long. Returns
+    /// the time to wait before the next request.
+    fn bear(&mut self, sent: Instant, reply: Reply) -> Result<Duration, Error> {
         let error = match reply {
             Reply::Failed(error) => error,
             _ => Arc::new(Error::unreachable("the lock", "the grant took longer than the lease")),
@@ -207,18 +238,21 @@ impl<'a> Attempt<'a> {
             place.tell_those_behind(&Signal::Trouble(since, error.clone()));
         }
         self.check_patience(since, &error)?;
-        if matches!((&*error, self.wait), (Error::SittingOut { .. }, Wait::Forever)) {
-            self.failing_since = None;
+        match *error {
+            Error::SittingOut { ready_in } if self.wait.outlasts(ready_in) => {
+                self.failing_since = None;
+                Ok(ready_in.min(POLL))
+            }
+            _ => Ok(RETRY),
         }
-        Ok(())
     }
 
     fn check_patience(&self, failing_since: Instant, error: &Error) -> Result<(), Error> {
         let failing_for = failing_since.elapsed();
-        let give_up = match (error, self.wait) {
-            (Error::Invalid(_), _) => true,
-            (Error::SittingOut { .. }, Wait::Forever) => false,
-            (Error::SittingOut { ready_in }, _) if *ready_in > self.patience => true,
+        let give_up = match *error {
+            Error::Invalid(_) => true,
+            Error::SittingOut { ready_in } if self.wait.outlasts(ready_in) => false,
+            Error::SittingOut { ready_in } if ready_in > SHORT_PATIENCE.min(self.patience) => true,
             _ => {
                 failing_for >= self.patience || failing_for >= SHORT_PATIENCE && self.wait.is_over()
             }

@@ -44,6 +44,19 @@ impl Backend {
         }
     }
 
+    /// Waits until every request so far has had its answer.
+    pub async fn flush(&self) {
+        match self {
+            Self::Memory(_) => {}
+            #[cfg(feature = "redis")]
+            Self::Redis(router) => router.flush().await,
+            #[cfg(feature = "redis")]
+            Self::Quorum(quorum) => quorum.flush().await,
+            #[cfg(feature = "sql")]
+            Self::Sql(table) => table.flush().await,
+        }
+    }
+
     /// Reports on a lock, after forbidding its renewal if `and_break` is set.
     pub async fn inspect(&self, name: &str, and_break: bool) -> Result<Status, Error> {
         match self {

@@ -21,6 +21,9 @@ pub(crate) struct Claim {
     /// Unique within this client, and rising in order of arrival.
     pub serial: u64,
     pub lease_ms: u32,
+    /// Rises each time that the claim asks for the lock again. A quorum releases the nodes of a
+    /// round that failed, and such a release can arrive late. It must not undo a later round.
+    pub round: u32,
     pub since: Instant,
 }
 
@@ -44,9 +47,18 @@ pub(crate) enum Request {
     Join,
     /// The same, for a claim that has joined before.
     Return,
-    Renew,
+    /// Keep the lock for at least this long from now. A server that may have lost it takes it back.
+    Renew { lease_ms: u32, token: u64 },
     /// Give up the lock, or the place in its queue.
     Release,
+}
+
+impl Request {
+    /// Whether it can make a new holder.
+    #[cfg(any(feature = "redis", feature = "sql"))]
+    pub fn acquires(self) -> bool {
+        matches!(self, Self::Try | Self::Join | Self::Return)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,20 +9,24 @@ use tokio::time::Instant;
 use crate::backend::Backend;
 use crate::claim::Claim;
 use crate::lines::Lines;
-use crate::watchdog::Watchdog;
+use crate::watchdog::Watchdogs;
 
 pub(crate) struct Client {
     pub backend: Backend,
     pub lines: Arc<Lines>,
-    pub watchdog: Watchdog,
+    pub watchdogs: Watchdogs,
     pub max_lease: Duration,
     next_serial: AtomicU64,
 }
 
 impl Client {
-    pub fn new(backend: Backend, lines: Arc<Lines>, max_lease: Duration) -> Arc<Self> {
-        let (watchdog, next_serial) = (Watchdog::default(), AtomicU64::new(1));
-        Arc::new(Self { backend, lines, watchdog, max_lease, next_serial })
+    pub fn new(
+        backend: Backend,
+        lines: Arc<Lines>,
+        watchdogs: Watchdogs,
+        max_lease: Duration,
+    ) -> Arc<Self> {
+        Arc::new(Self { backend, lines, watchdogs, max_lease, next_serial: AtomicU64::new(1) })
     }
 
     pub fn claim(&self, name: &str, lease: Duration) -> Claim {
@@ -30,6 +34,7 @@ impl Client {
             name: name.into(),
             serial: self.next_serial.fetch_add(1, Ordering::Relaxed),
             lease_ms: lease.as_millis() as u32,
+            round: 0,
             since: Instant::now(),
         }
     }

@@ -28,21 +28,26 @@ pub enum Error {
         cause: String,
     },
 
-    /// Too many nodes of a Redlock quorum are new or have lost their data. They grant nothing until
-    /// every lease that they may have forgotten is over.
+    /// The server has just started or been promoted, so it may have lost locks that are still held.
+    /// It grants nothing until their leases are over. On a quorum, that goes for too many nodes.
     #[error(
-        "the Redis quorum grants nothing for another {:.1} s: new and restarted nodes sit out the \
-         longest lease",
+        "no lock is granted for another {:.1} s: a server that has just started or been promoted \
+         sits out the leases that it may have lost",
         ready_in.as_secs_f64()
     )]
     SittingOut {
-        /// The time until a majority can grant again.
+        /// The time until locks are granted again.
         ready_in: Duration,
     },
 
     /// The lease ran out, or the lock was broken or deleted, while a guard was alive.
     #[error("the lock was lost")]
     Lost,
+
+    /// The guard was held to its end, but the backend could not confirm that it had kept the lock.
+    /// Nobody else has had the lock unless its key was deleted or flushed.
+    #[error("the lock may have been lost: the backend did not confirm it at the release")]
+    Unconfirmed,
 
     /// A name, lease, URL or setting cannot work. Trying again will not help.
     #[error("{0}")]

@@ -2,19 +2,28 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crate::attempt::SHORT_PATIENCE;
+use tokio::time::sleep;
+
 use crate::claim::{RETRY, Reply, Request};
 use crate::client::Client;
 use crate::hold::Hold;
+use crate::locks::LONG_PATIENCE;
 use crate::{Error, Token};
+
+/// The answer to a release says whether the lock was still ours. If that answer is lost, asking
+/// again cannot tell our own release from a loss. So a lock that was held for this long is first
+/// confirmed by a renewal, which can be repeated. For shorter holds that round trip costs too much.
+const CONFIRM_AFTER: Duration = Duration::from_millis(5);
+/// Long enough for a request that timed out to be sent once more.
+const RELEASE_PATIENCE: Duration = Duration::from_millis(350);
 
 /// A granted lock. Its lease is renewed for as long as the guard lives.
 ///
 /// Dropping the guard, also by a panic, stops the renewal and queues a release ahead of any later
-/// request of the same client. That release needs the runtime to go on for a moment; if the process
-/// ends first, the lock frees when its lease does. [`release`](Self::release) waits for the answer.
+/// request of the same client. If the process ends before that release is sent, the lock frees when
+/// its lease does. [`release`](Self::release) and [`Locks::flush`](crate::Locks::flush) wait for it.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> Result<(), rushgate_lock::Error> {
@@ -35,6 +44,23 @@ enum OnDrop {
     Leave,
     Abandon,
     Nothing,
+}
+
+/// What became of a lock at the end of its guard.
+enum Ending {
+    /// It was ours to the end, and this guard no longer keeps it.
+    Released,
+    /// It was ours to the end, but the release failed and goes on in the background.
+    Confirmed(Error),
+    Lost,
+    Unknown(Error),
+}
+
+/// The backend's answer to a request that was repeated until there was one.
+struct Answer {
+    held: bool,
+    /// An earlier copy of the request failed, and may have taken effect.
+    repeated: bool,
 }
 
 impl Guard {
@@ -115,9 +141,10 @@ impl Guard {
     /// Runs `work`, then releases. If the lock is lost first, `work` is dropped at the point where
     /// it last awaited, and is never polled again.
     ///
-    /// The only error is [`Error::Lost`], which also says that work that did finish was not covered
-    /// to its end. A release that cannot reach the backend goes on in the background. Dropping this
-    /// future drops `work`, and then the guard.
+    /// The result is `Ok` only if the backend confirms that the lock was ours to the end of the
+    /// work. [`Error::Lost`] says that it was not. If the backend is away when the work ends, this
+    /// waits for the rest of the lease, but at most a minute, and then gives [`Error::Unconfirmed`].
+    /// There is no other error. Dropping this future drops `work`, and then the guard.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), rushgate_lock::Error> {
@@ -138,14 +165,17 @@ impl Guard {
         };
         drop(work);
         let output = output.ok_or(Error::Lost)?;
-        match self.release().await {
-            Err(Error::Lost) => Err(Error::Lost),
-            _ => Ok(output),
+        let lease_left = self.hold.valid_until() - tokio::time::Instant::now();
+        match self.finish(lease_left.min(LONG_PATIENCE)).await {
+            Ending::Released | Ending::Confirmed(_) => Ok(output),
+            Ending::Lost => Err(Error::Lost),
+            Ending::Unknown(_) => Err(Error::Unconfirmed),
         }
     }
 
     /// Releases the lock, and reports whether it was still ours: if not, with [`Error::Lost`].
-    /// Nobody else's lock is ever released.
+    /// Nobody else's lock is ever released. [`Error::Unconfirmed`] says that the lock is released,
+    /// but that the answer which would have told was lost on the way.
     ///
     /// After [`Error::Unreachable`], or if this future is dropped, the release goes on in the
     /// background until the lease would have ended.
@@ -157,40 +187,75 @@ impl Guard {
     /// guard.release().await?;
     /// # Ok(()) }
     /// ```
-    pub async fn release(mut self) -> Result<(), Error> {
-        let held = self.is_held();
-        self.leave();
-        if !held {
-            return Err(Error::Lost);
+    pub async fn release(self) -> Result<(), Error> {
+        match self.finish(RELEASE_PATIENCE).await {
+            Ending::Released => Ok(()),
+            Ending::Lost => Err(Error::Lost),
+            Ending::Confirmed(error) | Ending::Unknown(error) => Err(error),
         }
-        if matches!(self.on_drop, OnDrop::Nothing) {
-            return Ok(());
+    }
+
+    /// Releases, and waits through an outage of `patience` to learn whether the lock was ours.
+    async fn finish(mut self, patience: Duration) -> Ending {
+        if !self.is_held() {
+            return Ending::Lost;
         }
-        let mut failing_since = None;
-        let outcome = loop {
-            match self.client.backend.ask(Request::Release, &self.hold.claim).await {
-                Reply::Failed(error) => {
-                    let since = failing_since.get_or_insert_with(tokio::time::Instant::now);
-                    if since.elapsed() >= SHORT_PATIENCE / 2 {
-                        return Err(Error::clone(&error));
-                    }
-                    tokio::time::sleep(RETRY).await;
+        let confirm_first =
+            self.hold.has_several_guards() || self.hold.since.elapsed() >= CONFIRM_AFTER;
+        if confirm_first {
+            match Box::pin(self.insist(self.hold.renewal(), patience)).await {
+                Ok(Answer { held: true, .. }) => {}
+                Ok(_) => {
+                    self.hold.refuse();
+                    return Ending::Lost;
                 }
-                // After a failure, it may be our own first release that freed the lock.
-                Reply::NotHeld if failing_since.is_none() => break Err(Error::Lost),
-                _ => break Ok(()),
+                Err(error) => return Ending::Unknown(error),
             }
+        }
+        self.leave();
+        if matches!(self.on_drop, OnDrop::Nothing) {
+            return Ending::Released;
+        }
+        let patience = if confirm_first { RELEASE_PATIENCE } else { patience };
+        let answer = match self.insist(Request::Release, patience).await {
+            Ok(answer) => answer,
+            Err(error) if confirm_first => return Ending::Confirmed(error),
+            Err(error) => return Ending::Unknown(error),
         };
         self.on_drop = OnDrop::Nothing;
         self.client.pass_on(&self.hold.claim);
-        outcome
+        if answer.held || confirm_first {
+            Ending::Released
+        } else if answer.repeated {
+            Ending::Unknown(Error::Unconfirmed)
+        } else {
+            Ending::Lost
+        }
+    }
+
+    /// Sends `request` until it is answered, or has been failing for `patience`.
+    async fn insist(&self, request: Request, patience: Duration) -> Result<Answer, Error> {
+        let mut failing_since = None;
+        loop {
+            let error = match self.client.backend.ask(request, &self.hold.claim).await {
+                Reply::Failed(error) => error,
+                reply => {
+                    let held = matches!(reply, Reply::Done);
+                    return Ok(Answer { held, repeated: failing_since.is_some() });
+                }
+            };
+            if failing_since.get_or_insert_with(tokio::time::Instant::now).elapsed() >= patience {
+                return Err(Error::clone(&error));
+            }
+            sleep(RETRY).await;
+        }
     }
 
     /// Stops counting as a guard. The last guard of a hold is left with the duty to release it.
     fn leave(&mut self) {
         self.on_drop = OnDrop::Nothing;
         if self.hold.leave() {
-            self.client.watchdog.forget(&self.hold);
+            self.hold.watchdog.forget(&self.hold);
             self.on_drop = OnDrop::Abandon;
         }
     }

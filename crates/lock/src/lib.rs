@@ -6,6 +6,8 @@ compile_error!("turn on the feature mysql, postgres or sqlite, not sql alone");
 
 mod attempt;
 mod backend;
+#[cfg(any(feature = "redis", feature = "sql"))]
+mod background;
 mod claim;
 mod client;
 mod error;

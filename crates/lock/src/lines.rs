@@ -13,8 +13,11 @@ use crate::claim::Claim;
 
 #[derive(Clone)]
 pub(crate) enum Signal {
-    /// The lock is free or reserved for this waiter. With a token, it has been granted outright.
-    Turn(Option<u64>),
+    /// The lock is free or reserved for this waiter.
+    Turn,
+    /// The lock has been granted outright, over a connection that was opened at `connected_at`.
+    #[cfg_attr(not(feature = "redis"), expect(dead_code))]
+    Granted { token: u64, connected_at: Instant },
     /// Everybody ahead in this process has left.
     First,
     /// The backend has lost its queue.
@@ -48,7 +51,7 @@ impl State {
 }
 
 impl Lines {
-    pub fn join<'a>(&'a self, claim: &'a Claim) -> Place<'a> {
+    pub fn join(&self, claim: &Claim) -> Place<'_> {
         let (sender, signals) = unbounded_channel();
         let mut state = self.0.lock();
         state.lines.entry(claim.name.clone()).or_default().insert(claim.serial);
@@ -57,7 +60,7 @@ impl Lines {
         if let Some((serial, signal)) = early.and_then(|index| state.early.remove(index)) {
             state.send(serial, signal);
         }
-        Place { lines: self, claim, signals }
+        Place { lines: self, name: claim.name.clone(), serial: claim.serial, signals }
     }
 
     pub fn length(&self, name: &str) -> usize {
@@ -67,38 +70,39 @@ impl Lines {
     pub fn wake_first(&self, name: &str) {
         let state = self.0.lock();
         if let Some(first) = state.first(name) {
-            state.send(first, Signal::Turn(None));
+            state.send(first, Signal::Turn);
         }
     }
 
     #[cfg(feature = "redis")]
     pub fn wake(&self, serial: u64) {
-        self.0.lock().send(serial, Signal::Turn(None));
+        self.0.lock().send(serial, Signal::Turn);
     }
 
     /// Delivers a hand-over that the backend pushed.
     #[cfg(feature = "redis")]
-    pub fn hand_over(&self, serial: u64, token: Option<u64>) {
+    pub fn hand_over(&self, serial: u64, signal: Signal) {
         const EARLY_KEPT: usize = 256;
         let mut state = self.0.lock();
         if state.waiters.contains_key(&serial) {
-            return state.send(serial, Signal::Turn(token));
+            return state.send(serial, signal);
         }
         state.early.truncate(EARLY_KEPT);
-        state.early.push_front((serial, Signal::Turn(token)));
+        state.early.push_front((serial, signal));
     }
 }
 
 /// A place in line. Dropping it leaves the line.
 pub(crate) struct Place<'a> {
     lines: &'a Lines,
-    claim: &'a Claim,
+    name: Arc<str>,
+    serial: u64,
     signals: UnboundedReceiver<Signal>,
 }
 
 impl Place<'_> {
     pub fn is_first(&self) -> bool {
-        self.lines.0.lock().first(&self.claim.name) == Some(self.claim.serial)
+        self.lines.0.lock().first(&self.name) == Some(self.serial)
     }
 
     pub async fn signal(&mut self) -> Signal {
@@ -107,7 +111,7 @@ impl Place<'_> {
 
     pub fn tell_those_behind(&self, signal: &Signal) {
         let state = self.lines.0.lock();
-        for &serial in state.lines[&self.claim.name].range(self.claim.serial + 1..) {
+        for &serial in state.lines[&self.name].range(self.serial + 1..) {
             state.send(serial, signal.clone());
         }
     }
@@ -115,8 +119,8 @@ impl Place<'_> {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let Claim { name, serial, .. } = self.claim;
-        let mut state = self.lines.0.lock();
+        let Self { lines, name, serial, .. } = &*self;
+        let mut state = lines.0.lock();
         state.waiters.remove(serial);
         let Some(line) = state.lines.get_mut(name) else { return };
         line.remove(serial);

@@ -10,14 +10,14 @@ use crate::client::Client;
 use crate::hold::Hold;
 use crate::memory::Memory;
 use crate::owner::Entries;
-use crate::watchdog::Watchdog;
+use crate::watchdog::Watchdogs;
 use crate::{Error, Guard, Token};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(10);
 pub(crate) const MIN_LEASE: Duration = Duration::from_millis(100);
 pub(crate) const MAX_LEASE: Duration = Duration::from_secs(24 * 60 * 60);
 /// Long enough for a failover with Sentinel's and Cluster's default timeouts.
-const LONG_PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const LONG_PATIENCE: Duration = Duration::from_secs(60);
 const MAX_NAME_BYTES: usize = 512;
 /// The start of every key that the library keeps for itself.
 pub(crate) const RESERVED: &str = "rushgate-lock:";
@@ -63,7 +63,9 @@ impl Locks {
     /// # Ok(()) }
     /// ```
     pub fn memory() -> Self {
-        Self::new(Client::new(Backend::Memory(Memory::new()), Arc::default(), MAX_LEASE))
+        let backend = Backend::Memory(Memory::new());
+        let watchdogs = Watchdogs::PerRuntime(Default::default());
+        Self::new(Client::new(backend, Arc::default(), watchdogs, MAX_LEASE))
     }
 
     /// A handle whose locks have this lease, renewed four times per term. The default is 10 s.
@@ -125,7 +127,7 @@ impl Locks {
         Self { patience: Some(patience), ..self.clone() }
     }
 
-    /// Waits for the lock for as long as it is busy, or a quorum sits out. An outage that outlasts
+    /// Waits for the lock for as long as it is busy, or a server sits out. An outage that outlasts
     /// the [patience](Self::with_patience) is [`Error::Unreachable`].
     ///
     /// ```
@@ -143,7 +145,8 @@ impl Locks {
     ///
     /// If Redis is dead, frozen, full or without a majority, another error comes after about a
     /// second, however long the limit and also to a caller that is already waiting. A request that
-    /// is under way at the limit is given the time to finish.
+    /// is under way at the limit is given the time to finish. A server that sits out is waited
+    /// for if it will be ready within the limit; otherwise the error is [`Error::SittingOut`].
     ///
     /// ```
     /// # use std::time::Duration;
@@ -199,6 +202,21 @@ impl Locks {
         guard.run(work).await
     }
 
+    /// Waits until the releases of dropped guards and dropped waits have been sent and answered, or
+    /// have failed once. Call it before the process ends. Dropping this future loses nothing.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), rushgate_lock::Error> {
+    /// # let locks = rushgate_lock::Locks::memory();
+    /// drop(locks.acquire("report").await?);
+    /// locks.flush().await;
+    /// assert!(locks.status("report").await?.holder.is_none());
+    /// # Ok(()) }
+    /// ```
+    pub async fn flush(&self) {
+        self.client.backend.flush().await;
+    }
+
     pub(crate) async fn take(&self, name: &str, wait: Wait) -> Result<Guard, Error> {
         check_name(name)?;
         let max_lease = self.client.max_lease;
@@ -215,16 +233,16 @@ impl Locks {
     }
 
     pub(crate) async fn take_anew(&self, name: &str, wait: Wait) -> Result<Guard, Error> {
-        let claim = self.client.claim(name, self.lease);
+        let mut claim = self.client.claim(name, self.lease);
         let patience = self.patience.unwrap_or(match wait {
             Wait::Forever => LONG_PATIENCE,
             _ => SHORT_PATIENCE,
         });
-        let grant = Attempt::new(&self.client, &claim, wait, patience, self.renewed).run().await?;
-        let hold = Arc::new(Hold::new(claim, &grant));
-        if self.renewed {
-            Watchdog::watch(&self.client, &hold, grant.counted_from);
-        }
+        let grant =
+            Attempt::new(&self.client, &mut claim, wait, patience, self.renewed).run().await?;
+        let watchdog = self.client.watchdogs.current();
+        let hold = Arc::new(Hold::new(claim, &grant, self.renewed, watchdog));
+        hold.watchdog.watch(&self.client, &hold, grant.counted_from);
         Ok(Guard::new(self.client.clone(), hold))
     }
 }

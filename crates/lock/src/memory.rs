@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -33,26 +33,26 @@ impl Memory {
     pub fn apply(&self, request: Request, claim: &Claim) -> Reply {
         let state = &mut *self.0.lock();
         let now = Instant::now();
-        let ends = now + claim.lease();
         match (request, state.leases.get_mut(&claim.name)) {
             (Request::Release, Some(lease)) if lease.serial == claim.serial => {
                 let in_time = lease.ends > now && !lease.broken;
                 state.leases.remove(&claim.name);
                 if in_time { Reply::Done } else { Reply::NotHeld }
             }
-            (Request::Renew, Some(lease))
+            (Request::Renew { lease_ms, .. }, Some(lease))
                 if lease.serial == claim.serial && lease.ends > now && !lease.broken =>
             {
-                lease.ends = ends;
+                lease.ends = lease.ends.max(now + Duration::from_millis(lease_ms.into()));
                 Reply::Done
             }
-            (Request::Release | Request::Renew, _) => Reply::NotHeld,
+            (Request::Release | Request::Renew { .. }, _) => Reply::NotHeld,
             (_, Some(lease)) if lease.ends > now => {
                 let retry_in = POLL.min(lease.ends - now);
                 Reply::Busy { retry_in, wake: Wake::Pushed, kept_place: true }
             }
             _ => {
-                let lease = Lease { serial: claim.serial, ends, broken: false };
+                let lease =
+                    Lease { serial: claim.serial, ends: now + claim.lease(), broken: false };
                 state.leases.insert(claim.name.clone(), lease);
                 state.last_token += 1;
                 Reply::Granted { token: state.last_token, kept_place: true }

@@ -4,11 +4,13 @@
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::Error;
 use crate::claim::{Claim, Reply, Request};
@@ -29,8 +31,7 @@ pub(crate) struct Call {
 impl Call {
     /// Whether this would take a lock for a caller that has gone.
     pub fn is_stale(&self) -> bool {
-        !matches!(self.request, Request::Release | Request::Renew)
-            && self.caller.as_ref().is_some_and(oneshot::Sender::is_closed)
+        self.request.acquires() && self.caller.as_ref().is_some_and(oneshot::Sender::is_closed)
     }
 }
 
@@ -41,15 +42,23 @@ impl Future for Pending {
     type Output = Reply;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Reply> {
-        let gone =
-            |_| Error::Invalid("the runtime that connected these locks has ended".into()).into();
+        let gone = |_| Error::unreachable("the lock's connection", "its task has ended").into();
         Pin::new(&mut self.0).poll(context).map(|reply| reply.unwrap_or_else(gone))
     }
 }
 
 #[derive(Default)]
 struct Shared {
+    queue: Mutex<Queue>,
+    /// How many of the calls that were ever queued have been answered.
+    answered: AtomicU64,
+}
+
+#[derive(Default)]
+struct Queue {
     calls: VecDeque<Call>,
+    /// How many calls were ever queued. A release counts again each time that it is sent again.
+    queued: u64,
     unreleased: Vec<Call>,
     /// The courier, while it waits, and the number of calls that it waits for.
     courier: Option<(Waker, usize)>,
@@ -57,14 +66,14 @@ struct Shared {
 }
 
 /// The callers' end. Dropping it lets the courier finish what is queued.
-pub(crate) struct Lane(Arc<Mutex<Shared>>);
+pub(crate) struct Lane(Arc<Shared>);
 
 /// The courier's end.
-pub(crate) struct Outbox(Arc<Mutex<Shared>>);
+pub(crate) struct Outbox(Arc<Shared>);
 
 impl Lane {
     pub fn new() -> (Self, Outbox) {
-        let shared = Arc::<Mutex<Shared>>::default();
+        let shared = Arc::<Shared>::default();
         (Self(shared.clone()), Outbox(shared))
     }
 
@@ -81,30 +90,39 @@ impl Lane {
     }
 
     pub fn push(&self, call: Call) {
-        let mut shared = self.0.lock();
-        if shared.closed {
+        let mut queue = self.0.queue.lock();
+        if queue.closed {
             return;
         }
-        shared.calls.push_back(call);
-        let queued = shared.calls.len();
-        if let Some((courier, _)) = shared.courier.take_if(|(_, wanted)| queued >= *wanted) {
-            drop(shared);
+        queue.calls.push_back(call);
+        queue.queued += 1;
+        let waiting = queue.calls.len();
+        if let Some((courier, _)) = queue.courier.take_if(|(_, wanted)| waiting >= *wanted) {
+            drop(queue);
             courier.wake();
+        }
+    }
+
+    /// Waits until as many calls have been answered as are queued by now.
+    pub async fn flush(&self) {
+        let queued = self.0.queue.lock().queued;
+        while self.0.answered.load(Relaxed) < queued {
+            sleep(Duration::from_millis(1)).await;
         }
     }
 
     /// Removes the releases that wait to be sent again, because another server may be theirs now.
     #[cfg(feature = "redis")]
     pub fn take_unreleased(&self) -> Vec<Call> {
-        std::mem::take(&mut self.0.lock().unreleased)
+        std::mem::take(&mut self.0.queue.lock().unreleased)
     }
 }
 
 impl Drop for Lane {
     fn drop(&mut self) {
-        let mut shared = self.0.lock();
-        shared.closed = true;
-        if let Some((courier, _)) = shared.courier.take() {
+        let mut queue = self.0.queue.lock();
+        queue.closed = true;
+        if let Some((courier, _)) = queue.courier.take() {
             courier.wake();
         }
     }
@@ -113,11 +131,11 @@ impl Drop for Lane {
 impl Outbox {
     /// Ready once `wanted` calls are queued.
     pub fn poll_calls(&self, context: &Context<'_>, wanted: usize) -> Poll<()> {
-        let mut shared = self.0.lock();
-        if shared.calls.len() >= wanted {
+        let mut queue = self.0.queue.lock();
+        if queue.calls.len() >= wanted {
             return Poll::Ready(());
         }
-        shared.courier = Some((context.waker().clone(), wanted));
+        queue.courier = Some((context.waker().clone(), wanted));
         Poll::Pending
     }
 
@@ -130,30 +148,41 @@ impl Outbox {
         std::future::poll_fn(poll).await
     }
 
+    /// Whether any call is queued or under way.
+    #[cfg(feature = "redis")]
+    pub fn has_work(&self) -> bool {
+        let queued = self.0.queue.lock().queued;
+        self.0.answered.load(Relaxed) < queued || self.has_unreleased()
+    }
+
+    pub fn has_unreleased(&self) -> bool {
+        !self.0.queue.lock().unreleased.is_empty()
+    }
+
     pub fn is_finished(&self) -> bool {
-        let shared = self.0.lock();
-        shared.closed && shared.calls.is_empty() && shared.unreleased.is_empty()
+        let queue = self.0.queue.lock();
+        queue.closed && queue.calls.is_empty() && queue.unreleased.is_empty()
     }
 
     pub fn take(&self, limit: usize) -> Vec<Call> {
-        let mut shared = self.0.lock();
-        let count = shared.calls.len().min(limit);
-        shared.calls.drain(..count).collect()
+        let mut queue = self.0.queue.lock();
+        let count = queue.calls.len().min(limit);
+        queue.calls.drain(..count).collect()
     }
 
-    /// A release that failed is kept, to be sent again until its lease would have ended.
+    /// A release that failed, and has no caller to try again, is kept. It is sent again until its
+    /// lease would have ended.
     pub fn answer(&self, mut call: Call, reply: Reply) {
-        let caller = call.caller.take();
-        if call.request == Request::Release && matches!(reply, Reply::Failed(_)) {
-            let (now, unreleased) = (Instant::now(), &mut self.0.lock().unreleased);
+        let failed = matches!(reply, Reply::Failed(_));
+        let delivered = call.caller.take().is_some_and(|caller| caller.send(reply).is_ok());
+        if call.request == Request::Release && failed && !delivered {
+            let (now, unreleased) = (Instant::now(), &mut self.0.queue.lock().unreleased);
             let until = *call.resend_until.get_or_insert(now + call.claim.lease());
             if now < until && unreleased.len() < MAX_UNRELEASED {
                 unreleased.push(call);
             }
         }
-        if let Some(caller) = caller {
-            caller.send(reply).ok();
-        }
+        self.0.answered.fetch_add(1, Relaxed);
     }
 
     /// Fails these calls, and those that are queued: they would only wait for the same.
@@ -166,7 +195,8 @@ impl Outbox {
 
     /// Queues the releases that failed, ahead of everything else. False if there are none.
     pub fn resend(&self) -> bool {
-        let Shared { calls, unreleased, .. } = &mut *self.0.lock();
+        let Queue { calls, queued, unreleased, .. } = &mut *self.0.queue.lock();
+        *queued += unreleased.len() as u64;
         let any = !unreleased.is_empty();
         unreleased.drain(..).rev().for_each(|call| calls.push_front(call));
         any
@@ -174,9 +204,9 @@ impl Outbox {
 }
 
 impl Drop for Outbox {
-    /// If the runtime shuts down under the courier, callers on other runtimes get an error.
+    /// If the courier panics, callers get an error and do not wait for ever.
     fn drop(&mut self) {
-        let ended = Shared { closed: true, ..Shared::default() };
-        let _unsent = std::mem::replace(&mut *self.0.lock(), ended);
+        let ended = Queue { closed: true, ..Queue::default() };
+        let _unsent = std::mem::replace(&mut *self.0.queue.lock(), ended);
     }
 }

@@ -5,8 +5,9 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
+use tokio::time::timeout;
 
-use crate::attempt::Wait;
+use crate::attempt::{WITHDRAWAL_WAIT, Wait};
 use crate::locks::check_name;
 use crate::{Error, Guard, Locks};
 
@@ -118,10 +119,22 @@ impl Locks {
         }
         names.iter().try_for_each(|name| check_name(name))?;
         let mut guards = Guards(Vec::with_capacity(names.len()));
+        let mut error = Error::Lost;
         for name in &names {
-            guards.0.push(self.take(name, wait).await?);
+            match self.take(name, wait).await {
+                Ok(guard) => guards.0.push(guard),
+                Err(refusal) => {
+                    error = refusal;
+                    break;
+                }
+            }
         }
-        if guards.is_held() { Ok(guards) } else { Err(Error::Lost) }
+        if guards.len() == names.len() && guards.is_held() {
+            return Ok(guards);
+        }
+        drop(guards);
+        timeout(WITHDRAWAL_WAIT, self.flush()).await.ok();
+        Err(error)
     }
 }
 

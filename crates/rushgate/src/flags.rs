@@ -1,11 +1,13 @@
 //! Flags and values that several subcommands take.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use clap::builder::BoolishValueParser;
 use jiff::SignedDuration;
-use rushgate_lock::{Error, Locks, RedisOptions};
+use rushgate_lock::{Error, RedisOptions};
 
 #[derive(clap::Args)]
 pub struct DatabaseFlag {
@@ -33,9 +35,25 @@ pub struct RedisFlags {
         value_delimiter = ' '
     )]
     pub redis: Vec<String>,
-    /// On a quorum: the longest lease of any of its clients, which a restarted Redis sits out
-    #[arg(long, env = "RUSHGATE_MAX_LEASE", value_name = "TIME", default_value = "30s", value_parser = duration)]
-    pub max_lease: Duration,
+    /// The longest lease of any client, which a restarted Redis sits out [default: 30s on a quorum,
+    /// and otherwise the client's own lease]
+    #[arg(long, env = "RUSHGATE_MAX_LEASE", value_name = "TIME", value_parser = duration)]
+    pub max_lease: Option<Duration>,
+    /// Use a Sentinel group or a Cluster that has no WAIT command
+    #[arg(long, env = "RUSHGATE_NO_REPLICA_WAIT", value_parser = BoolishValueParser::new())]
+    no_replica_wait: bool,
+    /// The authorities that sign Redis's certificate, in PEM [default: the system's]
+    #[arg(long, env = "RUSHGATE_REDIS_CA", value_name = "FILE")]
+    redis_ca: Option<PathBuf>,
+    /// A client certificate to show to Redis, in PEM
+    #[arg(long, env = "RUSHGATE_REDIS_CERT", value_name = "FILE")]
+    redis_cert: Option<PathBuf>,
+    /// The client certificate's private key, in PEM [default: the certificate's file]
+    #[arg(long, env = "RUSHGATE_REDIS_KEY", value_name = "FILE", requires = "redis_cert")]
+    redis_key: Option<PathBuf>,
+    /// The name in Redis's certificate [default: the host in the URL]
+    #[arg(long, env = "RUSHGATE_REDIS_SERVER_NAME", value_name = "HOST")]
+    redis_server_name: Option<String>,
 }
 
 impl RedisFlags {
@@ -44,8 +62,26 @@ impl RedisFlags {
         self.redis.iter().map(String::as_str).filter(|url| !url.is_empty()).collect()
     }
 
-    pub async fn connect(&self) -> Result<Locks, Error> {
-        Locks::redis_with(&self.urls(), RedisOptions::default().max_lease(self.max_lease)).await
+    pub fn options(&self) -> Result<RedisOptions, Error> {
+        let read = |path: &PathBuf| {
+            std::fs::read(path)
+                .map_err(|error| Error::Invalid(format!("cannot read {}: {error}", path.display())))
+        };
+        let mut options = RedisOptions::default().wait_for_replicas(!self.no_replica_wait);
+        if let Some(max_lease) = self.max_lease {
+            options = options.max_lease(max_lease);
+        }
+        if let Some(authorities) = &self.redis_ca {
+            options = options.root_certificates(read(authorities)?);
+        }
+        if let Some(certificate) = &self.redis_cert {
+            let key = self.redis_key.as_ref().unwrap_or(certificate);
+            options = options.client_certificate(read(certificate)?, read(key)?);
+        }
+        if let Some(name) = &self.redis_server_name {
+            options = options.server_name(name);
+        }
+        Ok(options)
     }
 }
 

@@ -152,7 +152,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 async fn connect(args: &Args) -> Result<(Store, Keyring, Locks)> {
     ensure!(
-        args.redis.max_lease >= Duration::from_secs(3),
+        args.redis.max_lease.is_none_or(|lease| lease >= Duration::from_secs(3)),
         "--max-lease must be at least a node's own lease, 3s"
     );
     let url = match args.database.url()? {
@@ -162,8 +162,14 @@ async fn connect(args: &Args) -> Result<(Store, Keyring, Locks)> {
     let access =
         if args.accept_unflushed_commits { Access::ServeWithoutFlush } else { Access::Serve };
     let (store, keyring) = Store::open(&url, access).await?;
-    let locks =
-        if args.redis.urls().is_empty() { Locks::memory() } else { args.redis.connect().await? };
+    let urls = args.redis.urls();
+    let locks = if urls.is_empty() {
+        Locks::memory()
+    } else {
+        // The database's row lock fences every write, so a second holder of a lease does no harm.
+        let options = args.redis.options()?.restart_guard(false).allow_eviction(true);
+        Locks::redis_with(&urls, options).await?
+    };
     Ok((store, keyring, locks))
 }
 

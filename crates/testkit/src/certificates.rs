@@ -12,6 +12,11 @@ pub struct Certificates(Arc<Scratch>);
 
 impl Certificates {
     pub fn generate() -> Self {
+        Self::generate_for("IP:127.0.0.1")
+    }
+
+    /// `name` is a subject's alternative name, such as `DNS:localhost`.
+    pub fn generate_for(name: &str) -> Self {
         let folder = Scratch::new();
         let issue = |name: &str, options: &str| {
             let arguments = format!(
@@ -24,8 +29,10 @@ impl Certificates {
         issue("authority", "");
         issue(
             "host",
-            "-CA authority.pem -CAkey authority.key -addext subjectAltName=IP:127.0.0.1 \
-             -addext basicConstraints=CA:FALSE",
+            &format!(
+                "-CA authority.pem -CAkey authority.key -addext subjectAltName={name} \
+                 -addext basicConstraints=CA:FALSE"
+            ),
         );
         Self(Arc::new(folder))
     }

@@ -1,8 +1,9 @@
 //! Private MariaDB, MySQL and PostgreSQL servers. They flush every commit, as they do by default.
 
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::chown;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -64,7 +65,24 @@ impl DatabaseServer {
 
     /// Runs statements through the server's own client, and returns what it prints.
     pub fn sql(&self, statements: &str) -> String {
-        run(client(self.brand, self.port).arg(statements))
+        run(&mut one_command(self.brand, self.port, statements))
+    }
+
+    /// Runs statements in a transaction that stays open, with its locks, until the result is dropped.
+    pub fn open_transaction(&self, url: &str, statements: &str) -> OpenTransaction {
+        let mut command = client(self.brand, self.port);
+        let database = url.rsplit('/').next().expect("a database's URL");
+        command.arg(match self.brand {
+            Brand::Postgres => format!("--dbname={database}"),
+            _ => format!("--database={database}"),
+        });
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("a client");
+        let input = child.stdin.as_mut().expect("a piped input");
+        writeln!(input, "BEGIN; {statements}; SELECT 'ready';").expect("send the statements");
+        let output = BufReader::new(child.stdout.as_mut().expect("a piped output"));
+        assert!(output.lines().map_while(Result::ok).any(|line| line == "ready"));
+        OpenTransaction(child)
     }
 
     /// Ends the server as a crash would.
@@ -81,6 +99,15 @@ impl DatabaseServer {
     pub fn restart(&mut self) {
         self.crash();
         self.process = launch(self.brand, self.port, &self.options, &self.folder);
+    }
+}
+
+pub struct OpenTransaction(Child);
+
+impl Drop for OpenTransaction {
+    fn drop(&mut self) {
+        // Waiting closes the client's input first, which ends it.
+        self.0.wait().ok();
     }
 }
 
@@ -116,7 +143,7 @@ fn launch(brand: Brand, port: u16, options: &[String], folder: &Scratch) -> Proc
     command.arg(format!("--port={port}")).arg("--max_connections=500").args(options);
     let mut process = Process::spawn(&command, &folder.join("log"));
     process.wait_until("answer from the database", |_| {
-        client(brand, port).arg("SELECT 1").output().is_ok_and(|output| output.status.success())
+        one_command(brand, port, "SELECT 1").output().is_ok_and(|output| output.status.success())
     });
     process
 }
@@ -132,8 +159,8 @@ fn mysql_tool(path: PathBuf, folder: &Scratch) -> Command {
     command
 }
 
-/// PostgreSQL refuses to run as root, so root runs it as `nobody`.
-fn postgres_tool(name: &str, folder: &Scratch) -> Command {
+/// PostgreSQL and PgBouncer refuse to run as root, so root runs them as `nobody`.
+pub(crate) fn postgres_tool(name: &str, folder: &Scratch) -> Command {
     let mut command = Command::new(program(name));
     if geteuid().is_root() {
         let nobody = User::from_name("nobody").ok().flatten().expect("the user nobody");
@@ -146,14 +173,18 @@ fn postgres_tool(name: &str, folder: &Scratch) -> Command {
     command
 }
 
-/// A client command that takes its statements as one last argument.
+fn one_command(brand: Brand, port: u16, statements: &str) -> Command {
+    let mut command = client(brand, port);
+    command.arg(if brand == Brand::Postgres { "--command" } else { "--execute" }).arg(statements);
+    command
+}
+
 fn client(brand: Brand, port: u16) -> Command {
     let (path, arguments): (_, &[&str]) = match brand {
         Brand::Postgres => (program("psql"), &["-XAt", "--username=root", "--dbname=postgres"]),
-        _ => (program("mariadb"), &["--no-defaults", "--user=root", "-BN"]),
+        _ => (program("mariadb"), &["--no-defaults", "--user=root", "-BNn"]),
     };
     let mut command = Command::new(path);
     command.args(arguments).arg("--host=127.0.0.1").arg(format!("--port={port}"));
-    command.arg(if brand == Brand::Postgres { "--command" } else { "--execute" });
     command
 }

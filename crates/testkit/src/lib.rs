@@ -5,6 +5,7 @@ pub mod certificates;
 pub mod cluster;
 pub mod database;
 pub mod node;
+pub mod pgbouncer;
 pub mod process;
 pub mod proxy;
 pub mod redis;

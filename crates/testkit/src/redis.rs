@@ -11,6 +11,7 @@ pub enum Build {
     /// The system's own.
     #[default]
     System,
+    Redis6,
     Redis8,
     Valkey,
 }
@@ -19,6 +20,7 @@ impl Build {
     fn server(self) -> PathBuf {
         match self {
             Self::System => program("redis-server"),
+            Self::Redis6 => extra_program("redis6", "redis-server"),
             Self::Redis8 => extra_program("redis8", "redis-server"),
             Self::Valkey => extra_program("valkey", "valkey-server"),
         }
@@ -84,7 +86,11 @@ impl RedisServer {
 
     /// A configuration with a `sentinel` line starts a Sentinel.
     pub fn start_with(config: &RedisConfig) -> Self {
-        let (folder, port) = (Scratch::new(), free_port());
+        Self::start_on(free_port(), config)
+    }
+
+    pub fn start_on(port: u16, config: &RedisConfig) -> Self {
+        let folder = Scratch::new();
         std::fs::write(folder.join("redis.conf"), config.file(port)).expect("write the settings");
         Self { process: launch(port, config, &folder), port, config: config.clone(), folder }
     }
@@ -106,6 +112,13 @@ impl RedisServer {
         run(client(self.port, &self.config).args(command)).trim_end().to_owned()
     }
 
+    /// The same, for a server that may be down. It must not be frozen.
+    pub fn try_cli(&self, command: &[&str]) -> Option<String> {
+        let output = client(self.port, &self.config).args(command).output().ok()?;
+        let text = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
+        output.status.success().then_some(text)
+    }
+
     /// One field of `INFO`, or nothing if the server has no such field.
     pub fn info(&self, field: &str) -> String {
         let (info, label) = (self.cli(&["INFO", "everything"]), format!("{field}:"));
@@ -117,7 +130,10 @@ impl RedisServer {
         wait_for("the replica to catch up", || {
             let before = self.info("slave_repl_offset");
             // A change that a Cluster also replicates, and that leaves no key behind.
-            master.cli(&["FUNCTION", "FLUSH"]);
+            match self.config.build {
+                Build::Redis6 => master.cli(&["SCRIPT", "FLUSH"]),
+                _ => master.cli(&["FUNCTION", "FLUSH"]),
+            };
             let flows = self.info("slave_repl_offset") != before;
             (flows && self.info("master_link_status") == "up").then_some(())
         });

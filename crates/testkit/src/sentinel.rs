@@ -1,13 +1,14 @@
-//! A Redis master and its replica, watched by three Sentinels.
+//! A Redis master and its replicas, watched by three Sentinels.
 
 use crate::process::wait_for;
 use crate::redis::{RedisConfig, RedisServer};
 
-const NAME: &str = "main";
+pub const NAME: &str = "main";
 
 pub struct SentinelGroup {
     pub master: RedisServer,
     pub replica: RedisServer,
+    pub further_replicas: Vec<RedisServer>,
     pub sentinels: Vec<RedisServer>,
     config: RedisConfig,
 }
@@ -17,13 +18,19 @@ impl SentinelGroup {
         Self::start_with(&RedisConfig::default())
     }
 
-    /// A password in `config` is also the Sentinels' own.
+    /// A password in `config` is also the Sentinels' own. Its other lines are not.
     pub fn start_with(config: &RedisConfig) -> Self {
+        Self::start_with_replicas(config, 1)
+    }
+
+    pub fn start_with_replicas(config: &RedisConfig, count: usize) -> Self {
         let master = RedisServer::start_with(config);
         let place = format!("127.0.0.1 {}", master.port());
-        let replica = RedisServer::start_with(&config.with(format!("replicaof {place}")));
-        replica.wait_for_sync(&master);
-        let mut watching = config
+        let following = config.with(format!("replicaof {place}"));
+        let mut replicas: Vec<_> =
+            (0..count).map(|_| RedisServer::start_with(&following)).collect();
+        replicas.iter().for_each(|replica| replica.wait_for_sync(&master));
+        let mut watching = RedisConfig { lines: Vec::new(), ..config.clone() }
             .with(format!("sentinel monitor {NAME} {place} 2"))
             .with(format!("sentinel down-after-milliseconds {NAME} 3000"))
             .with(format!("sentinel failover-timeout {NAME} 5000"));
@@ -31,11 +38,20 @@ impl SentinelGroup {
             watching = watching.with(format!("sentinel auth-pass {NAME} {password}"));
         }
         let sentinels: Vec<_> = (0..3).map(|_| RedisServer::start_with(&watching)).collect();
+        let complete = format!("slaves={count},sentinels=3");
         for sentinel in &sentinels {
-            let complete = || sentinel.info("master0").contains("slaves=1,sentinels=3");
-            wait_for("the Sentinels to meet", || complete().then_some(()));
+            let has_met = || sentinel.info("master0").contains(&complete);
+            wait_for("the Sentinels to meet", || has_met().then_some(()));
         }
-        Self { master, replica, sentinels, config: config.clone() }
+        let replica = replicas.remove(0);
+        Self { master, replica, further_replicas: replicas, sentinels, config: config.clone() }
+    }
+
+    /// Changes a setting of the master, such as `down-after-milliseconds`, on every Sentinel.
+    pub fn set(&self, setting: &str, value: &str) {
+        for sentinel in &self.sentinels {
+            assert_eq!(sentinel.cli(&["SENTINEL", "SET", NAME, setting, value]), "OK");
+        }
     }
 
     pub fn url(&self) -> String {

@@ -59,6 +59,14 @@ impl Setup {
         }
     }
 
+    /// The servers that are asked where the others are.
+    pub fn seeds(&self) -> &[Server] {
+        match self {
+            Self::Routed(source) => source.seeds(),
+            Self::Quorum(_) => &[],
+        }
+    }
+
     pub fn parse(urls: &[impl AsRef<str>]) -> Result<Self, Error> {
         let mut nodes = Vec::new();
         for url in urls {
@@ -83,6 +91,13 @@ impl Setup {
 }
 
 impl Source {
+    pub fn seeds(&self) -> &[Server] {
+        match self {
+            Self::Single(_) => &[],
+            Self::Sentinel { sentinels: seeds, .. } | Self::Cluster(seeds) => seeds,
+        }
+    }
+
     fn parse(url: &str) -> Result<Self, Error> {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (scheme @ ("redis" | "rediss"), kind @ ("" | "sentinel" | "cluster")) =

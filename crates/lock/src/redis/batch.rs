@@ -2,16 +2,16 @@
 //! script the server lacks, go again as a sequel.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
 
-use redis::{RedisResult, ServerError, Value};
+use redis::{ServerError, Value};
 use tokio::time::Instant;
 
 use super::contended::Contended;
-use super::node::Peer;
+use super::node::{Peer, Role};
 use super::plan::plan;
 use super::quorum::disagreement;
-use super::run::{Kind, Mode, Run};
+use super::run::{Kind, Run};
+use super::session::Session;
 use super::wire::Wire;
 use crate::Error;
 use crate::claim::{Reply, Request};
@@ -22,35 +22,55 @@ pub(super) struct Batch {
     pub sent: Instant,
     replies: Vec<Reply>,
     unsent: Vec<Run>,
-    unanswered: VecDeque<Run>,
-    /// The number of replicas that a `WAIT` after the runs has asked for, until its answer.
-    awaited_replicas: Option<usize>,
+    unanswered: VecDeque<Command>,
+    /// How many replicas are known to have everything that the batch has written.
+    replicated_to: usize,
+}
+
+/// Something that was sent, and will have an answer.
+enum Command {
+    Recheck,
+    Run(Run),
+    Wait { replicas: usize },
 }
 
 impl Batch {
-    pub fn new(calls: Vec<Call>, peer: &Peer, contended: &Contended) -> Self {
+    pub fn new(calls: Vec<Call>, peer: &Peer, session: &Session, contended: &Contended) -> Self {
+        let now = Instant::now();
+        let needs_queue = |call: &Call| {
+            session.sit_out_left(&call.claim, now).is_some() && call.request.acquires()
+        };
         Self {
-            unsent: plan(&calls, peer.is_clustered(), contended),
+            unsent: plan(&calls, peer.is_clustered(), contended, needs_queue),
             replies: vec![Reply::NotHeld; calls.len()],
             calls,
-            sent: Instant::now(),
+            sent: now,
             unanswered: VecDeque::new(),
-            awaited_replicas: None,
+            replicated_to: 0,
         }
     }
 
-    pub fn send(&mut self, wire: &mut Wire, peer: &Peer, mode: Mode) {
-        for run in &self.unsent {
-            wire.queue(&run.command(&self.calls, &peer.context.identity, mode));
-        }
-        self.unanswered = std::mem::take(&mut self.unsent).into();
+    pub fn send(&mut self, wire: &mut Wire, peer: &Peer, session: &mut Session) {
         self.sent = Instant::now();
-        let needed = peer.confirmations.load(Relaxed);
-        if needed > 0 && self.calls.iter().any(|call| call.request != Request::Release) {
-            // Shorter than the timeout, so that a slow replica is named as the cause.
-            let limit = peer.context.options.timeout * 2 / 5;
-            wire.queue(redis::cmd("WAIT").arg(needed).arg(limit.as_millis() as u64));
-            self.awaited_replicas = Some(needed);
+        if let Some(recheck) = session.due_recheck(self.sent) {
+            wire.queue(&recheck);
+            self.unanswered.push_back(Command::Recheck);
+        }
+        for run in self.unsent.drain(..) {
+            wire.queue(&run.command(&self.calls, peer, session));
+            self.unanswered.push_back(Command::Run(run));
+        }
+        self.replicated_to = 0;
+        let options = &peer.context.options;
+        if matches!(peer.role, Role::Master { .. })
+            && options.wait_for_replicas
+            && self.calls.iter().any(|call| call.request != Request::Release)
+            && let replicas @ 1.. = peer.replication.awaited(self.sent)
+        {
+            // Shorter than the timeout, so that a slow replica is not taken for a dead master.
+            let limit = options.timeout * 2 / 5;
+            wire.queue(redis::cmd("WAIT").arg(replicas).arg(limit.as_millis() as u64));
+            self.unanswered.push_back(Command::Wait { replicas });
         }
     }
 
@@ -59,11 +79,13 @@ impl Batch {
         &mut self,
         answer: Value,
         peer: &Peer,
+        session: &mut Session,
         contended: &mut Contended,
-    ) -> RedisResult<()> {
-        let Some(run) = self.unanswered.pop_front() else {
-            self.confirm(redis::from_redis_value(answer.extract_error()?)?, peer);
-            return Ok(());
+    ) -> Result<(), Error> {
+        let run = match self.unanswered.pop_front().expect("an answered batch has been removed") {
+            Command::Recheck => return session.recheck(peer, answer),
+            Command::Wait { replicas } => return self.receive_wait(answer, replicas, peer),
+            Command::Run(run) => run,
         };
         let left = match answer {
             Value::ServerError(error) if error.code() == "NOSCRIPT" && !run.with_source => {
@@ -71,10 +93,12 @@ impl Batch {
                 return Ok(());
             }
             // A name that pointed at a master may point at its successor by now.
-            Value::ServerError(error) if error.code() == "READONLY" => return Err(error.into()),
+            Value::ServerError(error) if is_read_only(&error) => {
+                return Err(peer.server.failure(error));
+            }
             Value::ServerError(error) => Err(refusal(&error, peer)),
             answer => run
-                .read(&answer, &mut self.replies, &peer.context.lines)
+                .read(&answer, &self.calls, &mut self.replies, peer, session)
                 .ok_or_else(|| peer.server.failure(format!("unexpected answer {answer:?}"))),
         };
         match left.map_err(Reply::from) {
@@ -85,6 +109,17 @@ impl Batch {
             Err(failure) => {
                 run.calls.iter().for_each(|&index| self.replies[index] = failure.clone())
             }
+        }
+        Ok(())
+    }
+
+    fn receive_wait(&mut self, answer: Value, awaited: usize, peer: &Peer) -> Result<(), Error> {
+        let Value::Int(replicas) = answer else {
+            return Err(peer.server.failure(format!("WAIT answered {answer:?}")));
+        };
+        self.replicated_to = replicas as usize;
+        if self.replicated_to < awaited {
+            peer.replication.note_lag(self.replicated_to, self.sent);
         }
         Ok(())
     }
@@ -104,24 +139,30 @@ impl Batch {
         }
     }
 
-    /// Withholds every grant and renewal that too few replicas have.
-    fn confirm(&mut self, confirmed: usize, peer: &Peer) {
-        let Some(needed) = self.awaited_replicas.take().filter(|&needed| confirmed < needed) else {
-            return;
-        };
-        let cause = format!("{confirmed} of {needed} replicas confirmed the lease in time");
-        let failure = Reply::from(peer.server.failure(cause));
+    /// Turns into failures the grants and renewals that the server was not fit to make.
+    pub fn withhold_unsafe_replies(&mut self, peer: &Peer, session: &Session) {
+        if let Some(error) = &session.eviction {
+            self.withhold(error.clone(), Request::acquires);
+        }
+        if matches!(peer.role, Role::Master { .. })
+            && self.calls.iter().any(|call| call.request != Request::Release)
+            && let Err(error) = peer.check_still_master(self.replicated_to, self.sent)
+        {
+            self.withhold(error, |request| request != Request::Release);
+        }
+    }
+
+    fn withhold(&mut self, error: Error, applies: impl Fn(Request) -> bool) {
+        let failure = Reply::from(error);
         for (call, reply) in self.calls.iter().zip(&mut self.replies) {
-            if call.request != Request::Release
-                && matches!(reply, Reply::Granted { .. } | Reply::Done)
-            {
+            if applies(call.request) && matches!(reply, Reply::Granted { .. } | Reply::Done) {
                 *reply = failure.clone();
             }
         }
     }
 
     pub fn is_answered(&self) -> bool {
-        self.unanswered.is_empty() && self.awaited_replicas.is_none()
+        self.unanswered.is_empty()
     }
 
     pub fn has_sequel(&self) -> bool {
@@ -142,10 +183,18 @@ impl Batch {
     }
 }
 
+/// Redis 6.2 wraps the error of a command in a script, so there its code is inside the text.
+fn is_read_only(error: &ServerError) -> bool {
+    error.code() == "READONLY" || error.details().is_some_and(|text| text.contains("-READONLY"))
+}
+
 fn refusal(error: &ServerError, peer: &Peer) -> Error {
-    let (theirs, ours) = (error.details().unwrap_or_default(), peer.context.options.max_lease);
     match error.code() {
-        "LONGESTLEASE" => disagreement(&peer.server.address(), theirs, ours),
+        "LONGESTLEASE" => disagreement(
+            &peer.server.address(),
+            error.details().unwrap_or_default(),
+            peer.context.options.quorum_max_lease(),
+        ),
         _ => peer.server.failure(error),
     }
 }

@@ -1,5 +1,7 @@
-//! A connection for single commands and scripts, which comes back by itself.
+//! A connection for single commands and scripts, which comes back by itself. Each runtime that uses
+//! it has a socket of its own, so that none depends on another one running.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -7,6 +9,7 @@ use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, RedisError, RedisResult};
+use tokio::runtime::{self, Handle};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
@@ -17,7 +20,7 @@ use crate::Error;
 pub(super) struct Connection {
     pub server: Server,
     context: Arc<Context>,
-    session: Mutex<Option<Opening>>,
+    sessions: Mutex<HashMap<runtime::Id, Opening>>,
 }
 
 /// Callers share one handshake. It is a task of its own, so it goes on after they have given up.
@@ -36,19 +39,19 @@ impl Drop for Session {
 
 impl Connection {
     pub fn new(server: Server, context: &Arc<Context>) -> Self {
-        Self { server, context: context.clone(), session: Mutex::default() }
+        Self { server, context: context.clone(), sessions: Mutex::default() }
     }
 
     /// The open session, or a new one.
     pub fn session(&self) -> Opening {
-        let mut current = self.session.lock();
-        current.take_if(|opening| match opening.peek() {
-            Some(Ok(session)) => session.driver.is_finished(),
-            Some(Err(_)) => true,
+        let mut sessions = self.sessions.lock();
+        sessions.retain(|_, opening| match opening.peek() {
+            Some(Ok(session)) => !session.driver.is_finished(),
+            Some(Err(_)) => false,
             // A handshake that failed after its callers had gone says nothing about the present.
-            None => opening.clone().now_or_never().is_some_and(|outcome| outcome.is_err()),
+            None => opening.clone().now_or_never().is_none_or(|outcome| outcome.is_ok()),
         });
-        current.get_or_insert_with(|| self.open()).clone()
+        sessions.entry(Handle::current().id()).or_insert_with(|| self.open()).clone()
     }
 
     /// Runs `work` within the timeout. A session that fails or falls silent is not used again.
@@ -70,8 +73,8 @@ impl Connection {
         };
         if let Some(used) = used {
             let is_used = |session: &Arc<Session>| Arc::ptr_eq(session, &used);
-            self.session.lock().take_if(|opening| {
-                opening.peek().is_some_and(|open| open.as_ref().is_ok_and(is_used))
+            self.sessions.lock().retain(|_, opening| {
+                !opening.peek().is_some_and(|open| open.as_ref().is_ok_and(is_used))
             });
         }
         Err(error)

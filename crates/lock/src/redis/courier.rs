@@ -13,13 +13,14 @@ use tokio::time::{Instant, Sleep, sleep, timeout, timeout_at};
 
 use super::batch::Batch;
 use super::contended::Contended;
-use super::greeting::greet;
-use super::node::{Peer, Role};
-use super::run::Mode;
+use super::handshake;
+use super::node::{Contact, Peer};
+use super::session::Session;
 use super::wire::Wire;
 use crate::Error;
-use crate::claim::RETRY;
-use crate::outbox::Outbox;
+use crate::claim::{RETRY, Reply};
+use crate::lines::Signal;
+use crate::outbox::{Call, Outbox};
 
 /// A script blocks the server, so a batch is kept to a fraction of a millisecond.
 const MAX_BATCH: usize = 128;
@@ -29,31 +30,35 @@ const MAX_UNDER_WAY: usize = 2;
 /// fall into step, and client and server take turns at being idle.
 const CROWD: usize = 8;
 
-pub(super) async fn run(peer: Arc<Peer>, outbox: Outbox) {
+/// Serves the outbox until its lane is dropped. It is safe to drop this future and start another.
+pub(super) async fn run(peer: Arc<Peer>, outbox: Arc<Outbox>) {
     loop {
-        let greeted = connect(&peer, &outbox).await;
-        peer.first_contact.set(greeted.as_ref().map(drop).map_err(Error::clone)).ok();
-        let mut under_way = VecDeque::new();
-        let error = match greeted {
-            Err(error) => error,
-            Ok((wire, run_id)) => {
-                let longest_ms = peer.context.options.max_lease.as_millis() as u64;
-                let mode = match peer.role {
-                    Role::Single => Mode::Alone,
-                    Role::Master { .. } => Mode::Replicated,
-                    Role::Voter(_) => Mode::Quorum { run_id: &run_id, longest_ms },
+        let opened = connect(&peer, &outbox).await;
+        let contact = opened.as_ref().map_err(Error::clone).and_then(|(_, it)| Contact::of(it));
+        let is_first_contact = peer.first_contact.set(contact).is_ok();
+        match opened {
+            Err(error) => outbox.fail([], error),
+            Ok((wire, session)) => {
+                if !is_first_contact {
+                    peer.context.watchdog.renew_all();
+                }
+                let mut courier = Courier {
+                    peer: &peer,
+                    outbox: &outbox,
+                    wire,
+                    session,
+                    under_way: VecDeque::new(),
+                    contended: Contended::default(),
                 };
-                let (under_way, contended) = (&mut under_way, Contended::default());
-                let courier =
-                    Courier { peer: &peer, outbox: &outbox, wire, mode, under_way, contended };
                 match courier.serve().await {
                     Ok(()) => return,
-                    Err(error) => error,
+                    Err(error) => outbox.fail(courier.take_unanswered(), error),
                 }
+                // Renewals are tried until they succeed, which also brings the connection back.
+                peer.context.watchdog.renew_all();
             }
-        };
+        }
         peer.report_trouble();
-        outbox.fail(under_way.into_iter().flat_map(|batch: Batch| batch.calls), error);
         sleep(RETRY).await;
         outbox.resend();
         if !outbox.has_more().await {
@@ -63,12 +68,12 @@ pub(super) async fn run(peer: Arc<Peer>, outbox: Outbox) {
 }
 
 /// A handshake takes several round trips, so it goes on after the first callers have been failed.
-async fn connect(peer: &Peer, outbox: &Outbox) -> Result<(Wire, String), Error> {
+async fn connect(peer: &Peer, outbox: &Outbox) -> Result<(Wire, Session), Error> {
     let (server, options) = (&peer.server, &peer.context.options);
     let give_up = Instant::now() + options.handshake_timeout();
-    let mut greeting = pin!(timeout_at(give_up, greet(peer)));
+    let mut opening = pin!(timeout_at(give_up, handshake::open(peer)));
     loop {
-        match timeout(options.timeout, &mut greeting).await {
+        match timeout(options.timeout, &mut opening).await {
             Ok(outcome) => {
                 return outcome.map_err(|_| server.silence(options.handshake_timeout()))?;
             }
@@ -84,8 +89,8 @@ struct Courier<'a> {
     peer: &'a Peer,
     outbox: &'a Outbox,
     wire: Wire,
-    mode: Mode<'a>,
-    under_way: &'a mut VecDeque<Batch>,
+    session: Session,
+    under_way: VecDeque<Batch>,
     contended: Contended,
 }
 
@@ -97,7 +102,7 @@ enum Event {
 
 impl Courier<'_> {
     /// Returns once the lane is dropped and all is sent, or with the reason to drop the socket.
-    async fn serve(mut self) -> Result<(), Error> {
+    async fn serve(&mut self) -> Result<(), Error> {
         let (server, limit) = (&self.peer.server, self.peer.context.options.timeout);
         // One timer, which runs only while there is work, serves for all timeouts and resends.
         let (mut tick, mut ticking) = (pin!(sleep(RETRY)), true);
@@ -110,7 +115,7 @@ impl Courier<'_> {
                 }
                 Event::Value(Value::Push { .. }) => {}
                 Event::Value(answer) => {
-                    if self.receive(answer).map_err(|error| server.failure(error))? >= CROWD {
+                    if self.receive(answer)? >= CROWD {
                         tokio::task::yield_now().await;
                     }
                 }
@@ -144,7 +149,7 @@ impl Courier<'_> {
             && self.outbox.poll_calls(context, wanted).is_ready()
         {
             let calls = self.outbox.take(MAX_BATCH);
-            self.dispatch(Batch::new(calls, self.peer, &self.contended));
+            self.dispatch(Batch::new(calls, self.peer, &self.session, &self.contended));
             if !std::mem::replace(ticking, true) {
                 tick.as_mut().reset(Instant::now() + RETRY);
             }
@@ -166,23 +171,23 @@ impl Courier<'_> {
     }
 
     fn dispatch(&mut self, mut batch: Batch) {
-        batch.send(&mut self.wire, self.peer, self.mode);
+        batch.send(&mut self.wire, self.peer, &mut self.session);
         self.under_way.push_back(batch);
     }
 
     /// Gives an answer to the oldest batch, and returns the number of callers that this has served.
-    fn receive(&mut self, answer: Value) -> RedisResult<usize> {
-        let unasked =
-            || redis::make_extension_error("ERR".into(), Some("an answer to no question".into()));
+    fn receive(&mut self, answer: Value) -> Result<usize, Error> {
+        let unasked = || self.peer.server.failure("an answer to no question");
         let oldest = self.under_way.front_mut().ok_or_else(unasked)?;
-        oldest.receive(answer, self.peer, self.contended.aged())?;
-        let Some(batch) = self.under_way.pop_front_if(|batch| batch.is_answered()) else {
+        oldest.receive(answer, self.peer, &mut self.session, self.contended.aged())?;
+        let Some(mut batch) = self.under_way.pop_front_if(|batch| batch.is_answered()) else {
             return Ok(0);
         };
         if batch.has_sequel() {
             self.dispatch(batch);
             return Ok(0);
         }
+        batch.withhold_unsafe_replies(self.peer, &self.session);
         match batch.verdict() {
             Some(false) => self.peer.report_trouble(),
             Some(true) => self.peer.suspect.store(false, Relaxed),
@@ -200,7 +205,28 @@ impl Courier<'_> {
                 str::from_utf8(payload).ok().and_then(|text| text.split_at_checked(12))
             && let Ok(serial) = u64::from_str_radix(serial, 16)
         {
-            self.peer.context.lines.hand_over(serial, token.parse().ok());
+            let signal = match token.parse() {
+                Ok(token) if self.session.eviction.is_none() => {
+                    Signal::Granted { token, connected_at: self.session.connected_at }
+                }
+                _ => Signal::Turn,
+            };
+            self.peer.context.lines.hand_over(serial, signal);
+        }
+    }
+
+    fn take_unanswered(&mut self) -> Vec<Call> {
+        self.under_way.drain(..).flat_map(|batch| batch.calls).collect()
+    }
+}
+
+impl Drop for Courier<'_> {
+    /// Calls are still under way only if the task is being moved to another thread.
+    fn drop(&mut self) {
+        let failure =
+            Reply::from(self.peer.server.failure("the runtime that connected has stopped"));
+        for call in self.take_unanswered() {
+            self.outbox.answer(call, failure.clone());
         }
     }
 }

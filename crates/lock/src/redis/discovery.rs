@@ -1,148 +1,125 @@
-//! Asks Sentinels, or the nodes of a Cluster, who is master of what.
+//! Asks several Sentinels, or nodes of a Cluster, who is master of what, and counts their votes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use futures_util::future::{join_all, select_ok};
-use redis::aio::MultiplexedConnection;
-use redis::{RedisResult, Value, cmd, from_redis_value};
+use futures_util::StreamExt;
+use futures_util::future::select_ok;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::Instant;
 
 use super::Context;
 use super::address::{Server, Source};
 use super::connection::Connection;
-use super::keys::SLOTS;
+use super::replication::Replicas;
+use super::topology::{Shard, View, ask_cluster, ask_sentinel};
 use crate::Error;
 
-/// Masters of a Cluster that are asked beside the named nodes, in case those are all gone.
+/// Masters of a Cluster that are always asked beside the named nodes, in case those are all gone.
 const MASTERS_ASKED: usize = 3;
-
-pub(super) struct Shard {
-    pub last_slot: usize,
-    pub master: Server,
-    /// The replicas that are not known to have failed.
-    pub replicas: usize,
-}
 
 pub(super) struct Discovery {
     source: Source,
     context: Arc<Context>,
-    /// Those named in the URL, and for a Cluster some of its masters.
-    informants: Vec<Connection>,
+    /// The servers that the URL names.
+    named: Vec<Connection>,
+    /// The voters that it does not name. Each is connected to only when it is first asked.
+    discovered: Vec<Connection>,
 }
 
-type Fields = HashMap<String, String>;
+/// A shard, and when the voters were asked if a majority of them name its master.
+pub(super) type Finding = (Shard, Option<Instant>);
 
 impl Discovery {
     pub fn new(source: Source, context: &Arc<Context>) -> Self {
-        let named = match &source {
-            Source::Single(_) => &[][..],
-            Source::Sentinel { sentinels: named, .. } | Source::Cluster(named) => named,
-        };
-        let informants =
-            named.iter().map(|server| Connection::new(server.clone(), context)).collect();
-        Self { source, context: context.clone(), informants }
+        let named =
+            source.seeds().iter().map(|server| Connection::new(server.clone(), context)).collect();
+        Self { source, context: context.clone(), named, discovered: Vec::new() }
     }
 
-    /// Waits until one informant is connected, which may take longer than one answer may.
+    /// Waits until one named server is connected, which may take longer than one answer may.
     pub async fn connect(&self) -> Result<(), Error> {
-        if !self.informants.is_empty() {
-            select_ok(self.informants.iter().map(Connection::session)).await?;
+        if !self.named.is_empty() {
+            select_ok(self.named.iter().map(Connection::session)).await?;
         }
         Ok(())
     }
 
-    /// The newest view that any informant has.
-    pub async fn shards(&mut self) -> Result<Vec<Shard>, Error> {
-        if let Source::Single(server) = &self.source {
-            return Ok(vec![Shard { last_slot: SLOTS - 1, master: server.clone(), replicas: 0 }]);
-        }
-        let views = join_all(self.informants.iter().map(|informant| self.view(informant))).await;
-        let newest =
-            views.into_iter().max_by_key(|view| view.as_ref().ok().map(|(epoch, _)| *epoch));
-        let (_, shards) = newest.expect("a URL has at least one host")?;
-        if let Source::Cluster(named) = &self.source {
-            let masters = shards.iter().map(|shard| &shard.master).take(MASTERS_ASKED);
-            let mut wanted: HashMap<_, _> =
-                named.iter().chain(masters).map(|server| (server.address(), server)).collect();
-            self.informants
-                .retain(|informant| wanted.remove(&informant.server.address()).is_some());
-            self.informants.extend(
-                wanted.into_values().map(|server| Connection::new(server.clone(), &self.context)),
-            );
-        }
-        Ok(shards)
+    /// The shards of the newest view that any server has.
+    pub async fn shards(&mut self, ask_all_voters: bool) -> Result<Vec<Finding>, Error> {
+        let discovered_asked = match &self.source {
+            Source::Single(server) => {
+                let shard = Shard::of_all_slots(server.clone(), String::new(), Replicas::default());
+                return Ok(vec![(shard, None)]);
+            }
+            _ if ask_all_voters => usize::MAX,
+            Source::Cluster(_) => MASTERS_ASKED,
+            Source::Sentinel { .. } => 0,
+        };
+        let asked_at = Instant::now();
+        let views = self.gather(discovered_asked).await?;
+        let newest = newest(&views);
+        self.remember(&newest.voters);
+        let finding =
+            |shard: &Shard| (shard.clone(), is_elected(shard, &views).then_some(asked_at));
+        Ok(newest.shards.iter().map(finding).collect())
     }
 
-    async fn view(&self, informant: &Connection) -> Result<(u64, Vec<Shard>), Error> {
-        let view = informant.run(|mut socket| async move {
+    /// At least one view. Once a majority agrees, the others are not waited for.
+    async fn gather(&self, discovered_asked: usize) -> Result<Vec<View>, Error> {
+        let asked = self.named.iter().chain(self.discovered.iter().take(discovered_asked));
+        let mut answers: FuturesUnordered<_> = asked.map(|server| self.view(server)).collect();
+        let mut views = Vec::new();
+        let mut errors = Vec::new();
+        while let Some(answer) = answers.next().await {
+            match answer {
+                Ok(view) => {
+                    views.push(view);
+                    if newest(&views).shards.iter().all(|shard| is_elected(shard, &views)) {
+                        break;
+                    }
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        // A refusal takes longer than a connection to a dead server, and says more.
+        if views.is_empty() { Err(errors.pop().expect("a URL has a host")) } else { Ok(views) }
+    }
+
+    async fn view(&self, server: &Connection) -> Result<View, Error> {
+        let view = server.run(|mut socket| async move {
             match &self.source {
                 Source::Sentinel { master, login, .. } => {
-                    ask_sentinel(&mut socket, master, login).await
+                    ask_sentinel(&mut socket, &server.server, master, login).await
                 }
-                _ => ask_cluster(&mut socket, &informant.server).await,
+                _ => ask_cluster(&mut socket, &server.server).await,
             }
         });
-        view.await?.ok_or_else(|| informant.server.failure("it names no master"))
+        view.await?.ok_or_else(|| server.server.failure("it names no master"))
+    }
+
+    fn remember(&mut self, voters: &[Server]) {
+        let named: HashSet<_> = self.named.iter().map(|it| it.server.address()).collect();
+        let mut known: HashMap<_, _> =
+            self.discovered.drain(..).map(|it| (it.server.address(), it)).collect();
+        for voter in voters.iter().filter(|voter| !named.contains(&voter.address())) {
+            let connection = known.remove(&voter.address());
+            self.discovered
+                .push(connection.unwrap_or_else(|| Connection::new(voter.clone(), &self.context)));
+        }
     }
 }
 
-/// A view with its epoch, which rises at each failover.
-type View = Option<(u64, Vec<Shard>)>;
+fn newest(views: &[View]) -> &View {
+    views.iter().max_by_key(|view| view.epoch).expect("at least one view")
+}
 
-async fn ask_sentinel(
-    socket: &mut MultiplexedConnection,
-    name: &str,
-    login: &Server,
-) -> RedisResult<View> {
-    let ask = |question: &str| cmd("SENTINEL").arg(question).arg(name).take();
-    // In this order, a failover between the two cannot pair a new epoch with an old address.
-    let master: Fields = ask("MASTER").query_async(socket).await?;
-    let place: Option<(String, u16)> = ask("GET-MASTER-ADDR-BY-NAME").query_async(socket).await?;
-    let replicas: Vec<Fields> = ask("REPLICAS").query_async(socket).await?;
-    // A Sentinel that is cut off with the old master thinks that all replicas are down.
-    let in_majority = ask("CKQUORUM").exec_async(socket).await.is_ok();
-    let Some((host, port)) = place else { return Ok(None) };
-    let counts = |replica: &&Fields| {
-        let field = |name: &str| replica.get(name).map_or("", String::as_str);
-        let promoted = field("ip") == host && field("port") == port.to_string();
-        // After a failover the dead master is listed as a replica, and flagged only much later.
-        let never_seen = field("runid").is_empty()
-            && field("last-ok-ping-reply").parse().is_ok_and(|silent_ms: u64| silent_ms > 1000);
-        let down = field("flags").contains("s_down") || never_seen;
-        !(promoted || down && in_majority)
+/// Whether a majority of all voters name this shard's master. One voter can have two addresses.
+fn is_elected(shard: &Shard, views: &[View]) -> bool {
+    let agrees = |view: &&View| {
+        view.shards.iter().any(|other| other.master_id == shard.master_id && !other.has_failed)
     };
-    let replicas = replicas.iter().filter(counts).count();
-    let epoch = master.get("config-epoch").and_then(|epoch| epoch.parse().ok()).unwrap_or(0);
-    let shard = Shard { last_slot: SLOTS - 1, master: login.sibling(host, port), replicas };
-    Ok(Some((epoch, vec![shard])))
-}
-
-async fn ask_cluster(socket: &mut MultiplexedConnection, asked: &Server) -> RedisResult<View> {
-    // SLOTS gives the address that clients should use, but omits replicas that have had no write.
-    let nodes: String = cmd("CLUSTER").arg("NODES").query_async(socket).await?;
-    let ranges: Vec<Vec<Value>> = cmd("CLUSTER").arg("SLOTS").query_async(socket).await?;
-    let nodes: Vec<Vec<&str>> = nodes.lines().map(|line| line.split(' ').collect()).collect();
-    let epoch = nodes.iter().filter_map(|node| node.get(6)?.parse().ok()).max().unwrap_or(0);
-    let mut shards = Vec::new();
-    for range in ranges {
-        let [_, Value::Int(last), Value::Array(master), ..] = &range[..] else {
-            continue;
-        };
-        let (host, port, id): (Option<String>, u16, String) =
-            from_redis_value(Value::Array(master.iter().take(3).cloned().collect()))?;
-        let follows = |node: &&Vec<&str>| match node[..] {
-            [_, _, flags, master, ..] => {
-                master == id && !flags.split(',').any(|flag| flag == "fail")
-            }
-            _ => false,
-        };
-        // No host means the one that was asked.
-        let host = host.filter(|host| !host.is_empty()).unwrap_or_else(|| asked.host.clone());
-        shards.push(Shard {
-            last_slot: *last as usize,
-            master: asked.sibling(host, port),
-            replicas: nodes.iter().filter(follows).count(),
-        });
-    }
-    Ok((!shards.is_empty()).then_some((epoch, shards)))
+    let votes: HashSet<_> =
+        views.iter().filter(agrees).filter_map(|it| it.voter.as_ref()).collect();
+    views.iter().all(|view| votes.len() > view.voter_count / 2)
 }

@@ -51,6 +51,10 @@ impl SideKeys {
         [&self.0[..], b"waiting"].concat()
     }
 
+    pub fn record(&self) -> Vec<u8> {
+        [&self.0[..], b"server"].concat()
+    }
+
     pub fn counter(&self) -> Vec<u8> {
         [&self.0[..], b"token"].concat()
     }

@@ -7,18 +7,27 @@ mod contended;
 mod courier;
 mod dial;
 mod discovery;
-mod greeting;
+mod handshake;
+mod info;
 mod keys;
 mod link;
 mod node;
 mod options;
 mod plan;
 mod quorum;
+mod record;
+mod replication;
 mod router;
 mod run;
+mod session;
+mod standby;
+mod tenure;
+mod topology;
 mod wire;
 
 use std::sync::Arc;
+
+use tokio::runtime::Handle;
 
 use self::address::Setup;
 use self::dial::Dialer;
@@ -31,18 +40,22 @@ use crate::client::Client;
 use crate::identity::Identity;
 use crate::lines::Lines;
 use crate::locks::MAX_LEASE;
-use crate::{Error, Locks};
+use crate::watchdog::{Watchdog, Watchdogs};
+use crate::{Error, Locks, background};
 
 /// What all connections of one client share.
 struct Context {
     identity: Identity,
     lines: Arc<Lines>,
+    watchdog: Arc<Watchdog>,
+    /// The runtime that connected.
+    home: Handle,
     dialer: Dialer,
     options: RedisOptions,
 }
 
 impl Locks {
-    /// Connects to Redis 7 or later, or Valkey. From then on it reconnects by itself.
+    /// Connects to Redis 6.2 or later, or Valkey. From then on it reconnects by itself.
     ///
     /// | URLs | Set-up |
     /// |---|---|
@@ -54,15 +67,20 @@ impl Locks {
     /// `rediss` in place of `redis` turns on TLS. Sentinels that need a login of their own get it
     /// from `?sentinel_password=` and `sentinel_username=`.
     ///
+    /// A server that can evict locks is refused. One that has just started grants nothing until it
+    /// has been up for a lease. [`RedisOptions`] can turn both off.
+    ///
     /// ```ignore,standalone_crate
     /// # // Needs redis-server, so `scripts/test` runs it and plain `cargo test` does not.
     /// # #[tokio::main] async fn main() -> Result<(), rushgate_lock::Error> {
     /// # let server = rushgate_testkit::redis::RedisServer::start();
     /// # let url = server.url();
+    /// use std::time::Duration;
+    ///
     /// use rushgate_lock::{Error, Locks};
     ///
     /// let (here, elsewhere) = (Locks::redis(&[&url]).await?, Locks::redis(&[&url]).await?);
-    /// let guard = here.acquire("report").await?;
+    /// let guard = here.with_lease(Duration::from_secs(1)).acquire("report").await?;
     /// assert!(matches!(elsewhere.try_acquire("report").await, Err(Error::Busy)));
     /// guard.release().await?;
     /// # Ok(()) }
@@ -84,7 +102,7 @@ impl Locks {
     /// let longest = Duration::from_secs(1);
     /// let options = RedisOptions::default().max_lease(longest);
     /// let quorum = Locks::redis_with(&three_urls, options).await?.with_lease(longest);
-    /// // New nodes sit out the longest lease, so this first grant takes a second.
+    /// // These nodes have just started, so they first sit out the longest lease.
     /// quorum.acquire("report").await?.release().await?;
     /// # Ok(()) }
     /// ```
@@ -94,22 +112,25 @@ impl Locks {
     ) -> Result<Self, Error> {
         options.check()?;
         let setup = Setup::parse(urls)?;
-        let (lines, max_lease) = (Arc::<Lines>::default(), options.max_lease);
-        let dialer = Dialer::new(&options, setup.uses_tls())?;
         let context = Arc::new(Context {
             identity: Identity::random(),
-            lines: lines.clone(),
-            dialer,
+            lines: Arc::default(),
+            watchdog: Watchdog::on(background::runtime().clone()),
+            home: Handle::current(),
+            dialer: Dialer::new(&options, &setup)?,
             options,
         });
         let (backend, max_lease) = match setup {
             Setup::Quorum(nodes) => {
-                (Backend::Quorum(Arc::new(Quorum::connect(nodes, &context).await?)), max_lease)
+                let quorum = Quorum::connect(nodes, &context).await?;
+                (Backend::Quorum(Arc::new(quorum)), context.options.quorum_max_lease())
             }
             Setup::Routed(source) => {
-                (Backend::Redis(Router::connect(source, context).await?), MAX_LEASE)
+                let router = background::run(Router::connect(source, context.clone())).await?;
+                (Backend::Redis(router), MAX_LEASE)
             }
         };
-        Ok(Self::new(Client::new(backend, lines, max_lease)))
+        let watchdogs = Watchdogs::Shared(context.watchdog.clone());
+        Ok(Self::new(Client::new(backend, context.lines.clone(), watchdogs, max_lease)))
     }
 }

@@ -9,7 +9,12 @@ use crate::claim::Request;
 use crate::outbox::Call;
 
 /// The runs for a batch: at most one of each kind, or on a Cluster that many for each slot.
-pub(super) fn plan(calls: &[Call], clustered: bool, contended: &Contended) -> Vec<Run> {
+pub(super) fn plan(
+    calls: &[Call],
+    clustered: bool,
+    contended: &Contended,
+    needs_queue: impl Fn(&Call) -> bool,
+) -> Vec<Run> {
     let mut taken = FxHashSet::with_capacity_and_hasher(calls.len(), FxBuildHasher);
     let releases = calls.iter().enumerate().filter(|(_, call)| call.request == Request::Release);
     let last_release: FxHashMap<_, _> =
@@ -22,7 +27,8 @@ pub(super) fn plan(calls: &[Call], clustered: bool, contended: &Contended) -> Ve
             Request::Release => Kind::Queue,
             // Releases run first, so a request that a later release undoes must not run at all.
             _ if last_release.get(&call.claim.serial).is_some_and(|&last| last > index) => continue,
-            Request::Renew => Kind::Renew,
+            Request::Renew { .. } => Kind::Renew,
+            _ if needs_queue(call) => Kind::Queue,
             Request::Try | Request::Join if !contended.has(name) && taken.insert(name) => {
                 Kind::Take { lease_ms: call.claim.lease_ms }
             }

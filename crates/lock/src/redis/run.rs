@@ -4,11 +4,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use redis::{Cmd, RedisWrite, Script, Value};
+use tokio::time::Instant;
 
 use super::keys::{MARKER, SideKeys};
+use super::node::{Peer, Role};
+use super::session::Session;
 use crate::Error;
 use crate::claim::{POLL, Reply, Request, Wake};
-use crate::identity::Identity;
 use crate::lines::Lines;
 use crate::outbox::Call;
 
@@ -31,9 +33,17 @@ impl Kind {
         static SCRIPTS: LazyLock<[(&str, Script); 4]> = LazyLock::new(|| {
             let sources = [
                 include_str!("lua/release.lua"),
-                concat!(include_str!("lua/common.lua"), include_str!("lua/renew.lua")),
+                concat!(
+                    include_str!("lua/common.lua"),
+                    include_str!("lua/marker.lua"),
+                    include_str!("lua/renew.lua")
+                ),
                 concat!(include_str!("lua/common.lua"), include_str!("lua/take.lua")),
-                concat!(include_str!("lua/common.lua"), include_str!("lua/queue.lua")),
+                concat!(
+                    include_str!("lua/common.lua"),
+                    include_str!("lua/marker.lua"),
+                    include_str!("lua/queue.lua")
+                ),
             ];
             sources.map(|source| (source, Script::new(source)))
         });
@@ -44,17 +54,6 @@ impl Kind {
             Self::Queue => 3,
         }]
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Mode<'a> {
-    /// A grant needs nobody's confirmation, so a release may make one.
-    Alone,
-    Replicated,
-    Quorum {
-        run_id: &'a str,
-        longest_ms: u64,
-    },
 }
 
 pub(super) struct Run {
@@ -71,7 +70,8 @@ impl Run {
         Self { kind, slot, calls, with_source: false }
     }
 
-    pub fn command(&self, batch: &[Call], identity: &Identity, mode: Mode) -> Cmd {
+    pub fn command(&self, batch: &[Call], peer: &Peer, session: &Session) -> Cmd {
+        let on_quorum = matches!(peer.role, Role::Voter(_));
         let (count, calls) = (self.calls.len(), self.calls.iter().map(|&index| &batch[index]));
         let mut command = Cmd::with_capacity(3 * count + 12, 96 * count + 192);
         let (source, script) = self.kind.script();
@@ -84,14 +84,18 @@ impl Run {
             Kind::Take { .. } => count + 2,
             Kind::Queue => 2 * count + 2,
         });
-        self.write_keys(calls.clone(), &mut command, mode);
+        self.write_keys(calls.clone(), &mut command, on_quorum);
         let mut id = Vec::with_capacity(48);
         for call in calls.clone() {
             id.clear();
-            identity.write_id(&call.claim, &mut id);
+            peer.context.identity.write_id(&call.claim, &mut id);
+            if on_quorum && call.claim.round > 0 {
+                id.push(b'.');
+                id.extend_from_slice(itoa::Buffer::new().format(call.claim.round).as_bytes());
+            }
             command.write_arg(&id);
         }
-        self.write_settings(calls, &mut command, mode);
+        self.write_settings(calls, &mut command, peer, session);
         command
     }
 
@@ -99,7 +103,7 @@ impl Run {
         &self,
         calls: impl Iterator<Item = &'a Call> + Clone,
         command: &mut Cmd,
-        mode: Mode,
+        on_quorum: bool,
     ) {
         let side = SideKeys::of(self.slot);
         let names = calls.map(|call| &*call.claim.name);
@@ -110,9 +114,9 @@ impl Run {
         if self.kind != Kind::Renew {
             command.write_arg(&side.index());
         }
-        match mode {
-            _ if self.kind == Kind::Release => {}
-            Mode::Quorum { .. } => command.write_arg(MARKER.as_bytes()),
+        match self.kind {
+            Kind::Release => {}
+            _ if on_quorum => command.write_arg(MARKER.as_bytes()),
             _ => command.write_arg(&side.counter()),
         }
     }
@@ -121,30 +125,43 @@ impl Run {
         &self,
         calls: impl Iterator<Item = &'a Call> + Clone,
         command: &mut Cmd,
-        mode: Mode,
+        peer: &Peer,
+        session: &Session,
     ) {
+        let options = &peer.context.options;
+        let longest_ms = options.quorum_max_lease().as_millis() as u64;
         let floor = calls.clone().map(|call| call.floor).max().unwrap_or(0);
+        let on_quorum = matches!(peer.role, Role::Voter(_));
         match self.kind {
             Kind::Release => {}
-            Kind::Renew => _ = command.arg((floor > 0).then_some(floor)),
+            Kind::Renew => {
+                write_renewals(calls, command, session);
+                if on_quorum {
+                    command.arg(&session.run_id).arg(longest_ms).arg((floor > 0).then_some(floor));
+                }
+            }
             Kind::Take { lease_ms } => {
                 command.arg(lease_ms);
-                if let Mode::Quorum { run_id, longest_ms } = mode {
-                    command.arg(format!("{run_id}{longest_ms}")).arg(floor);
+                if on_quorum {
+                    command.arg(format!("{}{longest_ms}", session.run_id)).arg(floor);
                 }
             }
             Kind::Queue => {
+                let now = Instant::now();
                 let actions = calls.map(|call| match call.request {
                     Request::Release => 'r',
+                    _ if session.sit_out_left(&call.claim, now).is_some() => 'l',
                     Request::Try => 't',
                     _ => 'j',
                 });
                 command.arg(actions.collect::<String>());
-                match mode {
-                    Mode::Alone => command.arg("alone"),
-                    Mode::Replicated => command.arg("replicated"),
-                    Mode::Quorum { run_id, longest_ms } => {
-                        command.arg("quorum").arg(run_id).arg(longest_ms).arg(floor)
+                match peer.role {
+                    // A grant needs nobody's confirmation, so a release may make one.
+                    Role::Single => command.arg("alone"),
+                    Role::Master { .. } => command.arg("replicated"),
+                    Role::Voter(_) => {
+                        command.arg("quorum").arg(&session.run_id).arg(longest_ms).arg(floor);
+                        command.arg(options.restart_guard)
                     }
                 };
             }
@@ -153,14 +170,27 @@ impl Run {
 
     /// Writes each call's reply into its place among `replies`, and returns the calls that a short
     /// cut has left. `None` if the answer has a form that no script gives.
-    pub fn read(&self, answer: &Value, replies: &mut [Reply], lines: &Lines) -> Option<Vec<usize>> {
+    pub fn read(
+        &self,
+        answer: &Value,
+        batch: &[Call],
+        replies: &mut [Reply],
+        peer: &Peer,
+        session: &Session,
+    ) -> Option<Vec<usize>> {
         let (token, exceptions) = match answer {
             Value::Int(token) => (*token as u64, &[][..]),
             Value::Array(list) => (number(list.first()?)? as u64, &list[1..]),
             Value::BulkString(text) => {
                 let mut words = str::from_utf8(text).ok()?.split(' ');
-                for index in &self.calls {
-                    replies[*index] = read_word(words.next()?, lines)?;
+                for &index in &self.calls {
+                    replies[index] = match words.next()? {
+                        "L0" => {
+                            let left = session.sit_out_left(&batch[index].claim, Instant::now());
+                            Error::SittingOut { ready_in: left.unwrap_or_default() }.into()
+                        }
+                        word => read_word(word, &peer.context.lines)?,
+                    };
                 }
                 return Some(Vec::new());
             }
@@ -180,6 +210,23 @@ impl Run {
         }
         Some(left)
     }
+}
+
+/// Writes each renewal's length, and then each one's limit for taking a lost lock back.
+fn write_renewals<'a>(calls: impl Iterator<Item = &'a Call>, command: &mut Cmd, session: &Session) {
+    let now = Instant::now();
+    let mut limits = Vec::new();
+    for call in calls {
+        let Request::Renew { lease_ms, token } = call.request else {
+            unreachable!("only renewals are planned into a run of renew.lua");
+        };
+        command.arg(lease_ms);
+        // A claim that would have to sit out can only have been granted before this tenure.
+        let tenure =
+            session.tenure.as_ref().filter(|it| it.sit_out_left(&call.claim, now).is_some());
+        limits.push(tenure.map_or(0, |tenure| tenure.began.max(token)));
+    }
+    command.arg(limits);
 }
 
 fn number(value: &Value) -> Option<i64> {

@@ -6,10 +6,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use redis::{Cmd, FromRedisValue, RedisResult, Value, parse_redis_value_async};
+use redis::{Cmd, FromRedisValue, RedisResult, Value, cmd, parse_redis_value_async};
 use tokio::io::{AsyncWrite, WriteHalf};
 
 use super::dial::Socket;
+use super::info::SECOND;
 
 pub(super) struct Wire {
     values: BoxStream<'static, RedisResult<Value>>,
@@ -52,5 +53,22 @@ impl Wire {
         self.queue(command);
         let value = std::future::poll_fn(|context| self.poll_value(context)).await?;
         Ok(redis::from_redis_value(value.extract_error()?)?)
+    }
+
+    /// The same, but `None` if the server does not know the command or forbids it.
+    pub async fn ask_if_allowed<T: FromRedisValue>(
+        &mut self,
+        command: &Cmd,
+    ) -> RedisResult<Option<T>> {
+        match self.ask(command).await {
+            Err(error) if matches!(error.code(), Some("ERR" | "NOPERM")) => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// The server's clock, in microseconds.
+    pub async fn server_time(&mut self) -> RedisResult<u64> {
+        let (seconds, microseconds): (u64, u64) = self.ask(&cmd("TIME")).await?;
+        Ok(seconds * SECOND + microseconds)
     }
 }

@@ -1,16 +1,21 @@
 //! Which database a URL names, and how to connect to it.
 
+use std::time::Duration;
+
 use sqlx::ConnectOptions;
 
-use super::connection::Connection;
-use super::statements::{Dialect, Statements};
+use super::connection::{Connection, Driver};
+use super::statements::Dialect;
 use crate::Error;
+
+/// How long a database may take to answer.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Database {
     options: Options,
     /// Names the database in errors, without its password.
     pub title: String,
-    pub statements: Statements,
+    pub dialect: Dialect,
 }
 
 enum Options {
@@ -36,7 +41,8 @@ impl Database {
                     bytes: "VARBINARY(512)",
                     unless_present: "ON DUPLICATE KEY UPDATE name = name",
                     table_options: " ENGINE = InnoDB",
-                    numbered_parameters: false,
+                    hex: ["X'", "'"],
+                    preamble: "",
                 };
                 (title, Options::MySql(options), dialect)
             }
@@ -49,9 +55,12 @@ impl Database {
                     bytes: "BYTEA",
                     unless_present: "ON CONFLICT DO NOTHING",
                     table_options: "",
-                    numbered_parameters: true,
+                    hex: ["decode('", "', 'hex')"],
+                    preamble: "SET LOCAL lock_timeout = 250; SET LOCAL synchronous_commit = on; \
+                               SET LOCAL bytea_output = hex; ",
                 };
-                (title, Options::Postgres(options), dialect)
+                // PgBouncer refuses this parameter, and the lock has no floats.
+                (title, Options::Postgres(options.extra_float_digits(None)), dialect)
             }
             #[cfg(feature = "sqlite")]
             "sqlite" => {
@@ -65,13 +74,14 @@ impl Database {
                 let options = options
                     .create_if_missing(true)
                     .journal_mode(sqlx::sqlite::SqliteJournalMode::Wal)
-                    .busy_timeout(super::lease::TIMEOUT);
+                    .busy_timeout(TIMEOUT);
                 let dialect = Dialect {
                     now: "(CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000)",
                     bytes: "BLOB",
                     unless_present: "ON CONFLICT DO NOTHING",
                     table_options: " WITHOUT ROWID",
-                    numbered_parameters: false,
+                    hex: ["X'", "'"],
+                    preamble: "",
                 };
                 (title, Options::Sqlite(options), dialect)
             }
@@ -88,7 +98,7 @@ impl Database {
                 )));
             }
         };
-        Ok(Self { options, title, statements: Statements::new(&dialect) })
+        Ok(Self { options, title, dialect })
     }
 
     pub fn connections(&self) -> usize {
@@ -102,18 +112,40 @@ impl Database {
     }
 
     pub async fn connect(&self) -> sqlx::Result<Connection> {
-        Ok(match &self.options {
+        let (driver, uptime) = match &self.options {
             #[cfg(feature = "mysql")]
             Options::MySql(options) => {
                 let mut connection = options.connect().await?;
-                // A server may be set to leave each statement's transaction open.
-                sqlx::raw_sql("SET autocommit = 1").execute(&mut connection).await?;
-                Connection::MySql(connection)
+                // A server may be set to leave each statement's transaction open. A second is the
+                // shortest wait for a lock that MySQL has.
+                let settings =
+                    "SET autocommit = 1, innodb_lock_wait_timeout = 1, lock_wait_timeout = 1";
+                sqlx::raw_sql(settings).execute(&mut connection).await?;
+                let uptime = uptime_if_unflushed(&mut connection).await?;
+                (Driver::MySql(connection), uptime)
             }
             #[cfg(feature = "postgres")]
-            Options::Postgres(options) => Connection::Postgres(options.connect().await?),
+            Options::Postgres(options) => (Driver::Postgres(options.connect().await?), None),
             #[cfg(feature = "sqlite")]
-            Options::Sqlite(options) => Connection::Sqlite(options.connect().await?),
-        })
+            Options::Sqlite(options) => (Driver::Sqlite(options.connect().await?), None),
+        };
+        let uptime = uptime.map(|uptime| (uptime, tokio::time::Instant::now()));
+        Ok(Connection { driver, preamble: self.dialect.preamble, uptime })
     }
+}
+
+/// A session cannot make MySQL flush its commits. If the server does not, it may have lost locks
+/// when it last stopped, so its uptime matters.
+#[cfg(feature = "mysql")]
+async fn uptime_if_unflushed(
+    connection: &mut sqlx::MySqlConnection,
+) -> sqlx::Result<Option<Duration>> {
+    use sqlx::Row;
+    let question = "SHOW GLOBAL STATUS \
+                    WHERE Variable_name = 'Uptime' AND @@innodb_flush_log_at_trx_commit IN (0, 2)";
+    let rows = sqlx::raw_sql(question).fetch_all(connection).await?;
+    let Some(row) = rows.first() else { return Ok(None) };
+    let seconds: u64 = row.try_get::<&str, _>(1)?.parse().unwrap_or(0);
+    // It is a difference of whole seconds, so it can be a second too long.
+    Ok(Some(Duration::from_secs(seconds.saturating_sub(1))))
 }

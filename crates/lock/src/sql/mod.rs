@@ -5,25 +5,27 @@
 
 mod connection;
 mod database;
-mod lease;
+mod rows;
 mod statements;
 pub(crate) mod url;
+mod worker;
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use self::database::Database;
-use self::lease::Leases;
+use self::worker::Worker;
 use crate::backend::Backend;
 use crate::client::Client;
 use crate::identity::Identity;
 use crate::locks::MAX_LEASE;
 use crate::outbox::Lane;
-use crate::{Error, Locks, Status};
+use crate::watchdog::{Watchdog, Watchdogs};
+use crate::{Error, Locks, Status, background};
 
 pub(crate) struct Table {
     /// One connection each, opened at first use. A name always takes the same lane.
-    lanes: Vec<(Lane, Arc<Leases>)>,
+    lanes: Vec<(Lane, Arc<Worker>)>,
 }
 
 impl Table {
@@ -32,10 +34,16 @@ impl Table {
     }
 
     pub async fn inspect(&self, name: &str, and_break: bool) -> Result<Status, Error> {
-        self.way(name).1.inspect(name, and_break).await
+        background::run(self.way(name).1.clone().inspect(name.to_owned(), and_break)).await
     }
 
-    fn way(&self, name: &str) -> &(Lane, Arc<Leases>) {
+    pub async fn flush(&self) {
+        for (lane, _) in &self.lanes {
+            lane.flush().await;
+        }
+    }
+
+    fn way(&self, name: &str) -> &(Lane, Arc<Worker>) {
         &self.lanes[rustc_hash::FxBuildHasher.hash_one(name) as usize % self.lanes.len()]
     }
 }
@@ -60,13 +68,15 @@ impl Locks {
     pub async fn database(url: &str) -> Result<Self, Error> {
         let (database, identity) = (Arc::new(Database::parse(url)?), Identity::random());
         let lane = |_| {
-            let leases = Arc::new(Leases::new(database.clone(), identity.clone()));
+            let worker = Arc::new(Worker::new(database.clone(), identity.clone()));
             let (lane, outbox) = Lane::new();
-            tokio::spawn(leases.clone().serve(outbox));
-            (lane, leases)
+            background::runtime().spawn(worker.clone().serve(outbox));
+            (lane, worker)
         };
         let lanes: Vec<_> = (0..database.connections()).map(lane).collect();
-        lanes[0].1.prepare().await?;
-        Ok(Self::new(Client::new(Backend::Sql(Table { lanes }), Arc::default(), MAX_LEASE)))
+        background::run(lanes[0].1.clone().prepare()).await?;
+        let watchdogs = Watchdogs::Shared(Watchdog::on(background::runtime().clone()));
+        let backend = Backend::Sql(Table { lanes });
+        Ok(Self::new(Client::new(backend, Arc::default(), watchdogs, MAX_LEASE)))
     }
 }

@@ -1,6 +1,6 @@
 //! URLs, logins and certificates.
 
-use rushgate_lock::{Error, Locks, RedisOptions};
+use rushgate_lock::{Error, Locks};
 use rushgate_testkit::certificates::Certificates;
 use rushgate_testkit::process::free_port;
 use rushgate_testkit::redis::{RedisConfig, RedisServer};
@@ -86,7 +86,7 @@ async fn tls_checks_the_server_and_shows_a_client_certificate() {
     let read = |path| std::fs::read(path).unwrap();
     let tls = config.tls.as_ref().unwrap();
     let connect = async |options| Locks::redis_with(&[server.url()], options).await;
-    let trusting = RedisOptions::default().root_certificates(authority);
+    let trusting = site::unguarded().root_certificates(authority);
     assert_unreachable(connect(trusting.clone()).await, &server.address());
 
     let known = trusting.client_certificate(read(tls.certificate()), read(tls.key()));

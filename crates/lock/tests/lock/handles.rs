@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use rushgate_lock::{Error, Locks};
+use rushgate_testkit::redis::RedisServer;
+use rushgate_testkit::sentinel::SentinelGroup;
 use tokio::time::{advance, sleep};
 
 use crate::observe::*;
+use crate::site::{Site, seasoned_nodes};
 
 #[tokio::test]
 async fn a_lease_outside_the_limits_and_an_empty_set_of_names_are_refused() {
@@ -77,11 +80,16 @@ fn memory_locks_outlive_a_runtime() {
 #[ignore = "needs Redis"]
 async fn every_task_and_connection_ends_with_the_last_handle() {
     let tasks = || tokio::runtime::Handle::current().metrics().num_alive_tasks();
-    for site in [crate::site::cluster(), crate::site::quorum(), crate::site::sqlite()] {
-        let (locks, name) = (site.client().await, fresh_name());
-        let guard = locks.acquire(&name).await.unwrap();
-        assert!(locks.status(&name).await.is_ok() && tasks() > 0);
+    let (group, nodes) = (SentinelGroup::start(), seasoned_nodes(3));
+    let quorum = Site::at(nodes.iter().map(RedisServer::url));
+    for (site, server) in [(Site::at([group.url()]), &group.sentinels[0]), (quorum, &nodes[0])] {
+        let connections = || server.info("connected_clients").parse::<usize>().unwrap();
+        let before = connections();
+        let locks = site.client().await;
+        let guard = locks.acquire("name").await.unwrap();
+        assert!(locks.status("name").await.is_ok() && tasks() > 0);
+        eventually("a connection", async || connections() > before).await;
         drop((locks, guard));
-        eventually("the tasks to end", async || tasks() == 0).await;
+        eventually("the tasks to end", async || tasks() == 0 && connections() == before).await;
     }
 }

@@ -7,7 +7,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use crate::observe::*;
-use crate::site::own_redis;
+use crate::site::{own_redis, unguarded};
 
 const COUNTER: &str = "rushgate-lock:token";
 
@@ -134,7 +134,8 @@ async fn parked_waiters_hear_that_the_server_is_dead_frozen_or_full() {
     ];
     for (fault, cause) in faults {
         let mut server = RedisServer::start();
-        let locks = Locks::redis(&[server.url()]).await.unwrap().with_lease(ENDLESS);
+        let locks =
+            Locks::redis_with(&[server.url()], unguarded()).await.unwrap().with_lease(ENDLESS);
         let _guard = locks.acquire("name").await.unwrap();
         let patient = spawn_waiter(&locks, "name");
         wait_for_waiters(&locks, "name", 1).await;

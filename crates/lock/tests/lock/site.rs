@@ -1,12 +1,14 @@
 //! Each backend, started once and shared by the tests that do it no harm.
 
-use std::sync::{LazyLock, OnceLock};
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::Duration;
 
 use rushgate_lock::{Error, Locks, RedisOptions};
 use rushgate_testkit::certificates::Certificates;
 use rushgate_testkit::cluster::RedisCluster;
 use rushgate_testkit::database::{Brand, DatabaseServer};
+use rushgate_testkit::pgbouncer::PgBouncer;
 use rushgate_testkit::process::Scratch;
 use rushgate_testkit::proxy::Proxy;
 use rushgate_testkit::redis::{Build, RedisConfig, RedisServer};
@@ -40,6 +42,8 @@ impl Site {
             return Locks::database(&self.urls[0]).await;
         }
         let mut options = RedisOptions::default().max_lease(ENDLESS).timeout(PATIENT);
+        // A quorum's nodes can be marked as old. No other new server could sit out such a lease.
+        options = options.restart_guard(self.urls.len() > 1);
         if let Some(pem) = &self.authority {
             options = options.root_certificates(pem.as_str());
         }
@@ -63,6 +67,11 @@ impl Site {
 /// A timeout that a loaded machine does not reach by accident.
 const PATIENT: Duration = Duration::from_secs(2);
 
+/// Options for a test of something else, on a server that has just started.
+pub fn unguarded() -> RedisOptions {
+    RedisOptions::default().restart_guard(false)
+}
+
 /// A server that the test may harm, and a client of it.
 pub async fn own_redis(config: &RedisConfig) -> (RedisServer, Site, Locks) {
     let server = RedisServer::start_with(config);
@@ -84,8 +93,26 @@ pub fn database(brand: Brand) -> Site {
     Site::at([DatabaseServer::shared(brand).create_database()])
 }
 
+pub fn pgbouncer(pool_mode: &'static str) -> Site {
+    static POOLERS: LazyLock<Mutex<HashMap<&str, PgBouncer>>> = LazyLock::new(Mutex::default);
+    let server = DatabaseServer::shared(Brand::Postgres);
+    let mut poolers = POOLERS.lock().unwrap();
+    let pooler = poolers.entry(pool_mode).or_insert_with(|| PgBouncer::start(server, pool_mode));
+    Site::at([pooler.reroute(&server.create_database())])
+}
+
+pub fn redis_without_info() -> Site {
+    static SERVER: LazyLock<RedisServer> =
+        LazyLock::new(|| RedisServer::start_with(&without_info()));
+    Site::at([SERVER.url()])
+}
+
+pub fn without_info() -> RedisConfig {
+    RedisConfig::default().with("rename-command INFO ''")
+}
+
 pub fn redis(build: Build) -> Site {
-    static SERVERS: [OnceLock<RedisServer>; 3] = [const { OnceLock::new() }; 3];
+    static SERVERS: [OnceLock<RedisServer>; 4] = [const { OnceLock::new() }; 4];
     let start = || RedisServer::start_with(&RedisConfig { build, ..RedisConfig::default() });
     Site::at([SERVERS[build as usize].get_or_init(start).url()])
 }

@@ -5,6 +5,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 
 use anyhow::{Context, Result};
+use clap::builder::BoolishValueParser;
 use rushgate_lock::{Error, Locks};
 use url::Url;
 
@@ -16,6 +17,12 @@ pub struct Backend {
     redis: RedisFlags,
     #[command(flatten)]
     database: DatabaseFlag,
+    /// Do not wait for a Redis that has just started or been promoted, though it may have lost locks
+    #[arg(long, env = "RUSHGATE_NO_RESTART_GUARD", value_parser = BoolishValueParser::new())]
+    no_restart_guard: bool,
+    /// Use a Redis that evicts keys when it is full, though it may evict locks
+    #[arg(long, env = "RUSHGATE_ALLOW_EVICTION", value_parser = BoolishValueParser::new())]
+    allow_eviction: bool,
 }
 
 impl Backend {
@@ -35,12 +42,15 @@ impl Backend {
             // An unset shell variable must not turn a shared lock into one of this host alone.
             None if empty_url => Err(invalid("the URL of Redis or the database is empty")),
             None if redis.is_empty() => Locks::database(&own_database()?).await,
-            _ => self.redis.connect().await,
+            _ => {
+                let options = self.redis.options()?.restart_guard(!self.no_restart_guard);
+                Locks::redis_with(&redis, options.allow_eviction(self.allow_eviction)).await
+            }
         }?)
     }
 
-    pub fn is_quorum(&self) -> bool {
-        self.redis.urls().len() > 1
+    pub fn has_restart_guard(&self) -> bool {
+        !self.redis.urls().is_empty() && !self.no_restart_guard
     }
 }
 

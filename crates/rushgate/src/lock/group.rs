@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nix::sys::signal::{Signal, killpg};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
+use rustix::process::{WaitOptions, wait};
 
 use super::terminal;
 
@@ -37,18 +37,20 @@ impl Group {
     /// Reaps the children that have ended, and tells what has become of the leader.
     pub fn reap(&self) -> Option<Change> {
         let mut change = None;
-        loop {
-            match waitpid(None, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED)) {
-                Ok(WaitStatus::StillAlive) | Err(_) => return change,
-                Ok(status) if status.pid() != Some(self.leader) => {}
-                Ok(WaitStatus::Exited(_, code)) => change = Some(Change::Ended(code as u8)),
-                Ok(WaitStatus::Signaled(_, signal, _)) => {
-                    change = Some(Change::Ended(128 + signal as u8))
-                }
-                Ok(WaitStatus::Stopped(_, signal)) => change = Some(Change::Stopped(signal)),
-                Ok(_) => {}
+        // Not by nix, which loses the status of a process that a real-time signal has ended.
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+            if pid.as_raw_nonzero().get() != self.leader.as_raw() {
+                continue;
+            }
+            if let Some(code) = status.exit_status() {
+                change = Some(Change::Ended(code as u8));
+            } else if let Some(signal) = status.terminating_signal() {
+                change = Some(Change::Ended(128 + signal as u8));
+            } else if let Some(Ok(signal)) = status.stopping_signal().map(Signal::try_from) {
+                change = Some(Change::Stopped(signal));
             }
         }
+        change
     }
 
     /// Asks whatever is left of the group to end, and kills it at `deadline`.

@@ -54,6 +54,9 @@ struct Look {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+    let warnings = warnings.with_writer(std::io::stderr).with_ansi(false).without_time();
+    warnings.with_target(false).log_internal_errors(false).init();
     let outcome = match args.action {
         Action::Run(args) => run::run(args),
         Action::Status(args) => runtime()?.block_on(look(args, false)),
@@ -64,7 +67,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     outcome.or_else(|error| {
         let code = match error.downcast_ref() {
             Some(Error::Busy) => BUSY,
-            Some(Error::Lost) => LOST,
+            Some(Error::Lost | Error::Unconfirmed) => LOST,
             Some(Error::Invalid(_)) => INVALID,
             Some(_) => UNREACHABLE,
             None => return Err(error),
@@ -98,7 +101,12 @@ fn as_json(name: &str, status: &Status) -> String {
 }
 
 fn as_text(name: &str, status: &Status) -> String {
-    let Some(holder) = &status.holder else { return format!("{name}: free") };
+    let Some(holder) = &status.holder else {
+        return match status.waiters {
+            0 => format!("{name}: free"),
+            waiters => format!("{name}: not held, {waiters} waiting"),
+        };
+    };
     let who = if holder.foreign { "another kind of client" } else { &holder.id };
     let broken = if holder.broken { ", broken" } else { "" };
     let end =

@@ -3,26 +3,26 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::Path;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use rushgate_lock::{Error, Guard, Locks};
-use tokio::time::{sleep, sleep_until};
+use tokio::time::{sleep, sleep_until, timeout};
 
 use super::backend::Backend;
 use super::group::{Change, Group};
 use super::keeper::Keeper;
-use super::signals::{Signals, suffer};
+use super::signals::{self, Signals, suffer};
 use super::terminal;
 use crate::flags::duration;
 
 /// The command is asked to stop when this share of the lease is left, and killed when none is.
 const GRACE_DIVISOR: u32 = 5;
 const LONGEST_GRACE: Duration = Duration::from_secs(10);
-/// Time for a waiter's withdrawal to go out before the process ends.
-const FAREWELL: Duration = Duration::from_millis(50);
+const UNINTERRUPTED_RELEASE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(after_help = "CMD gets RUSHGATE_FENCING_TOKEN. The exit status is CMD's, or 75 (busy), \
@@ -47,31 +47,57 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (program, mut signals) = (std::env::current_exe()?, Signals::watch()?);
+    let mut signals = Signals::watch()?;
     super::runtime()?.block_on(async {
-        let limit = if args.no_wait { Some(Duration::ZERO) } else { args.wait };
+        let _child_statuses = signals::keep_child_statuses()?;
         let began = Instant::now();
-        let (locks, guard) = loop {
-            let signal = tokio::select! {
-                outcome = acquire(&args, limit.map(|limit| limit.saturating_sub(began.elapsed()))) => break outcome?,
-                signal = interruption(&mut signals) => signal,
-            };
-            sleep(FAREWELL).await;
-            suffer(signal)?;
-        };
-        let outcome = supervise(&program, &args.command, &guard, locks.lease(), &mut signals).await;
-        match (outcome, guard.release().await) {
-            (Ok(code), Err(Error::Lost)) => Err(Error::Lost)
-                .with_context(|| format!("the command ended with status {code}, but not under {}", args.name)),
-            (Ok(code), released) => {
-                if let Err(error) = released {
-                    eprintln!("rushgate: {} stays locked until its lease ends: {error}", args.name);
-                }
-                Ok(code.into())
-            }
-            (Err(error), _) => Err(error),
-        }
+        let locks = interruptible(args.backend.connect(), &mut signals).await??;
+        let locks = locks.with_lease(args.lease.unwrap_or(locks.lease()));
+        let outcome = run_locked(&args, &locks, began, &mut signals).await;
+        locks.flush().await;
+        outcome
     })
+}
+
+async fn run_locked(
+    args: &Args,
+    locks: &Locks,
+    began: Instant,
+    signals: &mut Signals,
+) -> Result<ExitCode> {
+    let program = std::env::current_exe()?;
+    let limit = if args.no_wait { Some(Duration::ZERO) } else { args.wait };
+    let guard = loop {
+        let limit = limit.map(|limit| limit.saturating_sub(began.elapsed()));
+        let signal = tokio::select! {
+            outcome = acquire(args, locks, limit) => break outcome?,
+            signal = interruption(signals) => signal,
+        };
+        // The wait has been dropped. Its withdrawal must go out before the signal ends this process.
+        locks.flush().await;
+        suffer(signal)?;
+    };
+    let code = supervise(&program, &args.command, &guard, locks.lease(), signals).await?;
+    // Unlike `release`, this waits through an outage to learn whether the lock was kept.
+    let mut ending = pin!(guard.run(async {}));
+    // A late copy of a signal that was meant for the command must not cut the release short.
+    let verdict = match timeout(UNINTERRUPTED_RELEASE, &mut ending).await {
+        Ok(verdict) => verdict,
+        Err(_) => interruptible(ending, signals).await?,
+    };
+    verdict.with_context(|| format!("the command under {} ended with status {code}", args.name))?;
+    Ok(code.into())
+}
+
+/// Runs `work`, and meanwhile lets signals do to this process what they usually do.
+async fn interruptible<T>(work: impl Future<Output = T>, signals: &mut Signals) -> Result<T> {
+    let mut work = pin!(work);
+    loop {
+        tokio::select! {
+            output = &mut work => return Ok(output),
+            signal = interruption(signals) => suffer(signal)?,
+        }
+    }
 }
 
 async fn interruption(signals: &mut Signals) -> Signal {
@@ -83,9 +109,7 @@ async fn interruption(signals: &mut Signals) -> Signal {
     }
 }
 
-async fn acquire(args: &Args, limit: Option<Duration>) -> Result<(Locks, Guard)> {
-    let locks = args.backend.connect().await?;
-    let locks = locks.with_lease(args.lease.unwrap_or(locks.lease()));
+async fn acquire(args: &Args, locks: &Locks, limit: Option<Duration>) -> Result<Guard> {
     let wait = async {
         match limit {
             None => locks.acquire(&args.name).await,
@@ -96,17 +120,16 @@ async fn acquire(args: &Args, limit: Option<Duration>) -> Result<(Locks, Guard)>
     let explain = async {
         sleep(Duration::from_secs(1)).await;
         if std::io::stderr().is_terminal() {
-            let hint = if args.backend.is_quorum() {
-                " (new nodes first sit out --max-lease)"
-            } else {
-                ""
+            let hint = match args.backend.has_restart_guard() {
+                true => " (it is held, or Redis has just started and sits out a lease)",
+                false => "",
             };
             eprintln!("rushgate: waiting for {}{hint}", args.name);
         }
         std::future::pending().await
     };
     let guard = tokio::select! { outcome = wait => outcome, never = explain => never };
-    Ok((locks, guard.with_context(|| format!("did not get {}", args.name))?))
+    guard.with_context(|| format!("did not get {}", args.name))
 }
 
 /// Runs the command and returns its status. When this returns, nothing of its group runs.

@@ -4,6 +4,7 @@
 use anyhow::Result;
 use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{SigSet, raise};
+use tokio::signal::unix;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 const WATCHED: [Signal; 10] =
@@ -27,6 +28,12 @@ impl Signals {
     pub async fn next(&mut self) -> Signal {
         self.0.recv().await.expect("the watching thread runs until the receiver is dropped")
     }
+}
+
+/// While SIGCHLD is ignored, as a parent may have left it, the system discards the exit status of
+/// every child. Installing a handler ends that. The signal stays masked, so the handler never runs.
+pub fn keep_child_statuses() -> std::io::Result<unix::Signal> {
+    unix::signal(unix::SignalKind::child())
 }
 
 /// Lets a signal do to this process what it would have done unmasked.

@@ -1,9 +1,9 @@
 -- Comes before take.lua, renew.lua and queue.lua. Each script is safe to run twice.
 --
--- A claim's id is a client's name (19 bytes), a serial (12) and a lease in milliseconds. The last
--- key is the token counter, or on a quorum's node its marker. Before it may come the index: a sorted
--- set of the names that have waiters, and of the waiting clients' channels, each scored by the
--- second at which it lapses.
+-- A claim's id is a client's name (19 bytes), a serial (12) and a lease in milliseconds. On a quorum,
+-- a claim that has asked before adds a dot and its round. The last key is the token counter, or on a
+-- quorum's node its marker. Before it may come the index: a sorted set of the names that have
+-- waiters, and of the waiting clients' channels, each scored by the second at which it lapses.
 
 local call, keys, args = redis.call, KEYS, ARGV
 local counter = keys[#keys]

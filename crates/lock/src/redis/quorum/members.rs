@@ -1,41 +1,24 @@
-//! Who is in a quorum: connecting to the nodes, checking that they are distinct and agree, and
-//! asking them all about a lock.
+//! Connecting to the nodes of a quorum, and asking them all about a lock.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
-use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout};
+use redis::Script;
+use tokio::time::Instant;
 
 use super::Quorum;
 use crate::claim::{Claim, Request};
 use crate::locks::MIN_LEASE;
 use crate::redis::Context;
-use crate::redis::address::{Server, named_twice};
+use crate::redis::address::Server;
 use crate::redis::keys::MARKER;
-use crate::redis::node::{Node, Role};
+use crate::redis::node::{Contact, Node, Peer, Role, contact_all};
 use crate::{Error, Holder, Status};
 
-/// Each address's run id. One server under two names would have two votes.
-#[derive(Default)]
-pub(in crate::redis) struct Roll(Mutex<HashMap<String, String>>);
-
-impl Roll {
-    pub fn enter(&self, address: &str, run_id: &str) -> Result<(), Error> {
-        let mut roll = self.0.lock();
-        if let Some((twin, _)) = roll.iter().find(|(other, id)| *id == run_id && *other != address)
-        {
-            return Err(named_twice(twin, address));
-        }
-        roll.insert(address.to_owned(), run_id.to_owned());
-        Ok(())
-    }
-}
+static ENROL: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("../lua/enrol.lua")));
 
 impl Quorum {
     pub(in crate::redis) async fn connect(
@@ -43,14 +26,27 @@ impl Quorum {
         context: &Arc<Context>,
     ) -> Result<Self, Error> {
         let role = Role::Voter(Arc::default());
-        let start = |server| Node::start(server, context, role.clone());
+        let start = |server| Node::start(Peer::new(server, context, role.clone()));
         let nodes: Vec<_> = servers.into_iter().map(start).collect();
         // All are checked before any is marked, so a client that is refused leaves no mark.
-        let agreeing = check_all(&nodes, context).await?;
+        let too_few = |errors| no_majority(nodes.len(), errors);
+        let reached = contact_all(&nodes, majority(nodes.len()), too_few).await?;
+        // A lone node without a mark may have taken the place of one that held locks. If none has
+        // a mark, nobody has used the quorum since they started, so their uptime counts.
+        let unused = reached.iter().filter(|(_, contact)| contact.intact_for.is_some());
+        if unused.count() == nodes.len() {
+            join_all(reached.iter().map(|(node, contact)| enrol(node, contact))).await;
+        }
         // Releasing a lock that nobody has is enough to start a new node's sitting out.
-        let lease_ms = MIN_LEASE.as_millis() as u32;
-        let nothing = Claim { name: MARKER.into(), serial: 0, lease_ms, since: Instant::now() };
-        join_all(agreeing.iter().map(|node| node.lane.ask(Request::Release, &nothing, 0))).await;
+        let nothing = Claim {
+            name: MARKER.into(),
+            serial: 0,
+            lease_ms: MIN_LEASE.as_millis() as u32,
+            round: 0,
+            since: Instant::now(),
+        };
+        join_all(reached.iter().map(|(node, _)| node.lane.ask(Request::Release, &nothing, 0)))
+            .await;
         Ok(Self { nodes, proposer: Mutex::default(), contended: Mutex::default() })
     }
 
@@ -77,22 +73,13 @@ impl Quorum {
     }
 }
 
-/// The nodes that answer and agree with this client. They must be a majority, and none may disagree.
-async fn check_all<'a>(nodes: &'a [Node], context: &Context) -> Result<Vec<&'a Node>, Error> {
-    let options = &context.options;
-    let mut checks: FuturesUnordered<_> = nodes.iter().map(Node::connected).collect();
-    let (mut agreeing, mut errors) = (Vec::new(), Vec::new());
-    loop {
-        let enough = agreeing.len() >= majority(nodes.len());
-        let limit = if enough { options.timeout } else { Duration::MAX };
-        match timeout(limit, checks.next()).await {
-            Ok(Some(Ok(node))) => agreeing.push(node),
-            Ok(Some(Err(error @ Error::Invalid(_)))) => return Err(error),
-            Ok(Some(Err(error))) => errors.push(error),
-            _ if enough => return Ok(agreeing),
-            _ => return Err(no_majority(nodes.len(), errors)),
-        }
-    }
+/// If this fails, the node sits out in full.
+async fn enrol(node: &Node, contact: &Contact) {
+    let longest = node.peer.context.options.quorum_max_lease();
+    let left = longest.saturating_sub(contact.intact_for.unwrap_or_default());
+    let mut call = ENROL.key(MARKER);
+    call.arg(&contact.run_id).arg(longest.as_millis() as u64).arg(left.as_micros() as u64);
+    node.invoke::<()>(&call).await.ok();
 }
 
 pub(super) fn majority(nodes: usize) -> usize {

@@ -2,6 +2,7 @@
 
 mod ballot;
 mod members;
+mod roll;
 mod tokens;
 
 use std::time::Duration;
@@ -10,7 +11,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use self::ballot::Ballot;
-pub(super) use self::members::{Roll, disagreement};
+pub(super) use self::members::disagreement;
+pub(super) use self::roll::Roll;
 use self::tokens::{Proposer, settle};
 use super::contended::Contended;
 use super::keys;
@@ -29,8 +31,8 @@ pub(crate) struct Quorum {
 impl Quorum {
     pub async fn ask(&self, request: Request, claim: &Claim) -> Reply {
         match request {
-            Request::Release => Ballot::cast(&self.nodes, request, claim, 0).confirmation().await,
-            Request::Renew => self.renew(claim).await,
+            Request::Release => self.release(claim).await,
+            Request::Renew { .. } => self.renew(request, claim).await,
             _ => self.take(request, claim).await,
         }
     }
@@ -43,8 +45,28 @@ impl Quorum {
         &self.nodes[keys::slot(key) % self.nodes.len()]
     }
 
-    async fn renew(&self, claim: &Claim) -> Reply {
-        let mut ballot = Ballot::cast(&self.nodes, Request::Renew, claim, 0);
+    pub async fn flush(&self) {
+        for node in &self.nodes {
+            node.lane.flush().await;
+        }
+    }
+
+    async fn release(&self, claim: &Claim) -> Reply {
+        let mut ballot = Ballot::cast(&self.nodes, Request::Release, claim, 0);
+        let reply = ballot.confirmation().await;
+        // The caller will not try again, so the nodes that failed are left to the background.
+        if !matches!(reply, Reply::Failed(_)) {
+            for (node, vote) in self.nodes.iter().zip(ballot.votes()) {
+                if matches!(vote, Some(Reply::Failed(_))) {
+                    node.lane.tell(Request::Release, claim);
+                }
+            }
+        }
+        reply
+    }
+
+    async fn renew(&self, request: Request, claim: &Claim) -> Reply {
+        let mut ballot = Ballot::cast(&self.nodes, request, claim, 0);
         let reply = ballot.confirmation().await;
         if matches!(reply, Reply::Done) {
             // A holder with a bare majority would lose the lock with the next node that fails.
@@ -89,7 +111,11 @@ impl Quorum {
         }
         let blocker = ballot.votes().iter().position(is_busy).unwrap_or(gate);
         if request == Request::Try {
-            release(&self.nodes, claim);
+            // A caller that is refused often ends its process next, so this is waited for.
+            let took_none = ballot.votes().iter().all(is_busy);
+            if !took_none && matches!(self.release(claim).await, Reply::Failed(_)) {
+                release(&self.nodes, claim);
+            }
             return Reply::Busy { retry_in: RETRY, wake: Wake::Pushed, kept_place: true };
         }
         self.contended.lock().aged().note(&claim.name);
@@ -127,7 +153,8 @@ impl Quorum {
         let token = settle(proposal, counters);
         if token != proposal {
             self.proposer.lock().observe(token, Instant::now());
-            match Ballot::cast(&self.nodes, Request::Renew, claim, token).confirmation().await {
+            let store = Request::Renew { lease_ms: claim.lease_ms, token };
+            match Ballot::cast(&self.nodes, store, claim, token).confirmation().await {
                 Reply::Done => {}
                 failure => {
                     release(&self.nodes, claim);

@@ -87,8 +87,10 @@ mod memory {
 
 backends! {
     redis: ["needs Redis"] site::redis(Build::System);
+    redis6: ["needs Redis 6.2"] site::redis(Build::Redis6);
     redis8: ["needs Redis 8"] site::redis(Build::Redis8);
     valkey: ["needs Valkey"] site::redis(Build::Valkey);
+    without_info: ["needs Redis"] site::redis_without_info();
     tls: ["needs Redis and OpenSSL"] site::redis_tls();
     sentinel: ["needs Redis"] site::sentinel();
     cluster: ["needs Redis"] site::cluster();
@@ -97,6 +99,8 @@ backends! {
     mariadb: ["needs MariaDB"] site::database(Brand::MariaDb);
     mysql: ["needs MySQL"] site::database(Brand::MySql);
     postgres: ["needs PostgreSQL"] site::database(Brand::Postgres);
+    session_pooler: ["needs PostgreSQL and PgBouncer"] site::pgbouncer("session");
+    transaction_pooler: ["needs PostgreSQL and PgBouncer"] site::pgbouncer("transaction");
 }
 
 behind_a_proxy! {
