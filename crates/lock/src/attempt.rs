@@ -143,8 +143,10 @@ impl<'a> Attempt<'a> {
                 self.claim.round += 1;
             }
             let left_traces_before = std::mem::replace(&mut self.left_traces, true);
+            self.claim.may_have_queued = request != Request::Try;
             next = match client.backend.ask(request, self.claim).await {
                 Reply::Granted { token, kept_place } if sent.elapsed() < self.claim.validity() => {
+                    self.claim.may_have_queued &= left_traces_before;
                     self.check_place(request, kept_place);
                     Next::Hold(Grant { token, counted_from: sent })
                 }

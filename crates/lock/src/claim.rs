@@ -24,6 +24,8 @@ pub(crate) struct Claim {
     /// Rises each time that the claim asks for the lock again. A quorum releases the nodes of a
     /// round that failed, and such a release can arrive late. It must not undo a later round.
     pub round: u32,
+    /// False for a claim that was granted at once, and so has never been in a queue.
+    pub may_have_queued: bool,
     pub since: Instant,
 }
 

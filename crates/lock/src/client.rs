@@ -35,6 +35,7 @@ impl Client {
             serial: self.next_serial.fetch_add(1, Ordering::Relaxed),
             lease_ms: lease.as_millis() as u32,
             round: 0,
+            may_have_queued: false,
             since: Instant::now(),
         }
     }
@@ -45,10 +46,13 @@ impl Client {
         self.pass_on(claim);
     }
 
-    /// After a release, wakes this process's next waiter unless the backend does that.
+    /// After a release, wakes this process's next waiter unless the backend does that. If it does,
+    /// it may yet hand the lock to this claim, which must then pass it on again.
     pub fn pass_on(&self, claim: &Claim) {
         if !self.backend.has_queue() {
             self.lines.wake_first(&claim.name);
+        } else if claim.may_have_queued {
+            self.lines.note_departure(claim);
         }
     }
 }

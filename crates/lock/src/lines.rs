@@ -1,7 +1,7 @@
 //! This process's waiters, in order of arrival for each name. Only the first of a line keeps a
 //! timer and polls, so a thousand waiters cost what one does.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,6 +10,8 @@ use tokio::time::Instant;
 
 use crate::Error;
 use crate::claim::Claim;
+
+const DEPARTED_KEPT: usize = 4096;
 
 #[derive(Clone)]
 pub(crate) enum Signal {
@@ -36,6 +38,9 @@ struct State {
     /// Hand-overs that overtook the answer "busy". Waiters join a line only after that answer, which
     /// keeps this lock off the uncontended path.
     early: VecDeque<(u64, Signal)>,
+    /// The latest claims that have waited and ended. A queue can still have them, if a withdrawal
+    /// was lost or an older copy of the queue came back, and each would hold it up for a second.
+    departed: BTreeMap<u64, Claim>,
 }
 
 impl State {
@@ -74,21 +79,35 @@ impl Lines {
         }
     }
 
+    pub fn note_departure(&self, claim: &Claim) {
+        let departed = &mut self.0.lock().departed;
+        if departed.len() == DEPARTED_KEPT {
+            departed.pop_first();
+        }
+        departed.insert(claim.serial, claim.clone());
+    }
+
     #[cfg(feature = "redis")]
     pub fn wake(&self, serial: u64) {
         self.0.lock().send(serial, Signal::Turn);
     }
 
-    /// Delivers a hand-over that the backend pushed.
+    /// Delivers a hand-over that the backend pushed. Returns its claim if that has ended, so that
+    /// the lock can be released again.
     #[cfg(feature = "redis")]
-    pub fn hand_over(&self, serial: u64, signal: Signal) {
+    pub fn hand_over(&self, serial: u64, signal: Signal) -> Option<Claim> {
         const EARLY_KEPT: usize = 256;
         let mut state = self.0.lock();
         if state.waiters.contains_key(&serial) {
-            return state.send(serial, signal);
+            state.send(serial, signal);
+            return None;
+        }
+        if let Some(claim) = state.departed.get(&serial) {
+            return Some(claim.clone());
         }
         state.early.truncate(EARLY_KEPT);
         state.early.push_front((serial, signal));
+        None
     }
 }
 

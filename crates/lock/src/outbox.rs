@@ -29,6 +29,10 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    fn without_caller(request: Request, claim: Claim) -> Self {
+        Self { request, claim, floor: 0, caller: None, resend_until: None }
+    }
+
     /// Whether this would take a lock for a caller that has gone.
     pub fn is_stale(&self) -> bool {
         self.request.acquires() && self.caller.as_ref().is_some_and(oneshot::Sender::is_closed)
@@ -85,8 +89,7 @@ impl Lane {
     }
 
     pub fn tell(&self, request: Request, claim: &Claim) {
-        let claim = claim.clone();
-        self.push(Call { request, claim, floor: 0, caller: None, resend_until: None });
+        self.push(Call::without_caller(request, claim.clone()));
     }
 
     pub fn push(&self, call: Call) {
@@ -183,6 +186,14 @@ impl Outbox {
             }
         }
         self.0.answered.fetch_add(1, Relaxed);
+    }
+
+    /// Queues a release of the courier's own.
+    #[cfg(feature = "redis")]
+    pub fn release(&self, claim: Claim) {
+        let mut queue = self.0.queue.lock();
+        queue.calls.push_back(Call::without_caller(Request::Release, claim));
+        queue.queued += 1;
     }
 
     /// Fails these calls, and those that are queued: they would only wait for the same.

@@ -31,6 +31,10 @@ impl PgBouncer {
         Self { _process: process, port, target, _folder: folder }
     }
 
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// `url` with this pooler in place of its server.
     pub fn reroute(&self, url: &str) -> String {
         url.replace(&format!("127.0.0.1:{}", self.target), &format!("127.0.0.1:{}", self.port))

@@ -11,6 +11,33 @@ pub struct Proxy {
     state: Arc<Mutex<State>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Request,
+    Reply,
+}
+
+/// What can happen to one message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    /// It arrives late, and so does everything behind it.
+    Delay(Duration),
+    /// Its sender's connection closes at once, and the message arrives late all the same.
+    Straggle(Duration),
+    /// It never arrives, and nor does anything behind it. The connection stays open.
+    Drop,
+    /// The connection closes in its place.
+    Cut,
+}
+
+/// A mishap that waits for the next message that contains `text`.
+#[derive(Clone, Debug)]
+pub struct Trap {
+    pub direction: Direction,
+    pub text: String,
+    pub mishap: Mishap,
+}
+
 #[derive(Default)]
 struct State {
     target: u16,
@@ -22,10 +49,24 @@ struct State {
     lose_reply_to: Option<(Vec<u8>, bool)>,
     swallow: bool,
     faults: usize,
+    trap: Option<Trap>,
+    sprung: Vec<Trap>,
+    /// Ports in replies, and what to write in their place.
+    aliases: Vec<(u16, u16)>,
     sockets: Vec<TcpStream>,
 }
 
 impl State {
+    fn spring(&mut self, direction: Direction, packet: &[u8]) -> Option<Mishap> {
+        let catches = |trap: &mut Trap| {
+            trap.direction == direction
+                && (trap.text.is_empty() || find(packet, trap.text.as_bytes()).is_some())
+        };
+        let trap = self.trap.take_if(catches)?;
+        self.sprung.push(trap.clone());
+        Some(trap.mishap)
+    }
+
     fn close_sockets(&mut self) {
         for socket in self.sockets.drain(..) {
             socket.shutdown(Shutdown::Both).ok();
@@ -73,11 +114,29 @@ impl Proxy {
         lock(&self.state).stalled = true;
     }
 
-    /// Ends a cut, a stall, a delay and any swallowing.
+    /// Ends a cut, a stall, a delay, a trap and any swallowing.
     pub fn heal(&self) {
         let mut state = lock(&self.state);
         (state.cut, state.stalled, state.swallow) = (false, false, false);
         state.delay = Duration::ZERO;
+        state.trap = None;
+    }
+
+    /// Sets a trap, in place of any that is still waiting.
+    pub fn set_trap(&self, trap: Trap) {
+        lock(&self.state).trap = Some(trap);
+    }
+
+    /// The traps that have caught a message.
+    pub fn sprung_traps(&self) -> Vec<Trap> {
+        lock(&self.state).sprung.clone()
+    }
+
+    /// Rewrites the ports that a Sentinel or a Cluster announces to those of `proxies`, so that a
+    /// client stays behind them.
+    pub fn announce(&self, proxies: &[Self]) {
+        let aliases = proxies.iter().map(|proxy| (lock(&proxy.state).target, proxy.port)).collect();
+        lock(&self.state).aliases = aliases;
     }
 
     /// Holds each reply back for this long.
@@ -133,6 +192,7 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
         return Ok(());
     }
     let server = TcpStream::connect(("127.0.0.1", state.target))?;
+    state.sockets.retain(|socket| socket.peer_addr().is_ok());
     for socket in [&client, &server] {
         socket.set_nodelay(true)?;
         state.sockets.push(socket.try_clone()?);
@@ -146,13 +206,13 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
         {
             *doom.lock().expect("the doom") = Some(stay_cut);
         }
-        Step::Deliver(Duration::ZERO)
+        state.spring(Direction::Request, packet).unwrap_or(Mishap::Delay(Duration::ZERO))
     });
     relay(server, client, shared.clone(), move |state, packet| {
         if let Some(stay_cut) = doomed.lock().expect("the doom").take() {
             state.cut |= stay_cut;
             state.faults += 1;
-            return Step::Close;
+            return Mishap::Cut;
         }
         while state.swallow
             && let Some(start) = find(packet, b">3\r\n$7\r\nmessage\r\n")
@@ -162,7 +222,8 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
             packet.drain(start..start + lines.map(<[u8]>::len).sum::<usize>());
             state.faults += 1;
         }
-        Step::Deliver(state.delay)
+        rewrite_ports(packet, &state.aliases);
+        state.spring(Direction::Reply, packet).unwrap_or(Mishap::Delay(state.delay))
     });
     Ok(())
 }
@@ -171,16 +232,25 @@ fn find(packet: &[u8], text: &[u8]) -> Option<usize> {
     packet.windows(text.len()).position(|window| window == text)
 }
 
-enum Step {
-    Deliver(Duration),
-    Close,
+/// Every port here has five digits, so no length changes.
+fn rewrite_ports(packet: &mut [u8], aliases: &[(u16, u16)]) {
+    if aliases.is_empty() || find(packet, b"127.0.0.1").is_none() {
+        return;
+    }
+    for (port, alias) in aliases {
+        for before in ["\n", ":"] {
+            while let Some(start) = find(packet, format!("{before}{port}\r\n").as_bytes()) {
+                packet[start + 1..start + 6].copy_from_slice(alias.to_string().as_bytes());
+            }
+        }
+    }
 }
 
 fn relay(
     mut from: TcpStream,
     mut to: TcpStream,
     state: Arc<Mutex<State>>,
-    judge: impl Fn(&mut State, &mut Vec<u8>) -> Step + Send + 'static,
+    judge: impl Fn(&mut State, &mut Vec<u8>) -> Mishap + Send + 'static,
 ) {
     thread::spawn(move || {
         let mut buffer = vec![0; 64 * 1024];
@@ -193,13 +263,23 @@ fn relay(
                 break;
             }
             let mut packet = buffer[..size].to_vec();
-            let step = judge(&mut lock(&state), &mut packet);
-            match step {
-                Step::Deliver(delay) => thread::sleep(delay),
-                Step::Close => break,
+            let mishap = judge(&mut lock(&state), &mut packet);
+            match mishap {
+                Mishap::Delay(delay) => thread::sleep(delay),
+                Mishap::Straggle(delay) => {
+                    from.shutdown(Shutdown::Both).ok();
+                    thread::sleep(delay);
+                }
+                Mishap::Drop => {
+                    std::io::copy(&mut from, &mut std::io::sink()).ok();
+                    break;
+                }
+                Mishap::Cut => break,
             }
+            // If the other side has gone, a message of its own may still be on its way. The relay
+            // in that direction closes both sockets once it has delivered it.
             if to.write_all(&packet).is_err() {
-                break;
+                return;
             }
         }
         from.shutdown(Shutdown::Both).ok();

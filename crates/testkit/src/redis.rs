@@ -121,7 +121,7 @@ impl RedisServer {
 
     /// One field of `INFO`, or nothing if the server has no such field.
     pub fn info(&self, field: &str) -> String {
-        let (info, label) = (self.cli(&["INFO", "everything"]), format!("{field}:"));
+        let (info, label) = (self.cli(&["INFO", "all"]), format!("{field}:"));
         info.lines().find_map(|line| line.strip_prefix(&label)).unwrap_or_default().to_owned()
     }
 
@@ -137,6 +137,11 @@ impl RedisServer {
             let flows = self.info("slave_repl_offset") != before;
             (flows && self.info("master_link_status") == "up").then_some(())
         });
+    }
+
+    /// Makes the next restart an empty one.
+    pub fn delete_snapshot(&self) {
+        std::fs::remove_file(self.folder.join("dump.rdb")).ok();
     }
 
     /// Kills the server if it runs, and starts it again on the same port. It comes back empty unless

@@ -211,7 +211,9 @@ impl Courier<'_> {
                 }
                 _ => Signal::Turn,
             };
-            self.peer.context.lines.hand_over(serial, signal);
+            if let Some(ended) = self.peer.context.lines.hand_over(serial, signal) {
+                self.outbox.release(ended);
+            }
         }
     }
 

@@ -103,7 +103,10 @@ fn tls_config(options: &RedisOptions) -> Result<ClientConfig, Box<dyn std::error
     let config = config.with_root_certificates(roots);
     Ok(match &options.client_certificate {
         Some((pem, key)) => {
-            config.with_client_auth_cert(read(pem)?, PrivateKeyDer::from_pem_slice(key)?)?
+            let key = PrivateKeyDer::from_pem_slice(key).map_err(|error| {
+                format!("found no private key for the client certificate: {error}")
+            })?;
+            config.with_client_auth_cert(read(pem)?, key)?
         }
         None => config.with_no_client_auth(),
     })

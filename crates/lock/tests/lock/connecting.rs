@@ -2,8 +2,10 @@
 
 use rushgate_lock::{Error, Locks};
 use rushgate_testkit::certificates::Certificates;
+use rushgate_testkit::cluster::RedisCluster;
 use rushgate_testkit::process::free_port;
 use rushgate_testkit::redis::{RedisConfig, RedisServer};
+use rushgate_testkit::sentinel::SentinelGroup;
 
 use crate::observe::*;
 use crate::site::{self, Site, secured};
@@ -111,5 +113,27 @@ async fn a_url_of_the_wrong_kind_for_its_server_says_which_kind_to_use() {
     for (url, cause) in cases {
         let message = Site::at([url]).connect().await.unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and OpenSSL"]
+async fn servers_that_announce_addresses_may_have_a_certificate_for_a_host_name_alone() {
+    let tls = Certificates::generate_for("DNS:localhost");
+    let trusting = site::unguarded().root_certificates(std::fs::read(tls.authority()).unwrap());
+    let config = RedisConfig { tls: Some(tls), ..RedisConfig::default() };
+    let (cluster, group) = (RedisCluster::start_with(&config), SentinelGroup::start_with(&config));
+    for by_address in [cluster.url(), group.url()] {
+        let by_name = by_address.replace("127.0.0.1", "localhost");
+        let named = trusting.clone().server_name("localhost");
+        for (url, options) in [(&by_name, trusting.clone()), (&by_address, named)] {
+            let locks = Locks::redis_with(&[url], options).await.unwrap();
+            let guards = locks.acquire_all_within(["a", "b", "c"], ENDLESS).await.unwrap();
+            assert!(locks.status("a").await.unwrap().holder.is_some());
+            guards.release().await.unwrap();
+        }
+        assert_unreachable(Locks::redis_with(&[by_address], trusting.clone()).await, "server_name");
+        let wrong = trusting.clone().server_name("other.example");
+        assert_unreachable(Locks::redis_with(&[by_name], wrong).await, "not valid for name");
     }
 }

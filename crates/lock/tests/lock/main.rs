@@ -2,6 +2,7 @@
 
 mod connecting;
 mod contract;
+mod eviction;
 mod failover;
 mod foreign;
 mod handles;
@@ -10,6 +11,10 @@ mod observe;
 mod one_redis;
 mod queue;
 mod quorum;
+mod replicas;
+mod restarts;
+mod runtimes;
 mod second_process;
 mod site;
 mod table;
+mod verdicts;

@@ -141,3 +141,22 @@ async fn a_thousand_idle_waiters_cost_next_to_no_commands_or_wake_ups() {
     // A poll's delay for each would take five minutes.
     tokio::time::timeout(ms(90_000), try_join_all(waiters)).await.unwrap().unwrap();
 }
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn waiters_that_have_left_and_come_back_with_an_old_queue_delay_nobody() {
+    let (server, site, locks) = own_redis(&RedisConfig::default()).await;
+    let guard = locks.acquire("name").await.unwrap();
+    let waiters = park(&locks, 40).await;
+    let queue = "rushgate-lock:queue:name";
+    let ids = server.cli(&["ZRANGE", queue, "0", "-1"]);
+    waiters.iter().for_each(JoinHandle::abort);
+    wait_for_waiters(&locks, "name", 0).await;
+
+    let (stayer, other) = (spawn_waiter(&locks, "name"), site.client().await);
+    wait_for_waiters(&other, "name", 1).await;
+    ids.lines().for_each(|id| drop(server.cli(&["ZADD", queue, "1", id])));
+    guard.release().await.unwrap();
+    // A second's reservation for each would overrun the limit.
+    assert!(soon(stayer).await.unwrap().is_ok());
+}

@@ -6,11 +6,11 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rushgate_lock::{Error, Guard, Locks, RedisOptions};
-use rushgate_testkit::proxy::Proxy;
+use rushgate_testkit::proxy::{Direction, Mishap, Proxy, Trap};
 use rushgate_testkit::redis::{RedisConfig, RedisServer};
 
 use crate::observe::*;
-use crate::site::{Site, season, seasoned_nodes};
+use crate::site::{Site, season, seasoned_nodes, without_info};
 
 fn site(nodes: &[RedisServer]) -> Site {
     Site::at(nodes.iter().map(RedisServer::url))
@@ -24,10 +24,11 @@ fn holders(nodes: &[RedisServer]) -> usize {
     nodes.iter().filter(|node| node.cli(&["EXISTS", "name"]) == "1").count()
 }
 
-/// A holder that has only the first three of five nodes.
+/// A holder that has only the first three of five nodes, and is cut off so that it gets no more.
 async fn bare_majority(nodes: &[RedisServer]) -> Guard {
+    let (proxied, _proxies) = site(nodes).proxied();
     nodes[3..].iter().for_each(|node| drop(node.cli(&["SET", "name", "stray"])));
-    let guard = site(nodes).client().await.try_acquire("name").await.unwrap();
+    let guard = proxied.client().await.try_acquire("name").await.unwrap();
     tokio::time::sleep(ms(200)).await;
     nodes[3..].iter().for_each(|node| drop(node.cli(&["DEL", "name"])));
     guard
@@ -83,12 +84,12 @@ async fn a_replica_that_is_promoted_in_a_nodes_place_sits_out() {
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn new_and_restarted_nodes_sit_out_the_longest_lease_and_tokens_still_rise() {
-    let (mut nodes, longest) = ([(); 3].map(|()| RedisServer::start()), ms(3_000));
     let mut began = Instant::now();
+    let (mut nodes, longest) = ([(); 3].map(|()| RedisServer::start()), ms(3_000));
     let locks = connect(&site(&nodes), longest).await.unwrap();
     let mut tokens = Vec::new();
     for _ in 0..2 {
-        let refusal = locks.acquire_within("name", ENDLESS).await.unwrap_err();
+        let refusal = locks.acquire_within("name", ms(100)).await.unwrap_err();
         assert!(matches!(refusal, Error::SittingOut { ready_in } if ready_in <= longest * 2));
         tokens.push(soon(locks.acquire("name")).await.unwrap().token());
         assert!(began.elapsed() >= longest);
@@ -227,4 +228,60 @@ async fn tokens_rise_across_different_majorities_of_real_nodes() {
         proxies.shuffle(&mut random);
     }
     assert!(tokens.is_sorted_by(|earlier, later| earlier < later), "{tokens:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn the_release_of_a_round_that_failed_does_not_undo_the_round_that_won() {
+    let mut nodes = seasoned_nodes(3);
+    let rival = site(&nodes).client().await;
+    for _ in 0..4 {
+        let (locks, name) = (connect(&site(&nodes), ENDLESS).await.unwrap(), fresh_name());
+        nodes[1..].iter_mut().for_each(|node| node.process.freeze());
+        let acquiring = spawn_waiter(&locks.with_lease(ENDLESS), &name);
+        tokio::time::sleep(ms(1_500)).await;
+        nodes[1..].iter_mut().for_each(|node| node.process.thaw());
+        let guard = soon(acquiring).await.unwrap().unwrap();
+        tokio::time::sleep(ms(200)).await;
+        assert!(is_busy(&rival, &name).await);
+        assert_eq!(guard.release().await, Ok(()));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_release_that_arrives_over_an_old_connection_does_not_undo_a_later_round() {
+    let nodes = seasoned_nodes(3);
+    let (proxied, proxies) = site(&nodes).proxied();
+    let locks = proxied.client().await;
+    locks.acquire("warm-up").await.unwrap().release().await.unwrap();
+    locks.flush().await;
+    // The first round loses its answers, and so releases every node. Those releases are held up.
+    let release = redis::Script::new(include_str!("../../src/redis/lua/release.lua"));
+    let text = release.get_hash().to_owned();
+    let trap = Trap { direction: Direction::Request, text, mishap: Mishap::Straggle(ms(1_500)) };
+    for proxy in &proxies {
+        proxy.lose_reply_to("name");
+        proxy.set_trap(trap.clone());
+    }
+    let guard = soon(locks.acquire("name")).await.unwrap();
+    tokio::time::sleep(ms(2_000)).await;
+    assert!(proxies.iter().all(|proxy| proxy.sprung_traps().len() == 1));
+    assert!(is_busy(&site(&nodes).client().await, "name").await);
+    assert_eq!(guard.release().await, Ok(()));
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn one_server_without_info_under_two_names_is_refused() {
+    let nodes = [(); 2].map(|()| RedisServer::start_with(&without_info()));
+    let alias = Proxy::start(nodes[0].port());
+    for database in ["", "/1"] {
+        let twin = alias.reroute(&nodes[0].url()) + database;
+        let outcome = Site::at([nodes[0].url(), nodes[1].url(), twin]).connect().await;
+        assert!(
+            matches!(&outcome, Err(Error::Invalid(text)) if text.contains("twice")),
+            "{outcome:?}"
+        );
+    }
 }

@@ -66,6 +66,30 @@ fn a_holder_that_is_cut_off_asks_its_group_to_stop_and_then_kills_it() {
 }
 
 #[test]
+#[ignore = "needs Redis"]
+fn a_command_runs_on_alone_through_a_restart_of_redis() {
+    let mut server = RedisServer::start();
+    let host = Host::using(&["--redis", &server.url(), "--lease", "3s"]);
+    let mut holder = host.start(&[], "touch started; until [ -e finish ]; do sleep 0.05; done");
+    server.restart();
+    assert_ne!(host.run(&["--no-wait"], "touch ran").code, 0);
+    host.run(&["--wait", "5s"], "touch ran").assert(75, "busy");
+    std::fs::write(host.home.join("finish"), "").unwrap();
+    assert_eq!(holder.code(), Some(0));
+    assert!(!host.home.join("ran").exists());
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_command_whose_lock_cannot_be_confirmed_at_its_end_does_not_succeed() {
+    let server = RedisServer::start();
+    let host = Host::using(&["--redis", &server.url(), "--no-restart-guard", "--lease", "3s"]);
+    let pause = |time| format!("redis-cli -h 127.0.0.1 -p {} CLIENT PAUSE {time}", server.port());
+    host.run(&[], &pause(700)).assert(0, "");
+    host.run(&[], &pause(6_000)).assert(74, "ended with status 0: the lock may have been lost");
+}
+
+#[test]
 fn what_the_command_leaves_running_is_stopped_before_the_release() {
     let host = Host::new();
     let script = format!("{WRITER} & until [ -e log ]; do sleep 0.02; done; exit 3");
@@ -87,7 +111,7 @@ fn breaking_a_lock_stops_its_command_and_lets_the_next_run() {
 #[ignore = "needs Redis"]
 fn a_deleted_key_is_a_lost_lock_and_a_foreign_key_cannot_be_broken() {
     let server = RedisServer::start();
-    let host = Host::using(&["--redis", &server.url()]);
+    let host = Host::using(&["--redis", &server.url(), "--no-restart-guard"]);
     let mut holder = host.start(&LEASE, HOLD);
     server.cli(&["DEL", "job"]);
     assert_eq!(holder.code(), Some(74));

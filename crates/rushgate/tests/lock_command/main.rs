@@ -3,3 +3,4 @@
 mod faults;
 mod host;
 mod running;
+mod servers;

@@ -5,10 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use nix::sys::signal::Signal;
-use rushgate_testkit::certificates::Certificates;
 use rushgate_testkit::database::{Brand, DatabaseServer};
 use rushgate_testkit::process::{free_port, wait_for};
-use rushgate_testkit::redis::{RedisConfig, RedisServer};
+use rushgate_testkit::redis::RedisServer;
 
 use crate::host::{Host, Outcome, Running};
 
@@ -51,23 +50,11 @@ fn with_no_url_processes_of_one_user_take_turns() {
 fn processes_take_turns_on_redis_on_a_new_quorum_and_on_a_database() {
     let nodes = [(); 3].map(|()| RedisServer::start());
     let urls = nodes.each_ref().map(RedisServer::url);
-    processes_take_turns(&Host::using(&["--redis", &urls[0]]));
+    processes_take_turns(&Host::using(&["--redis", &urls[0], "--lease", "3s"]));
     processes_take_turns(&Host::using(&["--redis", &urls.join(" "), "--max-lease", "3s"]));
     Host::using(&["--redis", &urls.join(" ")]).run(&[], "true").assert(2, "all clients must agree");
     let database = DatabaseServer::shared(Brand::Postgres).create_database();
     processes_take_turns(&Host::using(&["--database", &database]));
-}
-
-#[test]
-#[ignore = "needs Redis and OpenSSL"]
-fn tls_trusts_the_authority_in_ssl_cert_file_and_no_stranger() {
-    let (tls, stranger) = (Certificates::generate(), Certificates::generate());
-    let config = RedisConfig { tls: Some(tls.clone()), ..RedisConfig::default() };
-    let server = RedisServer::start_with(&config);
-    let host = Host::using(&["--redis", &server.url()]);
-    let mut command = host.lock("status");
-    Outcome::of(command.env("SSL_CERT_FILE", tls.authority())).assert(0, "free");
-    Outcome::of(command.env("SSL_CERT_FILE", stranger.authority())).assert(69, "certificate");
 }
 
 #[test]
@@ -85,6 +72,63 @@ fn input_output_arguments_and_the_exit_status_pass_through() {
     Outcome::of(host.lock("run").args(["--", "no-such-program"])).assert(127, "no-such-program");
     Outcome::of(host.lock("run").args(["--", "/"])).assert(126, "cannot run");
     host.run(&["--no-wait"], "true").assert(0, "");
+}
+
+#[test]
+fn the_exit_status_arrives_although_the_caller_ignores_sigchld_or_a_real_time_signal_ends_it() {
+    let host = Host::new();
+    let run = |script: &str| {
+        let mut command = host.program("timeout");
+        command.args([
+            "-s",
+            "KILL",
+            "30",
+            "env",
+            "--ignore-signal=CHLD",
+            env!("CARGO_BIN_EXE_rushgate"),
+        ]);
+        Outcome::of(command.args(["lock", "run", "job", "--", "sh", "-c", script]))
+    };
+    run("exit 7").assert(7, "");
+    run("kill -40 $$").assert(128 + 40, "");
+    host.run(&["--no-wait"], "true").assert(0, "");
+}
+
+/// The holder ends at once, so anything that the waiter has left would still be there.
+fn waiters_leave_nothing_behind(host: &Host) {
+    for signal in [None, Some(Signal::SIGTERM), None] {
+        let mut holder = host.start(&[], HOLD);
+        match signal {
+            None => host.run(&["--wait", "100ms"], "true").assert(75, "busy"),
+            Some(signal) => {
+                let mut waiter = Running(host.script(&[], "true").spawn().unwrap());
+                host.wait_for_status("1 waiting");
+                waiter.signal(signal);
+                assert_eq!(waiter.code(), None);
+            }
+        }
+        Outcome::of(&mut host.lock("status")).assert(0, "0 waiting");
+        holder.signal(Signal::SIGTERM);
+        holder.code();
+        host.run(&["--no-wait"], "true").assert(0, "");
+    }
+}
+
+#[test]
+fn a_waiter_that_gives_up_or_is_interrupted_leaves_nothing_behind_on_sqlite() {
+    waiters_leave_nothing_behind(&Host::new());
+}
+
+#[test]
+#[ignore = "needs Redis and PostgreSQL"]
+fn a_waiter_that_gives_up_or_is_interrupted_leaves_nothing_behind_on_a_server() {
+    let database = DatabaseServer::shared(Brand::Postgres).create_database();
+    waiters_leave_nothing_behind(&Host::using(&["--database", &database]));
+    let nodes = [(); 3].map(|()| RedisServer::start());
+    let urls = nodes.each_ref().map(RedisServer::url);
+    for urls in [urls[0].clone(), urls.join(" ")] {
+        waiters_leave_nothing_behind(&Host::using(&["--redis", &urls, "--no-restart-guard"]));
+    }
 }
 
 #[test]

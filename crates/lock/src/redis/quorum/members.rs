@@ -43,6 +43,7 @@ impl Quorum {
             serial: 0,
             lease_ms: MIN_LEASE.as_millis() as u32,
             round: 0,
+            may_have_queued: false,
             since: Instant::now(),
         };
         join_all(reached.iter().map(|(node, _)| node.lane.ask(Request::Release, &nothing, 0)))

@@ -9,8 +9,6 @@ use tokio::time::sleep;
 use crate::observe::{assert_unreachable, eventually, fresh_name, is_busy, ms, soon};
 use crate::site::Site;
 
-/// Starts the id of every claim, so it marks the requests that write.
-const CLAIM: &str = "rg:";
 const LEASE: Duration = ms(3_000);
 
 /// A client behind proxies, whose scripts are loaded, and a direct one.
@@ -21,13 +19,18 @@ async fn clients(site: &Site) -> (Locks, Vec<Proxy>, Locks) {
     (ours, proxies, site.client().await)
 }
 
+/// Starts the id of every claim, so it marks the requests that write. SQL has it in hexadecimal.
+fn claim_mark(site: &Site) -> &'static str {
+    if site.urls[0].starts_with("redis") { "rg:" } else { "72673a" }
+}
+
 fn have_struck(proxies: &[Proxy]) -> bool {
     proxies.iter().all(|proxy| proxy.faults() == 1)
 }
 
 pub async fn an_acquire_whose_reply_is_lost_is_held_once(site: Site) {
     let ((ours, proxies, theirs), name) = (clients(&site).await, fresh_name());
-    proxies.iter().for_each(|proxy| proxy.lose_reply_to(CLAIM));
+    proxies.iter().for_each(|proxy| proxy.lose_reply_to(claim_mark(&site)));
     let guard = ours.with_patience(LEASE).acquire_within(&name, LEASE).await.unwrap();
     assert!(have_struck(&proxies) && is_busy(&theirs, &name).await);
     guard.release().await.unwrap();
@@ -39,7 +42,7 @@ pub async fn a_release_that_is_sent_again_spares_the_next_holder(site: Site) {
     let guard = ours.acquire(&name).await.unwrap();
     // On a quorum, the slowest nodes have yet to answer the acquire.
     sleep(ms(200)).await;
-    proxies.iter().for_each(|proxy| proxy.cut_at_reply_to(CLAIM));
+    proxies.iter().for_each(|proxy| proxy.cut_at_reply_to(claim_mark(&site)));
     drop(guard);
     eventually("the lost replies", async || have_struck(&proxies)).await;
     let next = soon(theirs.acquire(&name)).await.unwrap();
