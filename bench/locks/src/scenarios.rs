@@ -20,7 +20,8 @@ pub struct Bench {
 
 fn start_nodes(count: usize) -> (Vec<RedisServer>, Vec<String>) {
     let mut nodes: Vec<_> = (0..count).map(|_| RedisServer::start()).collect();
-    nodes.sort_by_key(RedisServer::address);
+    // The order in which contenders take them.
+    nodes.sort_by_cached_key(|node| node.info("run_id"));
     let urls = nodes.iter().map(RedisServer::url).collect();
     (nodes, urls)
 }

@@ -67,6 +67,9 @@ pub(crate) struct Attempt<'a> {
     left_traces: bool,
     failing_since: Option<Instant>,
     polling_since: Option<Instant>,
+    /// When to give up the part of a quorum that this claim holds.
+    #[cfg(feature = "redis")]
+    partial_until: Option<Instant>,
 }
 
 /// When to ask again, if no signal comes first.
@@ -98,6 +101,8 @@ impl<'a> Attempt<'a> {
             left_traces: false,
             failing_since: None,
             polling_since: None,
+            #[cfg(feature = "redis")]
+            partial_until: None,
         }
     }
 
@@ -157,6 +162,8 @@ impl<'a> Attempt<'a> {
                 Reply::Busy { retry_in, wake, kept_place } => {
                     self.failing_since = None;
                     self.check_place(request, kept_place);
+                    #[cfg(feature = "redis")]
+                    self.limit_partial_hold(wake);
                     let pause = self.pause(retry_in, wake);
                     Box::pin(self.park(pause)).await?
                 }
@@ -172,6 +179,22 @@ impl<'a> Attempt<'a> {
     fn check_place(&self, request: Request, kept_place: bool) {
         if let (Request::Return, false, Some(place)) = (request, kept_place, &self.place) {
             place.tell_those_behind(&Signal::Rejoin);
+        }
+    }
+
+    /// Clients that disagree on the order of a quorum's nodes could each hold a part for ever. So a
+    /// claim that has held one for a while lets go of it, and its next request starts afresh.
+    #[cfg(feature = "redis")]
+    fn limit_partial_hold(&mut self, wake: Wake) {
+        let now = Instant::now();
+        match self.partial_until {
+            _ if wake != Wake::Partial => self.partial_until = None,
+            None => self.partial_until = Some(now + POLL * rand::random_range(2..8)),
+            Some(until) if now < until => {}
+            Some(_) => {
+                self.partial_until = None;
+                self.client.backend.abandon(self.claim);
+            }
         }
     }
 

@@ -1,11 +1,13 @@
 //! Child processes that can be killed or frozen, and that never outlive the test process.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -172,11 +174,14 @@ pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 }
 
 /// A free loopback port. It lies below the range that the kernel hands to outgoing connections, so
-/// it is still free when a killed server comes back.
+/// it is still free when a killed server comes back. No port is given twice, because the clients of an
+/// earlier test may still be trying to reach theirs.
 pub fn free_port() -> u16 {
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     wait_for("a free port", || {
         let port = rand::random_range(10_000..32_000);
-        TcpListener::bind(("127.0.0.1", port)).ok().map(|_| port)
+        let is_new = GIVEN.lock().expect("the ports").insert(port);
+        (is_new && TcpListener::bind(("127.0.0.1", port)).is_ok()).then_some(port)
     })
 }
 

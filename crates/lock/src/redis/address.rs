@@ -36,7 +36,7 @@ impl Server {
 
 pub(super) enum Setup {
     Routed(Source),
-    /// Sorted by address, which is the order in which contenders take the nodes.
+    /// Sorted by address.
     Quorum(Vec<Server>),
 }
 

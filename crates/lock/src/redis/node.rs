@@ -1,6 +1,6 @@
 //! One Redis server, as its callers see it.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -51,6 +51,8 @@ pub(super) struct Peer {
     pub replication: Replication,
     /// A slot that this server has, if it is a master of a Cluster.
     pub slot: AtomicUsize,
+    /// Orders the nodes of a quorum. It comes from the server, so all clients have the same.
+    pub rank: AtomicU64,
     /// Set when the node fails, is slow or sits out, and cleared when it next answers a bid.
     pub suspect: AtomicBool,
 }
@@ -80,6 +82,7 @@ impl Peer {
             first_contact: SetOnce::new(),
             replication: Replication::default(),
             slot: AtomicUsize::new(0),
+            rank: AtomicU64::new(0),
             suspect: AtomicBool::new(false),
         }
     }

@@ -285,3 +285,28 @@ async fn one_server_without_info_under_two_names_is_refused() {
         );
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn clients_that_know_the_nodes_by_different_addresses_queue_at_the_same_one() {
+    let nodes = seasoned_nodes(3);
+    let guard = site(&nodes).client().await.acquire("name").await.unwrap();
+    let mut waiters = Vec::new();
+    for _ in 0..8 {
+        let (proxied, proxies) = site(&nodes).proxied();
+        waiters.push((spawn_waiter(&proxied.client().await, "name"), proxies));
+    }
+    let queued = |node: &RedisServer| node.cli(&["ZCARD", "rushgate-lock:queue:name"]);
+    eventually("one queue", async || queued(&nodes[0]) == "8").await;
+    assert!(guard.is_held());
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_waiter_does_not_keep_a_minority_from_a_client_that_takes_the_nodes_in_another_order() {
+    let nodes = seasoned_nodes(3);
+    nodes[1..].iter().for_each(|node| drop(node.cli(&["SET", "name", "other"])));
+    let _waiter = spawn_waiter(&site(&nodes).client().await, "name");
+    eventually("a partial hold", async || nodes[0].cli(&["EXISTS", "name"]) == "1").await;
+    eventually("its end", async || nodes[0].cli(&["SET", "name", "other", "NX"]) == "OK").await;
+}

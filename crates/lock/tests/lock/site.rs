@@ -152,7 +152,7 @@ pub fn quorum() -> Site {
 /// contenders take them.
 pub fn seasoned_nodes(count: usize) -> Vec<RedisServer> {
     let mut nodes: Vec<_> = (0..count).map(|_| RedisServer::start()).collect();
-    nodes.sort_by_key(RedisServer::address);
+    nodes.sort_by_cached_key(|node| node.info("run_id"));
     nodes.iter().for_each(season);
     nodes
 }

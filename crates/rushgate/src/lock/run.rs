@@ -26,7 +26,7 @@ const UNINTERRUPTED_RELEASE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(after_help = "CMD gets RUSHGATE_FENCING_TOKEN. The exit status is CMD's, or 75 (busy), \
-    69 (backend unreachable) or 74 (lock lost, CMD stopped).")]
+    69 (backend unreachable) or 74 (lock lost or unconfirmed).")]
 pub struct Args {
     /// The lock's name
     name: String,

@@ -42,7 +42,8 @@ impl<'a> Ballot<'a> {
         let answered = |ballot: &Self| granted(ballot) + busy(ballot) >= needed;
         self.until(|ballot| {
             granted(ballot) >= needed
-                || answered(ballot) && (busy(ballot) > all - needed || !ballot.expects_vote(all))
+                || answered(ballot)
+                    && (busy(ballot) > all - needed || !ballot.expects_vote(|_| true))
         })
         .await;
         if answered(self) { Ok(granted(self) >= needed) } else { Err(self.failure()) }
@@ -62,22 +63,21 @@ impl<'a> Ballot<'a> {
         }
     }
 
-    /// Waits a little for the first `count` nodes. One that stays silent is not waited for again.
-    pub async fn linger(&mut self, count: usize) {
-        if self.expects_vote(count)
-            && timeout(GRACE, self.until(|ballot| !ballot.expects_vote(count))).await.is_err()
-        {
-            self.silent(count).for_each(|node| node.peer.suspect.store(true, Relaxed));
+    /// Waits a little for the `wanted` nodes. One that stays silent is not waited for again.
+    pub async fn linger(&mut self, wanted: impl Fn(usize) -> bool) {
+        let all_voted = |ballot: &Self| !ballot.expects_vote(&wanted);
+        if !all_voted(self) && timeout(GRACE, self.until(all_voted)).await.is_err() {
+            self.silent(&wanted).for_each(|node| node.peer.suspect.store(true, Relaxed));
         }
     }
 
-    fn silent(&self, count: usize) -> impl Iterator<Item = &Node> {
-        let votes = self.nodes.iter().zip(&self.votes).take(count);
-        votes.filter(|(_, vote)| vote.is_none()).map(|(node, _)| node)
+    fn silent(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = &Node> {
+        let is_silent = move |&node: &usize| self.votes[node].is_none() && wanted(node);
+        (0..self.nodes.len()).filter(is_silent).map(|node| &self.nodes[node])
     }
 
-    fn expects_vote(&self, count: usize) -> bool {
-        self.silent(count).any(|node| !node.is_suspect())
+    fn expects_vote(&self, wanted: impl Fn(usize) -> bool) -> bool {
+        self.silent(wanted).any(|node| !node.is_suspect())
     }
 
     fn count(&self, matches: impl Fn(&Reply) -> bool) -> usize {

@@ -5,6 +5,7 @@ mod members;
 mod roll;
 mod tokens;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,8 +21,8 @@ use super::node::Node;
 use crate::claim::{Claim, RETRY, Reply, Request, Wake};
 
 pub(crate) struct Quorum {
-    /// In the order in which contenders take them. The first that works is the gate: its queue
-    /// decides whose turn it is.
+    /// Sorted by address. Contenders take them in the order of [`Self::rank`], and the first that
+    /// works is the gate: its queue decides whose turn it is.
     nodes: Vec<Node>,
     proposer: Mutex<Proposer>,
     /// Asking every node for these would only get in the way of the waiter whose turn it is.
@@ -70,7 +71,7 @@ impl Quorum {
         let reply = ballot.confirmation().await;
         if matches!(reply, Reply::Done) {
             // A holder with a bare majority would lose the lock with the next node that fails.
-            ballot.linger(self.nodes.len()).await;
+            ballot.linger(|_| true).await;
             for (node, vote) in self.nodes.iter().zip(ballot.votes()) {
                 if matches!(vote, Some(Reply::NotHeld)) {
                     node.lane.tell(Request::Try, claim);
@@ -81,8 +82,7 @@ impl Quorum {
     }
 
     async fn take(&self, request: Request, claim: &Claim) -> Reply {
-        let gate = self.nodes.iter().position(|node| !node.is_suspect());
-        let gate = gate.unwrap_or(0);
+        let gate = self.first(|node| !self.nodes[node].is_suspect()).unwrap_or(0);
         if request == Request::Join && self.contended.lock().has(&claim.name) {
             match self.nodes[gate].lane.ask(request, claim, 0).await {
                 Reply::Busy { retry_in, wake, kept_place } => {
@@ -102,14 +102,14 @@ impl Quorum {
             }
         };
         if request == Request::Join || !won && request == Request::Return {
-            ballot.linger(if won { gate + 1 } else { self.nodes.len() }).await;
+            ballot.linger(|node| node == gate || !won).await;
         }
         // The other nodes are free between two turns, which is no reason to pass the gate's queue.
         let is_busy = |vote: &Option<Reply>| matches!(vote, Some(Reply::Busy { .. }));
         if won && !(request == Request::Join && is_busy(&ballot.votes()[gate])) {
             return self.grant(claim, proposal, ballot.votes(), gate).await;
         }
-        let blocker = ballot.votes().iter().position(is_busy).unwrap_or(gate);
+        let blocker = self.first(|node| is_busy(&ballot.votes()[node])).unwrap_or(gate);
         if request == Request::Try {
             // A caller that is refused often ends its process next, so this is waited for.
             let took_none = ballot.votes().iter().all(is_busy);
@@ -119,13 +119,23 @@ impl Quorum {
             return Reply::Busy { retry_in: RETRY, wake: Wake::Pushed, kept_place: true };
         }
         self.contended.lock().aged().note(&claim.name);
-        self.wait_at(blocker, claim, won, blocker > gate).await
+        self.wait_at(blocker, claim, won, self.rank(blocker) > self.rank(gate)).await
+    }
+
+    /// A node's place in an order that is the same for all clients, whatever addresses they use.
+    fn rank(&self, node: usize) -> (u64, usize) {
+        (self.nodes[node].peer.rank.load(Relaxed), node)
+    }
+
+    fn first(&self, qualifies: impl Fn(usize) -> bool) -> Option<usize> {
+        (0..self.nodes.len()).filter(|&node| qualifies(node)).min_by_key(|&node| self.rank(node))
     }
 
     /// Queues at the first node that refused, keeping only the nodes before it. Nobody then waits
     /// for a node while holding a later one, so contenders cannot block each other in a circle.
     async fn wait_at(&self, node: usize, claim: &Claim, yielded: bool, partial: bool) -> Reply {
-        release(&self.nodes[node + 1..], claim);
+        let later = (0..self.nodes.len()).filter(|&other| self.rank(other) > self.rank(node));
+        release(later.map(|other| &self.nodes[other]), claim);
         let (retry_in, wake, kept_place) =
             match self.nodes[node].lane.ask(Request::Join, claim, 0).await {
                 // The gate may hold a stray key, which must not keep a free majority idle for long.
@@ -167,6 +177,6 @@ impl Quorum {
     }
 }
 
-fn release(nodes: &[Node], claim: &Claim) {
-    nodes.iter().for_each(|node| node.lane.tell(Request::Release, claim));
+fn release<'a>(nodes: impl IntoIterator<Item = &'a Node>, claim: &Claim) {
+    nodes.into_iter().for_each(|node| node.lane.tell(Request::Release, claim));
 }

@@ -2,6 +2,7 @@
 //! name, and whether it has restarted.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -74,6 +75,9 @@ impl Roll {
                 _ => {}
             }
         }
+        let (Member::RunId(id) | Member::Keyed { id, .. }) = &member;
+        let rank = id.get(..16).and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        peer.rank.store(rank.unwrap_or(0), Relaxed);
         roll.insert(address, member);
         Ok(())
     }
@@ -89,8 +93,8 @@ async fn identify_without_info(peer: &Peer, wire: &mut Wire) -> RedisResult<Stri
     }
     let read_id = cmd("HGET").arg(&record.key).arg("id").take();
     if wire.ask::<Option<String>>(&read_id).await?.is_none() {
-        let id = rand::random::<u64>();
+        let id = format!("{:016x}", rand::random::<u64>());
         wire.ask::<Value>(cmd("HSETNX").arg(&record.key).arg("id").arg(id)).await?;
     }
-    Ok(record.process + &wire.ask::<String>(&read_id).await?)
+    Ok(wire.ask::<String>(&read_id).await? + &record.process)
 }
