@@ -38,6 +38,8 @@ pub use self::owner::Owner;
 pub use self::redis::{RedisLink, RedisOptions};
 pub use self::several::Guards;
 #[cfg(feature = "sql")]
+pub use self::sql::DatabaseOptions;
+#[cfg(feature = "sql")]
 #[doc(hidden)]
 pub use self::sql::url::check_url;
 pub use self::status::{Holder, Status};

@@ -203,7 +203,7 @@ impl Locks {
     }
 
     /// Waits until the releases of dropped guards and dropped waits have been sent and answered, or
-    /// have failed once. Call it before the process ends. Dropping this future loses nothing.
+    /// have failed twice. Call it before the process ends. Dropping this future loses nothing.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), rushgate_lock::Error> {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 
@@ -69,6 +69,29 @@ struct Queue {
     closed: bool,
 }
 
+impl Queue {
+    fn push(&mut self, call: Call) {
+        self.calls.push_back(call);
+        self.queued += 1;
+    }
+
+    fn resend(&mut self) -> bool {
+        let count = self.unreleased.len();
+        self.unreleased.drain(..).rev().for_each(|call| self.calls.push_front(call));
+        self.queued += count as u64;
+        count > 0
+    }
+}
+
+/// Unlocks the queue, and wakes the courier if it now has the calls that it waits for.
+fn wake_courier(mut queue: MutexGuard<'_, Queue>) {
+    let waiting = queue.calls.len();
+    if let Some((courier, _)) = queue.courier.take_if(|(_, wanted)| waiting >= *wanted) {
+        drop(queue);
+        courier.wake();
+    }
+}
+
 /// The callers' end. Dropping it lets the courier finish what is queued.
 pub(crate) struct Lane(Arc<Shared>);
 
@@ -94,23 +117,26 @@ impl Lane {
 
     pub fn push(&self, call: Call) {
         let mut queue = self.0.queue.lock();
-        if queue.closed {
-            return;
-        }
-        queue.calls.push_back(call);
-        queue.queued += 1;
-        let waiting = queue.calls.len();
-        if let Some((courier, _)) = queue.courier.take_if(|(_, wanted)| waiting >= *wanted) {
-            drop(queue);
-            courier.wake();
+        if !queue.closed {
+            queue.push(call);
+            wake_courier(queue);
         }
     }
 
-    /// Waits until as many calls have been answered as are queued by now.
+    /// Waits until as many calls have been answered as are queued by now. A release that fails gets
+    /// a second try, because the first may only have found its connection closed.
     pub async fn flush(&self) {
-        let queued = self.0.queue.lock().queued;
-        while self.0.answered.load(Relaxed) < queued {
-            sleep(Duration::from_millis(1)).await;
+        for _ in 0..2 {
+            let queued = {
+                let mut queue = self.0.queue.lock();
+                queue.resend();
+                let queued = queue.queued;
+                wake_courier(queue);
+                queued
+            };
+            while self.0.answered.load(Relaxed) < queued && !self.0.queue.lock().closed {
+                sleep(Duration::from_millis(1)).await;
+            }
         }
     }
 
@@ -191,9 +217,7 @@ impl Outbox {
     /// Queues a release of the courier's own.
     #[cfg(feature = "redis")]
     pub fn release(&self, claim: Claim) {
-        let mut queue = self.0.queue.lock();
-        queue.calls.push_back(Call::without_caller(Request::Release, claim));
-        queue.queued += 1;
+        self.0.queue.lock().push(Call::without_caller(Request::Release, claim));
     }
 
     /// Fails these calls, and those that are queued: they would only wait for the same.
@@ -206,11 +230,7 @@ impl Outbox {
 
     /// Queues the releases that failed, ahead of everything else. False if there are none.
     pub fn resend(&self) -> bool {
-        let Queue { calls, queued, unreleased, .. } = &mut *self.0.queue.lock();
-        *queued += unreleased.len() as u64;
-        let any = !unreleased.is_empty();
-        unreleased.drain(..).rev().for_each(|call| calls.push_front(call));
-        any
+        self.0.queue.lock().resend()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Flags and values that several subcommands take.
 
+use std::ffi::OsString;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -35,7 +35,7 @@ pub struct RedisFlags {
         value_delimiter = ' '
     )]
     pub redis: Vec<String>,
-    /// The longest lease of any client, which a restarted Redis sits out [default: 30s on a quorum,
+    /// The longest lease of any client, which a restarted server sits out [default: 30s on a quorum,
     /// and otherwise the client's own lease]
     #[arg(long, env = "RUSHGATE_MAX_LEASE", value_name = "TIME", value_parser = duration)]
     pub max_lease: Option<Duration>,
@@ -44,13 +44,13 @@ pub struct RedisFlags {
     no_replica_wait: bool,
     /// The authorities that sign Redis's certificate, in PEM [default: the system's]
     #[arg(long, env = "RUSHGATE_REDIS_CA", value_name = "FILE")]
-    redis_ca: Option<PathBuf>,
+    redis_ca: Option<OsString>,
     /// A client certificate to show to Redis, in PEM
     #[arg(long, env = "RUSHGATE_REDIS_CERT", value_name = "FILE")]
-    redis_cert: Option<PathBuf>,
+    redis_cert: Option<OsString>,
     /// The client certificate's private key, in PEM [default: the certificate's file]
-    #[arg(long, env = "RUSHGATE_REDIS_KEY", value_name = "FILE", requires = "redis_cert")]
-    redis_key: Option<PathBuf>,
+    #[arg(long, env = "RUSHGATE_REDIS_KEY", value_name = "FILE")]
+    redis_key: Option<OsString>,
     /// The name in Redis's certificate [default: the host in the URL]
     #[arg(long, env = "RUSHGATE_REDIS_SERVER_NAME", value_name = "HOST")]
     redis_server_name: Option<String>,
@@ -63,26 +63,39 @@ impl RedisFlags {
     }
 
     pub fn options(&self) -> Result<RedisOptions, Error> {
-        let read = |path: &PathBuf| {
-            std::fs::read(path)
-                .map_err(|error| Error::Invalid(format!("cannot read {}: {error}", path.display())))
-        };
         let mut options = RedisOptions::default().wait_for_replicas(!self.no_replica_wait);
         if let Some(max_lease) = self.max_lease {
             options = options.max_lease(max_lease);
         }
-        if let Some(authorities) = &self.redis_ca {
-            options = options.root_certificates(read(authorities)?);
+        let authorities = read_file(&self.redis_ca)?;
+        let certificate = read_file(&self.redis_cert)?;
+        let key = read_file(&self.redis_key)?;
+        let name = self.redis_server_name.as_ref().filter(|name| !name.is_empty());
+        let asks_for_tls = authorities.is_some() || certificate.is_some() || name.is_some();
+        if asks_for_tls && !self.urls().iter().any(|url| url.starts_with("rediss")) {
+            let fault = "a flag for TLS is given, but the URL does not start with rediss";
+            return Err(Error::Invalid(fault.into()));
         }
-        if let Some(certificate) = &self.redis_cert {
-            let key = self.redis_key.as_ref().unwrap_or(certificate);
-            options = options.client_certificate(read(certificate)?, read(key)?);
+        if let Some(authorities) = authorities {
+            options = options.root_certificates(authorities);
         }
-        if let Some(name) = &self.redis_server_name {
+        if let Some(name) = name {
             options = options.server_name(name);
         }
-        Ok(options)
+        match (certificate, key) {
+            (Some(certificate), Some(key)) => Ok(options.client_certificate(certificate, key)),
+            (Some(both), None) => Ok(options.client_certificate(both.clone(), both)),
+            (None, Some(_)) => Err(Error::Invalid("--redis-key needs --redis-cert".into())),
+            (None, None) => Ok(options),
+        }
     }
+}
+
+/// An empty path, as from a variable that is set to nothing, counts as none.
+fn read_file(path: &Option<OsString>) -> Result<Option<Vec<u8>>, Error> {
+    let Some(path) = path.as_ref().filter(|path| !path.is_empty()) else { return Ok(None) };
+    let unreadable = |error| Error::Invalid(format!("cannot read {}: {error}", path.display()));
+    std::fs::read(path).map(Some).map_err(unreadable)
 }
 
 pub fn socket_address(text: &str) -> Result<SocketAddr> {

@@ -37,6 +37,19 @@ impl Certificates {
         Self(Arc::new(folder))
     }
 
+    /// A certificate for the same key in X.509 version 1, as `openssl x509 -req` makes by default.
+    pub fn version_one(&self) -> PathBuf {
+        for arguments in [
+            "req -new -key host.key -subj /CN=old -out old.csr",
+            "x509 -req -in old.csr -CA authority.pem -CAkey authority.key -out old.pem",
+        ] {
+            run(Command::new(program("openssl"))
+                .args(arguments.split(' '))
+                .current_dir(self.0.path()));
+        }
+        self.0.join("old.pem")
+    }
+
     pub fn authority(&self) -> PathBuf {
         self.0.join("authority.pem")
     }

@@ -11,7 +11,7 @@ use super::node::{Peer, Role};
 use super::plan::plan;
 use super::quorum::disagreement;
 use super::run::{Kind, Run};
-use super::session::Session;
+use super::session::{Session, Source};
 use super::wire::Wire;
 use crate::Error;
 use crate::claim::{Reply, Request};
@@ -29,7 +29,7 @@ pub(super) struct Batch {
 
 /// Something that was sent, and will have an answer.
 enum Command {
-    Recheck,
+    Recheck(Source),
     Run(Run),
     Wait { replicas: usize },
 }
@@ -52,9 +52,9 @@ impl Batch {
 
     pub fn send(&mut self, wire: &mut Wire, peer: &Peer, session: &mut Session) {
         self.sent = Instant::now();
-        if let Some(recheck) = session.due_recheck(self.sent) {
-            wire.queue(&recheck);
-            self.unanswered.push_back(Command::Recheck);
+        for &source in session.due_rechecks(self.sent) {
+            wire.queue(&source.command());
+            self.unanswered.push_back(Command::Recheck(source));
         }
         for run in self.unsent.drain(..) {
             wire.queue(&run.command(&self.calls, peer, session));
@@ -83,7 +83,7 @@ impl Batch {
         contended: &mut Contended,
     ) -> Result<(), Error> {
         let run = match self.unanswered.pop_front().expect("an answered batch has been removed") {
-            Command::Recheck => return session.recheck(peer, answer),
+            Command::Recheck(source) => return session.recheck(peer, source, answer),
             Command::Wait { replicas } => return self.receive_wait(answer, replicas, peer),
             Command::Run(run) => run,
         };
@@ -167,6 +167,10 @@ impl Batch {
 
     pub fn has_sequel(&self) -> bool {
         !self.unsent.is_empty()
+    }
+
+    pub fn has_granted(&self) -> bool {
+        self.replies.iter().any(|reply| matches!(reply, Reply::Granted { .. }))
     }
 
     /// Whether the server is fit to grant locks, if the replies tell.

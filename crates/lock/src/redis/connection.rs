@@ -67,6 +67,10 @@ impl Connection {
         let error = match timeout(limit, attempt).await {
             Ok(Ok(Ok(value))) => return Ok(value),
             Ok(Ok(Err(error))) if !is_fatal(&error) => return Err(self.server.failure(error)),
+            // With TLS 1.3 a client learns that it was refused only after its handshake is over.
+            Ok(Ok(Err(error))) if self.server.tls && error.is_connection_dropped() => {
+                self.server.failure(format!("{error} (it may want a client certificate)"))
+            }
             Ok(Ok(Err(error))) => self.server.failure(error),
             Ok(Err(error)) => error,
             Err(_) => self.server.silence(limit),

@@ -194,7 +194,11 @@ impl Courier<'_> {
             None => {}
         }
         let served = batch.calls.len();
+        let can_subscribe = !self.session.is_subscribed && batch.has_granted();
         batch.into_replies().for_each(|(call, reply)| self.outbox.answer(call, reply));
+        if can_subscribe && self.under_way.is_empty() {
+            return Err(self.peer.server.failure("it is no longer full; connecting again"));
+        }
         Ok(served)
     }
 

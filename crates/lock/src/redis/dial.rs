@@ -8,12 +8,11 @@ use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio_rustls::rustls::{self, CertificateError, ClientConfig, RootCertStore, crypto};
+use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::{self, CertificateError};
 
-use super::RedisOptions;
 use super::address::{Server, Setup};
+use super::{RedisOptions, tls};
 use crate::Error;
 
 pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -33,7 +32,7 @@ impl Dialer {
     /// Certificates are read only if some server needs them.
     pub fn new(options: &RedisOptions, setup: &Setup) -> Result<Self, Error> {
         let bad = |fault: &dyn Display| Error::Invalid(format!("bad TLS settings: {fault}"));
-        let config = setup.uses_tls().then(|| tls_config(options)).transpose();
+        let config = setup.uses_tls().then(|| tls::client_config(options)).transpose();
         let connector = config.map_err(|error| bad(&error))?.map(|config| Arc::new(config).into());
         if let Some(name) = &options.server_name
             && ServerName::try_from(&**name).is_err()
@@ -85,29 +84,4 @@ fn is_for_another_name(error: &io::Error) -> bool {
         error.get_ref().and_then(|inner| inner.downcast_ref()),
         Some(rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }))
     )
-}
-
-fn tls_config(options: &RedisOptions) -> Result<ClientConfig, Box<dyn std::error::Error>> {
-    let read = |pem| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(match &options.root_certificates {
-        Some(pem) => read(pem)?,
-        None => rustls_native_certs::load_native_certs().certs,
-    });
-    if roots.is_empty() {
-        return Err("found no root certificate to trust".into());
-    }
-    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-    let config =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let config = config.with_root_certificates(roots);
-    Ok(match &options.client_certificate {
-        Some((pem, key)) => {
-            let key = PrivateKeyDer::from_pem_slice(key).map_err(|error| {
-                format!("found no private key for the client certificate: {error}")
-            })?;
-            config.with_client_auth_cert(read(pem)?, key)?
-        }
-        None => config.with_no_client_auth(),
-    })
 }

@@ -15,8 +15,8 @@ use super::replication::Replicas;
 use super::topology::{Shard, View, ask_cluster, ask_sentinel};
 use crate::Error;
 
-/// Masters of a Cluster that are always asked beside the named nodes, in case those are all gone.
-const MASTERS_ASKED: usize = 3;
+/// How many voters are always asked beside the named servers, in case those are all gone.
+const VOTERS_ASKED: usize = 3;
 
 pub(super) struct Discovery {
     source: Source,
@@ -53,8 +53,7 @@ impl Discovery {
                 return Ok(vec![(shard, None)]);
             }
             _ if ask_all_voters => usize::MAX,
-            Source::Cluster(_) => MASTERS_ASKED,
-            Source::Sentinel { .. } => 0,
+            _ => VOTERS_ASKED,
         };
         let asked_at = Instant::now();
         let views = self.gather(discovered_asked).await?;

@@ -44,9 +44,14 @@ pub(super) async fn open(peer: &Peer) -> Result<(Wire, Session), Error> {
         Role::Voter(_) => check_longest_lease(peer, &mut wire).await?,
     }
     let info: Option<Info> = wire.ask_if_allowed(cmd("INFO").arg("all")).await.map_err(failed)?;
-    let session = Session::establish(peer, &mut wire, info.filter(Info::is_usable)).await?;
+    let mut session = Session::establish(peer, &mut wire, info.filter(Info::is_usable)).await?;
     let channel = format!("{RESERVED}{}", context.identity.as_str());
-    wire.ask::<Value>(cmd("SUBSCRIBE").arg(channel)).await.map_err(failed)?;
+    match wire.ask::<Value>(cmd("SUBSCRIBE").arg(channel)).await {
+        Ok(_) => session.is_subscribed = true,
+        // Redis 8 refuses this when it is full. It must still renew and release.
+        Err(error) if error.code() == Some("OOM") => {}
+        Err(error) => return Err(failed(error)),
+    }
     Ok((wire, session))
 }
 

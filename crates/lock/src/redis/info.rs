@@ -42,6 +42,11 @@ impl Info {
         Some(self.text("master_replid2")).filter(|id| id.bytes().any(|digit| digit != b'0'))
     }
 
+    /// From `CLUSTER INFO`. It rises when this server is promoted, and when it is given a slot.
+    pub fn cluster_epoch(&self) -> String {
+        self.text("cluster_my_epoch")
+    }
+
     pub fn is_replica(&self) -> bool {
         self.text("role") == "slave"
     }

@@ -22,6 +22,7 @@ mod run;
 mod session;
 mod standby;
 mod tenure;
+mod tls;
 mod topology;
 mod wire;
 

@@ -6,7 +6,7 @@
 //! that do not outlive a process stand in for it: a script in its cache, and the address of its
 //! Lua interpreter. (Redis 6.2 can save the cache, and a host may not randomise addresses.)
 
-use redis::{RedisResult, Script, Value, cmd};
+use redis::{RedisError, RedisResult, Script, Value, cmd};
 
 use super::info::Info;
 use super::keys::SideKeys;
@@ -27,10 +27,14 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub async fn read(peer: &Peer, wire: &mut Wire, info: Option<&Info>) -> RedisResult<Self> {
+    pub async fn read(
+        peer: &Peer,
+        wire: &mut Wire,
+        info: Option<&Info>,
+        promotion: Option<String>,
+    ) -> RedisResult<Self> {
         let key = SideKeys::of(peer.own_slot()).record();
         let fields = cmd("HMGET").arg(&key).arg(&["process", "promotion", "since"]).take();
-        let promotion = info.and_then(Info::promotion);
         let (process, witness) = match info {
             Some(info) => (info.run_id(), None),
             None => {
@@ -48,7 +52,10 @@ impl Record {
             None => true,
         };
         let (its_process, its_promotion, since): (Option<String>, Option<String>, Option<u64>) =
-            wire.ask(&fields).await?;
+            match wire.ask(&fields).await {
+                Err(error) if is_key_unavailable(&error) => Default::default(),
+                outcome => outcome?,
+            };
         let is_current = is_witnessed
             && its_process.as_ref() == Some(&process)
             && (promotion.is_none() || promotion == its_promotion);
@@ -63,14 +70,13 @@ impl Record {
         })
     }
 
-    /// Clients that race each write a time that is right, so the last may win. A server that is
-    /// full records nothing, and must still be connected to, so that it renews and releases.
+    /// Clients that race each write a time that is right, so the last may win.
     pub async fn write(&self, wire: &mut Wire, since: u64) -> RedisResult<()> {
         let mut write = cmd("HSET");
         write.arg(&self.key).arg("process").arg(&self.process).arg("since").arg(since);
         write.arg("promotion").arg(self.promotion.as_deref().unwrap_or_default());
         match wire.ask::<Value>(&write).await {
-            Err(error) if error.code() == Some("OOM") => return Ok(()),
+            Err(error) if is_key_unavailable(&error) => return Ok(()),
             outcome => outcome?,
         };
         if let Some(script) = &self.witness {
@@ -78,4 +84,10 @@ impl Record {
         }
         Ok(())
     }
+}
+
+/// The server is full, or the key's slot is being moved. The connection must open all the same, to
+/// renew and release, and it is always safe to do without the record.
+fn is_key_unavailable(error: &RedisError) -> bool {
+    matches!(error.code(), Some("OOM" | "ASK" | "MOVED" | "TRYAGAIN"))
 }

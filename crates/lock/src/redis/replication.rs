@@ -27,6 +27,8 @@ pub(super) struct Replicas {
     pub all: usize,
     /// Those that are not known to have failed.
     pub working: usize,
+    /// Masters of a Cluster that have no slots. Any of them may be this one's predecessor.
+    pub deposed: usize,
 }
 
 #[derive(Default)]
@@ -35,6 +37,14 @@ pub(super) struct Replication(Mutex<State>);
 #[derive(Default)]
 struct State {
     replicas: Replicas,
+    /// `WAIT` also counts replicas that the voters do not know of, which could stand in for one that
+    /// has been promoted. So this is the most that the voters or the master have reported since a
+    /// majority last named it.
+    most_replicas: usize,
+    /// How many replicas the master last said that it has.
+    attached: usize,
+    /// What the voters call the master. It changes at each failover.
+    master_id: String,
     /// How many replicas answered the last `WAIT` that timed out, and when it was sent.
     lag: Option<(usize, Instant)>,
     /// When the voters were last asked and a majority named this master.
@@ -43,24 +53,46 @@ struct State {
 }
 
 impl Replication {
-    pub fn update(&self, replicas: Replicas, elected_at: Option<Instant>) {
+    pub fn update(&self, master_id: &str, replicas: Replicas, elected_at: Option<Instant>) {
         let mut state = self.0.lock();
         state.replicas = replicas;
-        state.elected_at = state.elected_at.max(elected_at);
+        if elected_at.is_some() {
+            state.elected_at = elected_at;
+            state.most_replicas = state.attached;
+            master_id.clone_into(&mut state.master_id);
+        }
+        state.most_replicas = state.most_replicas.max(replicas.all);
     }
 
+    pub fn note_attached(&self, attached: usize) {
+        let mut state = self.0.lock();
+        state.attached = attached;
+        state.most_replicas = state.most_replicas.max(attached);
+    }
+
+    /// How many replicas must have a write to prove that none has been promoted.
     pub fn replicas(&self) -> usize {
-        self.0.lock().replicas.all
+        self.0.lock().most_replicas
+    }
+
+    /// How many other servers could be this shard's master, if they did not follow this one.
+    pub fn rivals(&self) -> usize {
+        let state = self.0.lock();
+        state.most_replicas + state.replicas.deposed
+    }
+
+    pub fn elected_as(&self) -> String {
+        self.0.lock().master_id.clone()
     }
 
     /// How many replicas a write is to wait for.
     pub fn awaited(&self, now: Instant) -> usize {
         let state = self.0.lock();
+        let unlisted = state.attached.saturating_sub(state.replicas.all);
+        let working = state.replicas.working + unlisted;
         match state.lag {
-            Some((answering, since)) if now < since + LAG_LIFETIME => {
-                answering.min(state.replicas.working)
-            }
-            _ => state.replicas.working,
+            Some((answering, since)) if now < since + LAG_LIFETIME => answering.min(working),
+            _ => working,
         }
     }
 

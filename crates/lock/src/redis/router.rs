@@ -102,7 +102,7 @@ impl Masters {
             let address = shard.master.address();
             let is_last_range = seen.insert(address.clone());
             let describe = |peer: &Peer| {
-                peer.replication.update(shard.replicas, elected_at);
+                peer.replication.update(&shard.master_id, shard.replicas, elected_at);
                 if is_last_range {
                     peer.slot.store(shard.last_slot, Ordering::Relaxed);
                 }

@@ -30,15 +30,18 @@ pub(super) struct Session {
     /// For how long a quorum's node has kept all that it was given, if that is known.
     pub intact_for: Option<Duration>,
     promotion: Option<String>,
-    source: Option<Source>,
+    /// False if the server was too full to accept the subscription to hand-overs.
+    pub is_subscribed: bool,
+    sources: Vec<Source>,
     checked_at: Instant,
 }
 
 /// Where the server's settings can be read.
 #[derive(Clone, Copy)]
-enum Source {
+pub(super) enum Source {
     Info,
     Config,
+    ClusterInfo,
 }
 
 impl Session {
@@ -55,23 +58,36 @@ impl Session {
             eviction: None,
             intact_for: None,
             promotion: info.as_ref().and_then(Info::promotion),
-            source: None,
+            is_subscribed: false,
+            sources: Vec::new(),
             checked_at: Instant::now(),
         };
+        if let Some(info) = &info {
+            session.read_info(peer, info)?;
+            if options.restart_guard || !options.allow_eviction {
+                session.sources.push(Source::Info);
+            }
+        } else {
+            session.do_without_info(peer, wire).await?;
+        }
         if let Role::Voter(roll) = &peer.role {
             session.intact_for = roll.admit(peer, wire, info.as_ref()).await?;
         } else if options.restart_guard {
-            session.tenure = Some(Tenure::measure(peer, wire, info.as_ref()).await?);
+            session.tenure =
+                Some(Tenure::measure(peer, wire, info.as_ref(), session.promotion.clone()).await?);
         }
-        if let Some(info) = &info {
-            session.read_info(peer, info)?;
-            let needs_rechecks = options.restart_guard || !options.allow_eviction;
-            session.source = needs_rechecks.then_some(Source::Info);
-        } else if !options.allow_eviction {
-            let settings = wire.ask_if_allowed(&Source::Config.command()).await;
-            if let Some(settings) = settings.map_err(|error| peer.server.failure(error))? {
-                session.read_config(peer, &settings);
-                session.source = Some(Source::Config);
+        Ok(session)
+    }
+
+    /// Finds other sources for the eviction policy and the last promotion.
+    async fn do_without_info(&mut self, peer: &Peer, wire: &mut Wire) -> Result<(), Error> {
+        let options = &peer.context.options;
+        let failed = |error| peer.server.failure(error);
+        if !options.allow_eviction {
+            let settings = wire.ask_if_allowed(&Source::Config.command()).await.map_err(failed)?;
+            if let Some(settings) = settings {
+                self.read_config(peer, &settings);
+                self.sources.push(Source::Config);
             } else if !peer.first_contact.initialized() {
                 tracing::warn!(
                     "Redis at {} allows neither INFO nor CONFIG GET, so its eviction policy \
@@ -80,7 +96,17 @@ impl Session {
                 );
             }
         }
-        Ok(session)
+        if options.restart_guard && peer.is_clustered() {
+            let info: Info = wire.ask(&Source::ClusterInfo.command()).await.map_err(failed)?;
+            self.promotion = Some(info.cluster_epoch());
+            self.sources.push(Source::ClusterInfo);
+        } else if options.restart_guard && matches!(peer.role, Role::Master { .. }) {
+            // This needs no recheck, because a Sentinel closes a server's connections when it
+            // changes its role.
+            peer.await_votes().await?;
+            self.promotion = Some(peer.replication.elected_as());
+        }
+        Ok(())
     }
 
     /// How much longer the restart guard keeps this claim from being granted, if it does.
@@ -88,22 +114,30 @@ impl Session {
         self.tenure.as_ref()?.sit_out_left(claim, now)
     }
 
-    /// The command that reads the settings again, if that is due.
-    pub fn due_recheck(&mut self, now: Instant) -> Option<Cmd> {
-        let source = self.source.filter(|_| now >= self.checked_at + RECHECK_INTERVAL)?;
+    /// The sources that are to be read again now.
+    pub fn due_rechecks(&mut self, now: Instant) -> &[Source] {
+        if now < self.checked_at + RECHECK_INTERVAL {
+            return &[];
+        }
         self.checked_at = now;
-        Some(source.command())
+        &self.sources
     }
 
-    /// Takes in the answer to that command. An error means that a new handshake is needed.
-    pub fn recheck(&mut self, peer: &Peer, answer: Value) -> Result<(), Error> {
+    /// Takes in what a source says. An error means that a new handshake is needed.
+    pub fn recheck(&mut self, peer: &Peer, source: Source, answer: Value) -> Result<(), Error> {
         fn parse<T: redis::FromRedisValue>(answer: Value) -> RedisResult<T> {
             Ok(from_redis_value(answer.extract_error()?)?)
         }
         let failed = |error| peer.server.failure(error);
-        match self.source.expect("a recheck was sent") {
+        match source {
             Source::Info => self.read_info(peer, &parse(answer).map_err(failed)?)?,
             Source::Config => self.read_config(peer, &parse(answer).map_err(failed)?),
+            Source::ClusterInfo => {
+                let info: Info = parse(answer).map_err(failed)?;
+                if self.promotion != Some(info.cluster_epoch()) {
+                    return Err(peer.server.failure("it may just have been a replica"));
+                }
+            }
         }
         Ok(())
     }
@@ -113,6 +147,7 @@ impl Session {
         if info.is_replica() || promotion.is_some() && promotion != self.promotion {
             return Err(peer.server.failure("it is, or has just been, a replica"));
         }
+        peer.replication.note_attached(info.text("connected_slaves").parse().unwrap_or(0));
         self.eviction = eviction(peer, &info.text("maxmemory"), &info.text("maxmemory_policy"));
         Ok(())
     }
@@ -124,10 +159,11 @@ impl Session {
 }
 
 impl Source {
-    fn command(self) -> Cmd {
+    pub fn command(self) -> Cmd {
         match self {
             Self::Info => cmd("INFO"),
             Self::Config => cmd("CONFIG").arg("GET").arg("maxmemory*").take(),
+            Self::ClusterInfo => cmd("CLUSTER").arg("INFO").take(),
         }
     }
 }

@@ -38,9 +38,14 @@ struct Beginning {
 }
 
 impl Tenure {
-    pub async fn measure(peer: &Peer, wire: &mut Wire, info: Option<&Info>) -> Result<Self, Error> {
+    pub async fn measure(
+        peer: &Peer,
+        wire: &mut Wire,
+        info: Option<&Info>,
+        promotion: Option<String>,
+    ) -> Result<Self, Error> {
         let failed = |error| peer.server.failure(error);
-        let record = Record::read(peer, wire, info).await.map_err(failed)?;
+        let record = Record::read(peer, wire, info, promotion).await.map_err(failed)?;
         let beginning = match (record.since, info) {
             (Some(since), _) => Beginning { earliest: since, latest: since, promoted: true },
             (None, Some(info)) if !info.was_replica() => {
@@ -85,7 +90,7 @@ async fn latest_beginning(
     let known = match (info, &peer.role) {
         (Some(_), _) => replicas_attached_for(peer, wire).await?,
         // A server that is empty may have restarted, and its last save is no earlier than that.
-        (None, Role::Single) if record.is_missing => {
+        (None, Role::Single) if record.is_missing && has_never_replicated(wire).await? => {
             let saved: Option<u64> = wire.ask_if_allowed(&cmd("LASTSAVE")).await?;
             let now = wire.server_time().await?;
             return Ok(saved.map_or(now, |second| now.min((second + 1) * SECOND)));
@@ -93,6 +98,11 @@ async fn latest_beginning(
         (None, _) => 0,
     };
     Ok(wire.server_time().await?.saturating_sub(known))
+}
+
+async fn has_never_replicated(wire: &mut Wire) -> RedisResult<bool> {
+    let role: Option<Vec<Value>> = wire.ask_if_allowed(&cmd("ROLE")).await?;
+    Ok(role.is_some_and(|role| role.get(1) == Some(&Value::Int(0))))
 }
 
 /// For how many microseconds all of the server's replicas have followed it. A promotion closes
@@ -103,7 +113,7 @@ async fn replicas_attached_for(peer: &Peer, wire: &mut Wire) -> RedisResult<u64>
     let clients: String = clients.map(redis::from_redis_value).transpose()?.unwrap_or_default();
     let ages = clients.split_whitespace().filter_map(|field| field.strip_prefix("age="));
     let ages: Vec<u64> = ages.filter_map(|seconds| seconds.parse().ok()).collect();
-    if ages.len() < peer.replication.replicas() {
+    if ages.len() < peer.replication.rivals() {
         return Ok(0);
     }
     // An age is a difference of whole seconds, so it can be a second too long.

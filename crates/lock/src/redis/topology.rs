@@ -66,7 +66,9 @@ pub(super) async fn ask_sentinel(
         promoted || flags.contains("s_down") || flags.contains("disconnected")
     };
     let working = replicas.iter().filter(|replica| !is_down(replica)).count();
-    let replicas = Replicas { all: replicas.len(), working };
+    // The list leaves out replicas that have `replica-announced no`.
+    let all = replicas.len().max(field(&master, "num-slaves").parse().unwrap_or(0));
+    let replicas = Replicas { all, working: working + all - replicas.len(), deposed: 0 };
     let epoch = field(&master, "config-epoch").parse().unwrap_or(0);
     let master_id = format!("{host}:{port} in epoch {epoch}");
     let address = |sentinel: &Fields| {
@@ -87,13 +89,22 @@ struct Member<'a> {
     flags: &'a str,
     master_id: &'a str,
     epoch: u64,
+    has_slots: bool,
 }
 
 impl<'a> Member<'a> {
     fn parse(line: &'a str) -> Option<Self> {
-        let words: Vec<_> = line.split(' ').take(7).collect();
-        let [id, _, flags, master_id, _, _, epoch] = words[..] else { return None };
-        Some(Self { id, flags, master_id, epoch: epoch.parse().ok()? })
+        let words: Vec<_> = line.split(' ').take(9).collect();
+        let [id, _, flags, master_id, _, _, epoch, _, ref slots @ ..] = words[..] else {
+            return None;
+        };
+        Some(Self {
+            id,
+            flags,
+            master_id,
+            epoch: epoch.parse().ok()?,
+            has_slots: !slots.is_empty(),
+        })
     }
 
     fn is(&self, flag: &str) -> bool {
@@ -128,6 +139,7 @@ pub(super) async fn ask_cluster(
             replicas: Replicas {
                 all: replicas().count(),
                 working: replicas().filter(|replica| !replica.is("fail")).count(),
+                deposed: members.iter().filter(|it| it.is("master") && !it.has_slots).count(),
             },
             master_id,
         });

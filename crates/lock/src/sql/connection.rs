@@ -10,6 +10,7 @@ pub(super) struct Connection {
     pub preamble: &'static str,
     /// For a server that can lose its last commits in a crash: its uptime, and when that was read.
     pub uptime: Option<(Duration, Instant)>,
+    pub max_lease: Duration,
 }
 
 pub(super) enum Driver {
@@ -77,7 +78,7 @@ impl Connection {
     /// How much longer a server that may have lost a lease of this length has to sit out.
     pub fn sit_out_left(&self, lease: Duration) -> Option<Duration> {
         let (uptime, read_at) = self.uptime?;
-        lease.checked_sub(uptime + read_at.elapsed())
+        lease.max(self.max_lease).checked_sub(uptime + read_at.elapsed())
     }
 
     fn with_preamble(&self, sql: &str) -> AssertSqlSafe<String> {

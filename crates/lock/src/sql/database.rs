@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use sqlx::ConnectOptions;
 
+use super::DatabaseOptions;
 use super::connection::{Connection, Driver};
 use super::statements::Dialect;
 use crate::Error;
@@ -13,6 +15,9 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Database {
     options: Options,
+    guard: DatabaseOptions,
+    /// Shared by the lanes, so that a client with one lock has one connection.
+    pub idle: Mutex<Vec<Connection>>,
     /// Names the database in errors, without its password.
     pub title: String,
     pub dialect: Dialect,
@@ -28,7 +33,7 @@ enum Options {
 }
 
 impl Database {
-    pub fn parse(url: &str) -> Result<Self, Error> {
+    pub fn parse(url: &str, guard: DatabaseOptions) -> Result<Self, Error> {
         super::url::check_url(url)?;
         let bad_url = |error| Error::Invalid(format!("bad database URL: {error}"));
         let (title, options, dialect) = match url.split_once(':').unwrap_or_default().0 {
@@ -44,7 +49,7 @@ impl Database {
                     hex: ["X'", "'"],
                     preamble: "",
                 };
-                (title, Options::MySql(options), dialect)
+                (title, Options::MySql(options.disable_statement_logging()), dialect)
             }
             #[cfg(feature = "postgres")]
             "postgres" | "postgresql" => {
@@ -60,7 +65,8 @@ impl Database {
                                SET LOCAL bytea_output = hex; ",
                 };
                 // PgBouncer refuses this parameter, and the lock has no floats.
-                (title, Options::Postgres(options.extra_float_digits(None)), dialect)
+                let options = options.extra_float_digits(None).disable_statement_logging();
+                (title, Options::Postgres(options), dialect)
             }
             #[cfg(feature = "sqlite")]
             "sqlite" => {
@@ -72,6 +78,7 @@ impl Database {
                 }
                 let title = format!("SQLite at {}", options.get_filename().display());
                 let options = options
+                    .disable_statement_logging()
                     .create_if_missing(true)
                     .journal_mode(sqlx::sqlite::SqliteJournalMode::Wal)
                     .busy_timeout(TIMEOUT);
@@ -98,7 +105,7 @@ impl Database {
                 )));
             }
         };
-        Ok(Self { options, title, dialect })
+        Ok(Self { options, guard, idle: Mutex::default(), title, dialect })
     }
 
     pub fn connections(&self) -> usize {
@@ -129,8 +136,10 @@ impl Database {
             #[cfg(feature = "sqlite")]
             Options::Sqlite(options) => (Driver::Sqlite(options.connect().await?), None),
         };
+        let uptime = uptime.filter(|_| self.guard.restart_guard);
         let uptime = uptime.map(|uptime| (uptime, tokio::time::Instant::now()));
-        Ok(Connection { driver, preamble: self.dialect.preamble, uptime })
+        let preamble = self.dialect.preamble;
+        Ok(Connection { driver, preamble, uptime, max_lease: self.guard.max_lease })
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod connection;
 mod database;
+mod options;
 mod rows;
 mod statements;
 pub(crate) mod url;
@@ -14,6 +15,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use self::database::Database;
+pub use self::options::DatabaseOptions;
 use self::worker::Worker;
 use crate::backend::Backend;
 use crate::client::Client;
@@ -24,7 +26,7 @@ use crate::watchdog::{Watchdog, Watchdogs};
 use crate::{Error, Locks, Status, background};
 
 pub(crate) struct Table {
-    /// One connection each, opened at first use. A name always takes the same lane.
+    /// Each uses one connection at a time. A name always takes the same lane.
     lanes: Vec<(Lane, Arc<Worker>)>,
 }
 
@@ -66,7 +68,21 @@ impl Locks {
     /// # Ok(()) }
     /// ```
     pub async fn database(url: &str) -> Result<Self, Error> {
-        let (database, identity) = (Arc::new(Database::parse(url)?), Identity::random());
+        Self::database_with(url, DatabaseOptions::default()).await
+    }
+
+    /// [Connects](Self::database) with other than the default options.
+    ///
+    /// ```
+    /// # use rushgate_lock::{DatabaseOptions, Error, Locks};
+    /// # #[tokio::main] async fn main() {
+    /// let options = DatabaseOptions::default().restart_guard(false);
+    /// assert!(matches!(Locks::database_with("nonsense", options).await, Err(Error::Invalid(_))));
+    /// # }
+    /// ```
+    pub async fn database_with(url: &str, options: DatabaseOptions) -> Result<Self, Error> {
+        let database = Arc::new(Database::parse(url, options)?);
+        let identity = Identity::random();
         let lane = |_| {
             let worker = Arc::new(Worker::new(database.clone(), identity.clone()));
             let (lane, outbox) = Lane::new();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::connection::{Connection, Row};
+use super::connection::{Connection, Row, is_lock_timeout};
 use super::statements::{Dialect, RESERVATION};
 use crate::claim::{Claim, Reply, Request, Wake};
 use crate::{Error, Holder, Status};
@@ -20,7 +20,7 @@ pub(super) struct Rows<'a> {
 impl Rows<'_> {
     pub async fn prepare(&mut self) -> sqlx::Result<()> {
         // Looking first lets a user that may not create tables use one that exists.
-        if self.read(b"").await.is_err() {
+        if self.read(b"").await.is_err_and(|error| !is_lock_timeout(&error)) {
             self.connection.write(self.sql.create()).await?;
             self.read(b"").await?;
         }

@@ -49,9 +49,10 @@ impl Dialect {
 
     pub fn insert(&self, name: &[u8]) -> String {
         let Self { now, unless_present, .. } = self;
+        let nobody = self.literal(b"");
         format!(
             "INSERT INTO rushgate_locks (name, holder, token, expires_at, broken, next_holder, \
-             next_since, next_until) VALUES ({}, '', 0, {now}, 0, '', 0, 0) {unless_present}",
+             next_since, next_until) VALUES ({}, {nobody}, 0, {now}, 0, {nobody}, 0, 0) {unless_present}",
             self.literal(name)
         )
     }
@@ -94,7 +95,7 @@ impl Dialect {
     }
 
     pub fn release(&self, name: &[u8], id: &[u8], broken: bool) -> String {
-        let change = format!("holder = '', expires_at = {} - 1000000", self.now);
+        let change = format!("holder = {}, expires_at = {} - 1000000", self.literal(b""), self.now);
         self.update(name, &change, &self.held_by(id, broken))
     }
 

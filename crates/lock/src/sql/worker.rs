@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{Connection, is_lock_timeout};
+use super::connection::is_lock_timeout;
 use super::database::{Database, TIMEOUT};
 use super::rows::Rows;
 use crate::claim::{RETRY, Reply};
@@ -24,8 +24,8 @@ const PROBING_TIME: Duration = Duration::from_secs(30);
 pub(super) struct Worker {
     database: Arc<Database>,
     identity: Identity,
-    /// Taken out while in use, so a statement that is cut short closes its connection.
-    connection: Mutex<Option<Connection>>,
+    /// Held while this worker uses a connection.
+    busy: Mutex<()>,
 }
 
 enum Outcome {
@@ -36,7 +36,7 @@ enum Outcome {
 
 impl Worker {
     pub fn new(database: Arc<Database>, identity: Identity) -> Self {
-        Self { database, identity, connection: Mutex::default() }
+        Self { database, identity, busy: Mutex::default() }
     }
 
     /// Creates the table. Processes that start together can trip over each other's creation, or over
@@ -72,7 +72,7 @@ impl Worker {
             let row_locked = || {
                 Error::unreachable(
                     &self.database.title,
-                    "a transaction keeps the lock's row locked",
+                    "a transaction keeps the lock's table or row locked",
                 )
             };
             match self.carry_out(&call, probe).await {
@@ -127,21 +127,27 @@ impl Worker {
         &'a self,
         work: impl for<'r> FnOnce(&'r mut Rows<'a>) -> BoxFuture<'r, sqlx::Result<T>>,
     ) -> Result<T, Error> {
-        let mut idle = self.connection.lock().await;
+        let _busy = self.busy.lock().await;
         let attempt = async {
-            let connection = match idle.take() {
+            // It is put back only after a success, so a statement that is cut short closes it.
+            let idle = self.database.idle.lock().pop();
+            let connection = match idle {
                 Some(connection) => connection,
                 None => self.database.connect().await?,
             };
             let mut rows = Rows { connection, sql: &self.database.dialect };
             let output = work(&mut rows).await?;
-            *idle = Some(rows.connection);
+            self.database.idle.lock().push(rows.connection);
             Ok::<_, sqlx::Error>(output)
         };
         let title = &self.database.title;
-        match timeout(TIMEOUT, attempt).await {
-            Ok(outcome) => outcome.map_err(|error| Error::unreachable(title, error)),
-            Err(_) => Err(Error::unreachable(title, format!("no answer within {TIMEOUT:?}"))),
-        }
+        let cause = match timeout(TIMEOUT, attempt).await {
+            Ok(Ok(output)) => return Ok(output),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("no answer within {TIMEOUT:?}"),
+        };
+        // The other connections have most likely met the same fate.
+        self.database.idle.lock().clear();
+        Err(Error::unreachable(title, cause))
     }
 }

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use rushgate_lock::{Error, Locks};
-use rushgate_testkit::redis::{RedisConfig, RedisServer};
+use rushgate_testkit::redis::{Build, RedisConfig, RedisServer};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
@@ -183,4 +183,18 @@ async fn of_many_tries_for_one_name_in_one_batch_one_succeeds() {
     let tries = (0..100).map(|number| locks.try_acquire(format!("{}", number % 20)));
     let outcomes = futures_util::future::join_all(tries).await;
     assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), 20);
+}
+
+#[tokio::test]
+#[ignore = "needs Redis 8"]
+async fn a_full_redis8_is_connected_to_again_and_subscribed_to_once_it_has_room() {
+    let (server, _, locks) =
+        own_redis(&RedisConfig { build: Build::Redis8, ..RedisConfig::default() }).await;
+    let guard = locks.acquire("name").await.unwrap();
+    server.cli(&["CONFIG", "SET", "maxmemory", "1"]);
+    assert_eq!(server.cli(&["CLIENT", "KILL", "TYPE", "pubsub"]), "1");
+    assert_eq!(soon(guard.run(sleep(ms(200)))).await, Ok(()));
+    server.cli(&["CONFIG", "SET", "maxmemory", "0"]);
+    let _guard = locks.acquire("name").await.unwrap();
+    eventually("the subscription", async || server.info("pubsub_channels") == "1").await;
 }

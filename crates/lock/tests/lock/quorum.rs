@@ -257,8 +257,8 @@ async fn a_release_that_arrives_over_an_old_connection_does_not_undo_a_later_rou
     locks.acquire("warm-up").await.unwrap().release().await.unwrap();
     locks.flush().await;
     // The first round loses its answers, and so releases every node. Those releases are held up.
-    let release = redis::Script::new(include_str!("../../src/redis/lua/release.lua"));
-    let text = release.get_hash().to_owned();
+    let release = include_str!("../../src/redis/lua/release.lua");
+    let [text, _, _] = [0, 1, 2].map(|node| nodes[node].cli(&["SCRIPT", "LOAD", release]));
     let trap = Trap { direction: Direction::Request, text, mishap: Mishap::Straggle(ms(1_500)) };
     for proxy in &proxies {
         proxy.lose_reply_to("name");

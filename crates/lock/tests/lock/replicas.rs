@@ -152,3 +152,30 @@ async fn a_cluster_without_wait_is_refused_when_connecting_unless_that_is_accept
     let locks = Locks::redis_with(&[cluster.url()], unguarded().wait_for_replicas(false)).await;
     soon(locks.unwrap().acquire("name")).await.unwrap().release().await.unwrap();
 }
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_replica_that_the_voters_do_not_list_cannot_stand_in_for_one_that_was_promoted() {
+    let mut group = slow_group();
+    let locks = client(group.url()).await;
+    let guard = soon(locks.acquire("name")).await.unwrap();
+    group.sentinels.iter_mut().for_each(|sentinel| sentinel.process.kill());
+    let follow = format!("replicaof 127.0.0.1 {}", group.master.port());
+    let unlisted = RedisServer::start_with(&RedisConfig::default().with(follow));
+    unlisted.wait_for_sync(&group.master);
+    sleep(LEASE).await;
+    assert!(guard.is_held());
+    group.replica.cli(&["REPLICAOF", "NO", "ONE"]);
+    soon(guard.lost()).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Redis"]
+async fn a_failover_is_followed_when_the_only_named_sentinel_dies_with_the_master() {
+    let mut group = SentinelGroup::start();
+    let locks = Locks::redis_with(&[first_sentinel(&group)], unguarded()).await.unwrap();
+    let guard = locks.with_lease(ENDLESS).acquire("name").await.unwrap();
+    drop(group.sentinels.remove(0));
+    block_in_place(|| group.fail_over());
+    assert_eq!(soon(guard.run(async {})).await, Ok(()));
+}

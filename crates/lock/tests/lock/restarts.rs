@@ -142,16 +142,71 @@ async fn redis6_which_saves_its_scripts_is_seen_to_restart_without_info() {
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn a_replica_that_is_promoted_behind_the_same_address_sits_out() {
-    let master = RedisServer::start();
-    let follow = format!("replicaof 127.0.0.1 {}", master.port());
-    let replica = RedisServer::start_with(&RedisConfig::default().with(follow));
-    replica.wait_for_sync(&master);
-    age().await;
-    replica.cli(&["REPLICAOF", "NO", "ONE"]);
-    let (guard, _proxy) = cut_off_holder(&master, RedisOptions::default()).await;
-    let _next = soon(client(replica.url()).await.acquire("name")).await.unwrap();
-    assert!(!guard.is_held());
-    assert!(client(replica.url()).await.try_acquire("other").await.is_ok(), "the wait is shared");
+    for config in [RedisConfig::default(), without_info()] {
+        let master = RedisServer::start();
+        let replica =
+            RedisServer::start_with(&config.with(format!("replicaof 127.0.0.1 {}", master.port())));
+        eventually("the replica", async || {
+            master.cli(&["SET", "replicated", ""]);
+            replica.cli(&["ROLE"]).lines().last().is_some_and(|offset| offset.len() > 2)
+        })
+        .await;
+        age().await;
+        replica.cli(&["REPLICAOF", "NO", "ONE"]);
+        let (guard, _proxy) = cut_off_holder(&master, RedisOptions::default()).await;
+        let _next = soon(client(replica.url()).await.acquire("name")).await.unwrap();
+        assert!(!guard.is_held());
+        assert!(
+            client(replica.url()).await.try_acquire("other").await.is_ok(),
+            "the wait is shared"
+        );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn without_info_a_cluster_shard_that_fails_over_and_back_sits_out() {
+    let user = "user locker on >word ~* &* +@all -@dangerous";
+    let cluster = RedisCluster::start_with(&RedisConfig::default().with(user));
+    let locks = client(cluster.url().replace("://", "://locker:word@")).await;
+    soon(locks.acquire("name")).await.unwrap().release().await.unwrap();
+    let shard = cluster.shard_of("name");
+    let pair = [&cluster.replicas[shard], &cluster.masters[shard]];
+    for (next, last) in [(pair[0], pair[1]), (pair[1], pair[0])] {
+        next.cli(&["CLUSTER", "FAILOVER"]);
+        eventually("the failover", async || last.info("role") == "slave").await;
+        last.wait_for_sync(next);
+    }
+    sleep(ms(2_500)).await;
+    let outcome = locks.try_acquire("name").await;
+    assert!(matches!(outcome, Err(Error::SittingOut { .. })), "{outcome:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn clients_of_a_quorum_with_and_without_info_do_not_make_it_sit_out_for_ever() {
+    let config = RedisConfig::default().with("user locker on >word ~* &* +@all -@dangerous");
+    let nodes = [(); 3].map(|()| RedisServer::start_with(&config));
+    let options = RedisOptions::default().max_lease(LEASE);
+    let urls = nodes.each_ref().map(RedisServer::url);
+    let restricted = urls.each_ref().map(|url| url.replace("://", "://locker:word@"));
+    let clients = [connect(&urls, options.clone()).await, connect(&restricted, options).await];
+    let turns = clients.iter().map(|locks| locks.run("name", |_| async {}));
+    soon(futures_util::future::try_join_all(turns)).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
+async fn a_slot_that_is_being_moved_does_not_keep_clients_from_the_rest_of_its_shard() {
+    let cluster = RedisCluster::start();
+    let shard = cluster.shard_of("name");
+    let (from, to) = (&cluster.masters[shard], &cluster.masters[(shard + 1) % 3]);
+    // The guard's own key is in the last slot.
+    let last = ["5460", "10922", "16383"][shard];
+    let moving =
+        from.cli(&["CLUSTER", "SETSLOT", last, "MIGRATING", &to.cli(&["CLUSTER", "MYID"])]);
+    assert_eq!(moving, "OK");
+    assert!(soon(client(cluster.url()).await.acquire("name")).await.is_ok());
 }
 
 #[tokio::test]
@@ -194,7 +249,8 @@ async fn servers_that_have_been_up_for_a_lease_cost_their_first_client_no_wait()
     let guard = connect(&urls, options.clone()).await.try_acquire("name").await.unwrap();
 
     // A quorum that was wiped looks just as unused, but is not.
-    drop(guard);
+    guard.release().await.unwrap();
+    sleep(ms(200)).await;
     quorum.iter().for_each(|node| drop(node.cli(&["FLUSHALL"])));
     let outcome = connect(&urls, options).await.try_acquire("name").await;
     assert!(matches!(outcome, Err(Error::SittingOut { .. })), "{outcome:?}");

@@ -1,7 +1,7 @@
 //! The lease table.
 
 use futures_util::future::try_join_all;
-use rushgate_lock::Guard;
+use rushgate_lock::{DatabaseOptions, Guard, Locks};
 use rushgate_testkit::database::{Brand, DatabaseServer};
 
 use crate::observe::*;
@@ -98,7 +98,27 @@ async fn a_crash_of_a_database_that_does_not_flush_its_commits_makes_no_second_h
         server.sql(if brand == Brand::Postgres { "CHECKPOINT" } else { "FLUSH ENGINE LOGS" });
         let guard = locks.acquire("name").await.unwrap();
         server.restart();
-        let _next = locks.acquire("name").await.unwrap();
+        let options = DatabaseOptions::default().max_lease(locks.lease());
+        let hasty = Locks::database_with(&site.urls[0], options).await.unwrap().with_lease(ms(500));
+        let _next = hasty.acquire("name").await.unwrap();
         assert!(!guard.is_held(), "{brand:?}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn one_lock_at_a_time_takes_one_connection_and_a_flush_gets_past_a_closed_one() {
+    let server = DatabaseServer::start(Brand::Postgres, &[]);
+    let site = Site::at([server.create_database()]);
+    let locks = site.client().await;
+    for number in 0..20 {
+        assert!(!is_busy(&locks, &format!("{number}")).await);
+    }
+    let guard = locks.acquire("name").await.unwrap();
+    let close_all =
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'test0'";
+    assert_eq!(server.sql(close_all).lines().count(), 1);
+    drop(guard);
+    locks.flush().await;
+    assert!(!is_busy(&site.client().await, "name").await);
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 
 use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
-use rushgate_lock::{Error, Locks};
+use rushgate_lock::{DatabaseOptions, Error, Locks};
 use url::Url;
 
 use crate::flags::{DatabaseFlag, RedisFlags};
@@ -17,7 +17,7 @@ pub struct Backend {
     redis: RedisFlags,
     #[command(flatten)]
     database: DatabaseFlag,
-    /// Do not wait for a Redis that has just started or been promoted, though it may have lost locks
+    /// Do not wait for a server that has just started or been promoted, though it may have lost locks
     #[arg(long, env = "RUSHGATE_NO_RESTART_GUARD", value_parser = BoolishValueParser::new())]
     no_restart_guard: bool,
     /// Use a Redis that evicts keys when it is full, though it may evict locks
@@ -38,7 +38,11 @@ impl Backend {
             _ if redis_flag && database_flag => {
                 Err(invalid("give --redis or --database, not both"))
             }
-            Some(url) if database_flag || redis.is_empty() => Locks::database(url).await,
+            Some(url) if database_flag || redis.is_empty() => {
+                let options = DatabaseOptions::default().restart_guard(!self.no_restart_guard);
+                let max_lease = self.redis.max_lease.unwrap_or_default();
+                Locks::database_with(url, options.max_lease(max_lease)).await
+            }
             // An unset shell variable must not turn a shared lock into one of this host alone.
             None if empty_url => Err(invalid("the URL of Redis or the database is empty")),
             None if redis.is_empty() => Locks::database(&own_database()?).await,

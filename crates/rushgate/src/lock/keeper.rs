@@ -109,7 +109,7 @@ pub fn start(Start { pipe, words }: Start) -> Result<ExitCode> {
     close(pipe)?;
     SigSet::empty().thread_set_mask()?;
     let error = Command::new(&words[0]).args(&words[1..]).exec();
-    eprintln!("rushgate: cannot run {}: {error}", words[0].display());
+    writeln!(io::stderr(), "rushgate: cannot run {}: {error}", words[0].display()).ok();
     // What a shell answers.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }

@@ -7,6 +7,7 @@ mod run;
 mod signals;
 mod terminal;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -72,7 +73,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Some(_) => UNREACHABLE,
             None => return Err(error),
         };
-        eprintln!("rushgate: {error:#}");
+        // The exit status matters more than a message that cannot be written.
+        writeln!(std::io::stderr(), "rushgate: {error:#}").ok();
         Ok(code.into())
     })
 }

@@ -38,6 +38,10 @@ pub fn keep_child_statuses() -> std::io::Result<unix::Signal> {
 
 /// Lets a signal do to this process what it would have done unmasked.
 pub fn suffer(signal: Signal) -> nix::Result<()> {
+    // The system spares process 1, as in a container, the signals that it has no handler for.
+    if std::process::id() == 1 && matches!(signal, SIGINT | SIGTERM) {
+        std::process::exit(128 + signal as i32);
+    }
     SigSet::from(signal).thread_unblock()?;
     raise(signal)?;
     SigSet::from(signal).thread_block()

@@ -70,3 +70,30 @@ fn flags_give_an_authority_a_server_name_and_a_client_certificate() {
     Outcome::of(host.lock("status").arg("--redis-ca=missing.pem"))
         .assert(2, "cannot read missing.pem");
 }
+
+#[test]
+#[ignore = "needs Redis and OpenSSL"]
+fn certificates_work_as_people_save_them_and_never_go_unused() {
+    let tls = Certificates::generate();
+    let config = RedisConfig { tls: Some(tls.clone()), ..RedisConfig::default() };
+    let server = RedisServer::start_with(&config.with("tls-auth-clients yes"));
+    let host = Host::using(&["--redis", &server.url(), "--redis-ca=ca.pem"]);
+    let save_on_windows = |name, parts: &[std::path::PathBuf]| {
+        let part = |path| format!("\u{feff}{}", std::fs::read_to_string(path).unwrap());
+        let text = parts.iter().map(part).collect::<String>().replace('\n', "\r\n");
+        std::fs::write(host.home.join(name), text).unwrap();
+    };
+    save_on_windows("ca.pem", &[tls.authority()]);
+    save_on_windows("both.pem", &[tls.version_one(), tls.key()]);
+    let mut command = host.lock("status");
+    command.arg("--redis-cert=both.pem").env("RUSHGATE_REDIS_KEY", "");
+    Outcome::of(&mut command).assert(0, "free");
+
+    let stranger = Certificates::generate();
+    let mut command = host.lock("status");
+    command.arg("--redis-cert").arg(tls.certificate()).arg("--redis-key").arg(stranger.key());
+    Outcome::of(&mut command).assert(2, "does not belong");
+
+    let plain = Host::using(&["--redis", &server.url().replace("rediss", "redis")]);
+    Outcome::of(plain.lock("status").arg("--redis-ca").arg(tls.authority())).assert(2, "rediss");
+}

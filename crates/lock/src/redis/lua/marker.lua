@@ -7,6 +7,8 @@ local function read_marker(run_id, longest, now)
   local marker = call('HMGET', counter, 'run_id', 'longest_lease', 'ready_at', 'ready', 'token', 'used')
   if marker[2] and marker[2] ~= longest then return marker[2] end
   local ready_at, token = tonumber(marker[3]), marker[5]
+  -- A client without INFO has no run id. It takes the mark away itself when the node restarts.
+  if run_id == '' then run_id = marker[1] or '' end
   if marker[1] ~= run_id then
     ready_at = now + longest * 1000
     call('HSET', counter, 'run_id', run_id, 'longest_lease', longest, 'ready', '',

@@ -9,7 +9,8 @@ local marker = ready and call('HMGET', counter, 'ready', 'token')
 local now = (not ready or n > 4) and clock()
 local left
 
-if marker and marker[1] ~= ready then
+-- A client without INFO knows only the end of what the marker says.
+if marker and string.sub(marker[1] or '', -#ready) ~= ready then
   left = { 0 }
   for i = 1, n do left[i + 1] = i end
   return left

@@ -8,6 +8,7 @@ mod tokens;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -47,9 +48,7 @@ impl Quorum {
     }
 
     pub async fn flush(&self) {
-        for node in &self.nodes {
-            node.lane.flush().await;
-        }
+        join_all(self.nodes.iter().map(|node| node.lane.flush())).await;
     }
 
     async fn release(&self, claim: &Claim) -> Reply {

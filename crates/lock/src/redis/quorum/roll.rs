@@ -85,7 +85,7 @@ impl Roll {
 
 /// The scripts cannot tell the restart of such a node by its run id, so this takes its mark away.
 async fn identify_without_info(peer: &Peer, wire: &mut Wire) -> RedisResult<String> {
-    let record = Record::read(peer, wire, None).await?;
+    let record = Record::read(peer, wire, None, None).await?;
     if record.since.is_none() {
         wire.ask::<Value>(cmd("HDEL").arg(MARKER).arg("run_id").arg("ready")).await?;
         let now = wire.server_time().await?;
