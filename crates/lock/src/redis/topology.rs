@@ -16,7 +16,7 @@ pub(super) struct View {
     /// The id of the server that was asked, if it has a vote in failovers.
     pub voter: Option<String>,
     pub voter_count: usize,
-    /// Where the other voters are.
+    /// Where the voters are.
     pub voters: Vec<Server>,
 }
 
@@ -74,12 +74,14 @@ pub(super) async fn ask_sentinel(
     let address = |sentinel: &Fields| {
         Some(asked.sibling(field(sentinel, "ip").into(), field(sentinel, "port").parse().ok()?))
     };
+    let mut voters: Vec<_> = sentinels.iter().filter_map(address).chain([asked.clone()]).collect();
+    voters.sort_by_key(Server::address);
     Ok(Some(View {
         epoch,
         shards: vec![Shard::of_all_slots(login.sibling(host, port), master_id, replicas)],
         voter: Some(id),
         voter_count: sentinels.len() + 1,
-        voters: sentinels.iter().filter_map(address).collect(),
+        voters,
     }))
 }
 

@@ -195,6 +195,8 @@ async fn a_full_redis8_is_connected_to_again_and_subscribed_to_once_it_has_room(
     assert_eq!(server.cli(&["CLIENT", "KILL", "TYPE", "pubsub"]), "1");
     assert_eq!(soon(guard.run(sleep(ms(200)))).await, Ok(()));
     server.cli(&["CONFIG", "SET", "maxmemory", "0"]);
-    let _guard = locks.acquire("name").await.unwrap();
-    eventually("the subscription", async || server.info("pubsub_channels") == "1").await;
+    for _ in 0..2 {
+        assert!(!is_busy(&locks, "name").await);
+    }
+    assert_eq!(server.info("pubsub_channels"), "1");
 }

@@ -173,7 +173,7 @@ async fn without_info_a_cluster_shard_that_fails_over_and_back_sits_out() {
     let shard = cluster.shard_of("name");
     let pair = [&cluster.replicas[shard], &cluster.masters[shard]];
     for (next, last) in [(pair[0], pair[1]), (pair[1], pair[0])] {
-        next.cli(&["CLUSTER", "FAILOVER"]);
+        assert_eq!(next.cli(&["CLUSTER", "FAILOVER", "TAKEOVER"]), "OK");
         eventually("the failover", async || last.info("role") == "slave").await;
         last.wait_for_sync(next);
     }
@@ -301,12 +301,17 @@ async fn a_client_with_a_shorter_lease_waits_for_the_longest_if_it_is_told_of_it
 
 #[tokio::test]
 #[ignore = "needs Redis"]
-async fn a_lock_that_somebody_else_has_had_meanwhile_is_not_taken_back() {
-    let mut server = RedisServer::start();
-    let (guard, proxy) = cut_off_holder(&server, RedisOptions::default()).await;
-    server.restart();
-    let reckless = connect(&[server.url()], unguarded()).await;
-    reckless.try_acquire("name").await.unwrap().release().await.unwrap();
-    proxy.heal();
-    assert_eq!(guard.run(async {}).await, Err(Error::Lost));
+async fn work_that_ends_during_a_restart_is_ok_unless_somebody_else_has_had_the_lock_meanwhile() {
+    for intruded in [false, true] {
+        let mut server = RedisServer::start();
+        let (guard, proxy) = cut_off_holder(&server, RedisOptions::default()).await;
+        server.restart();
+        if intruded {
+            let reckless = connect(&[server.url()], unguarded()).await;
+            reckless.try_acquire("name").await.unwrap().release().await.unwrap();
+        }
+        sleep(ms(10)).await;
+        proxy.heal();
+        assert_eq!(guard.run(async {}).await, if intruded { Err(Error::Lost) } else { Ok(()) });
+    }
 }

@@ -24,9 +24,9 @@ for i = 1, n do
   if holders[i] == id then
     held = call('PEXPIRE', key, length) == 1
   elseif not holders[i] and may_take_back(args[2 * n + i] + 0) then
-    -- A full server refuses this, which must not fail the other renewals.
-    local answer = redis.pcall('SET', key, id, 'NX', 'PX', length)
-    held = answer and answer.ok
+    -- A full server refuses this, which must not fail the other renewals. A claim can be here twice.
+    redis.pcall('SET', key, id, 'NX', 'PX', length)
+    held = redis.pcall('GET', key) == id
   end
   if not held then
     lost = lost or { 0 }
