@@ -24,6 +24,12 @@ struct Settings {
     arguments: Vec<String>,
 }
 
+/// Short, so that many leases end and many restart guards pass in one round. But a Cluster's master
+/// refuses writes for 2 s after it starts, which hides the loss of any lock with a shorter lease.
+pub fn lease_seconds(shape: Shape, seed: u64) -> u64 {
+    if shape == Shape::Cluster && seed % 2 == 1 { 4 } else { 1 }
+}
+
 pub fn start(kind: Kind, backend: &Backend, seed: u64, folder: &Scratch) -> Vec<Client> {
     // Processes share no locks in memory.
     let count = if backend.shape == Shape::Memory { 1 } else { 4 };
@@ -32,6 +38,7 @@ pub fn start(kind: Kind, backend: &Backend, seed: u64, folder: &Scratch) -> Vec<
         proxies.iter().for_each(|proxy| proxy.announce(&proxies));
         let reroute = |url: &String| proxies.iter().fold(url.clone(), |url, it| it.reroute(&url));
         let mut arguments: Vec<String> = backend.urls.iter().map(reroute).collect();
+        arguments.push(format!("--lease-seconds={}", lease_seconds(backend.shape, seed)));
         arguments.extend((number == 3).then(|| "--slow".into()));
         arguments.extend((seed % 3 == 2).then(|| "--mixed-leases".into()));
         arguments.extend((kind == Kind::ClusterWithoutWait).then(|| "--no-replica-wait".into()));

@@ -14,8 +14,6 @@ use tokio::time::{sleep, timeout};
 
 use crate::history::{self, Entry, Hold};
 
-/// Short, so that many leases end and many restart guards pass in one round.
-pub const LEASE: Duration = Duration::from_secs(1);
 /// The files whose creation tells the contenders to finish, and then to look for leftovers.
 pub const STOP: &str = "stop";
 pub const AUDIT: &str = "audit";
@@ -26,22 +24,24 @@ struct Workload {
     prefix: &'static str,
     names: usize,
     tasks: usize,
-    longest_hold: Duration,
+    /// The longest hold, in leases.
+    longest_hold: f64,
 }
 
 const BUSY_WORKLOADS: [Workload; 3] = [
-    Workload { prefix: "hot", names: 1, tasks: 2, longest_hold: Duration::from_millis(2) },
-    Workload { prefix: "wide", names: 48, tasks: 10, longest_hold: Duration::ZERO },
-    Workload { prefix: "brief", names: 6, tasks: 3, longest_hold: Duration::from_millis(100) },
+    Workload { prefix: "hot", names: 1, tasks: 2, longest_hold: 0.002 },
+    Workload { prefix: "wide", names: 48, tasks: 10, longest_hold: 0.0 },
+    Workload { prefix: "brief", names: 6, tasks: 3, longest_hold: 0.1 },
 ];
 /// Holds that outlast a lease, so that they depend on renewals.
-const SLOW_WORKLOAD: Workload =
-    Workload { prefix: "long", names: 12, tasks: 5, longest_hold: Duration::from_millis(1800) };
+const SLOW_WORKLOAD: Workload = Workload { prefix: "long", names: 12, tasks: 5, longest_hold: 1.8 };
 
 #[derive(clap::Args)]
 pub struct Orders {
     #[arg(long)]
     seed: u64,
+    #[arg(long)]
+    lease_seconds: u64,
     /// Where the history goes; the signal files are beside it
     #[arg(long)]
     history: PathBuf,
@@ -55,6 +55,12 @@ pub struct Orders {
     no_replica_wait: bool,
     /// None for locks in memory
     urls: Vec<String>,
+}
+
+impl Orders {
+    fn lease(&self) -> Duration {
+        Duration::from_secs(self.lease_seconds)
+    }
 }
 
 struct Contender {
@@ -109,7 +115,7 @@ async fn contend(orders: Orders) {
 async fn connect(orders: &Orders) -> Locks {
     let mut options = RedisOptions::default().wait_for_replicas(!orders.no_replica_wait);
     if orders.mixed_leases || orders.urls.len() > 1 {
-        options = options.max_lease(LEASE);
+        options = options.max_lease(orders.lease());
     }
     loop {
         let outcome = match orders.urls.first() {
@@ -129,12 +135,13 @@ async fn connect(orders: &Orders) -> Locks {
 
 impl Contender {
     async fn work(self: Arc<Self>, workload: &'static Workload, mut random: StdRng) {
+        let longest_hold = self.orders.lease().mul_f64(workload.longest_hold);
         while !self.stopping.load(Relaxed) {
             let name = format!("{}:{}", workload.prefix, random.random_range(0..workload.names));
             let asked = history::now();
             let outcome = match self.acquire(&name, &mut random).await {
                 Ok(guard) => {
-                    let length = workload.longest_hold.mul_f64(random.random());
+                    let length = longest_hold.mul_f64(random.random());
                     self.hold(&guard, asked, length).await;
                     end(guard, &mut random).await
                 }
@@ -143,7 +150,7 @@ impl Contender {
             match outcome {
                 // A fixed lease is lost without any fault.
                 Ok(()) | Err(Error::Lost) => {}
-                Err(Error::Busy) => sleep(workload.longest_hold / 50).await,
+                Err(Error::Busy) => sleep(GLANCE.min(longest_hold / 50)).await,
                 Err(Error::Invalid(fault)) => panic!("{fault}"),
                 Err(_) => {
                     self.write(Entry::Failure(history::now()));
@@ -156,7 +163,7 @@ impl Contender {
 
     async fn acquire(&self, name: &str, random: &mut StdRng) -> Result<Guard, Error> {
         let is_short = self.orders.mixed_leases && random.random_bool(0.5);
-        let lease = if is_short { LEASE / 2 } else { LEASE };
+        let lease = if is_short { self.orders.lease() / 2 } else { self.orders.lease() };
         let locks = match random.random_bool(0.1) {
             true => self.locks.with_fixed_lease(lease),
             false => self.locks.with_lease(lease),
@@ -178,10 +185,10 @@ impl Contender {
             let valid_until = self.epoch.0 + (guard.valid_until() - self.epoch.1).as_nanos() as u64;
             let (name, token) = (guard.name().to_owned(), guard.token().get());
             self.write(Entry::Hold(Hold { name, token, asked, from, until: now.min(valid_until) }));
-            if began.elapsed() >= length || !guard.is_held() {
+            if began.elapsed() >= length || !guard.is_held() || self.stopping.load(Relaxed) {
                 return;
             }
-            let pause = length.saturating_sub(began.elapsed()).min(LEASE / 10);
+            let pause = length.saturating_sub(began.elapsed()).min(GLANCE * 5);
             timeout(pause, guard.lost()).await.ok();
         }
     }
@@ -192,7 +199,7 @@ impl Contender {
         for name in names.collect::<Vec<_>>() {
             if !self.is_free(&name).await {
                 // A queue lapses 3 s after the last sign of a waiter.
-                sleep(LEASE + Duration::from_secs(3)).await;
+                sleep(self.orders.lease() + Duration::from_secs(3)).await;
                 let outlived_lease = !self.is_free(&name).await;
                 self.write(Entry::Leftover { name, outlived_lease });
             }

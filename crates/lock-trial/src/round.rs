@@ -14,9 +14,9 @@ use crate::{faults, schedule};
 
 /// Long enough for a Sentinel group or a Cluster to sort itself out.
 const PATIENCE: Duration = Duration::from_secs(90);
-/// After this long without a failure, nothing that a fault left behind can remain: neither a late
-/// message, nor a lock, nor a place in a queue.
-const CALM: u64 = 4 * SECOND;
+/// After a lease and this long without a failure, nothing that a fault left behind can remain:
+/// neither a late message, nor a lock, nor a place in a queue.
+const SETTLING: u64 = 3 * SECOND;
 
 pub struct Outcome {
     pub faults: Vec<String>,
@@ -32,7 +32,8 @@ pub fn run(kind: Kind, seed: u64, length: Duration) -> Outcome {
     let began = await_all(&mut clients, "a first grant", |entries| entries.iter().any(is_hold));
     let schedule = schedule::plan(backend.shape, seed, length);
     let faults = faults::inject(schedule, &mut backend, &mut clients);
-    let calm_from = began.and_then(|()| finish(&mut clients, &folder));
+    let calm = clients::lease_seconds(backend.shape, seed) * SECOND + SETTLING;
+    let calm_from = began.and_then(|()| finish(&mut clients, calm, &folder));
 
     let entries: Vec<_> = clients.iter().flat_map(Client::entries).collect();
     let grants = checker::holds_by_name(&entries).values().map(Vec::len).sum();
@@ -42,7 +43,7 @@ pub fn run(kind: Kind, seed: u64, length: Duration) -> Outcome {
 }
 
 /// Returns when the calm began, or what the clients never did.
-fn finish(clients: &mut [Client], folder: &Scratch) -> Result<u64, String> {
+fn finish(clients: &mut [Client], calm: u64, folder: &Scratch) -> Result<u64, String> {
     let healed = history::now();
     let has_recovered = |entries: &[Entry]| {
         let failures = entries.iter().filter_map(|entry| match entry {
@@ -50,10 +51,10 @@ fn finish(clients: &mut [Client], folder: &Scratch) -> Result<u64, String> {
             _ => None,
         });
         let quiet_from = failures.max().unwrap_or(0).max(healed);
-        entries.iter().any(|it| matches!(it, Entry::Hold(hold) if hold.from > quiet_from + CALM))
+        entries.iter().any(|it| matches!(it, Entry::Hold(hold) if hold.from > quiet_from + calm))
     };
     await_all(clients, "grants without failures", has_recovered)?;
-    let calm_from = history::now() - CALM;
+    let calm_from = history::now() - calm;
     std::fs::write(folder.join(STOP), "").expect("tell the clients to stop");
     await_all(clients, "the end of every wait", |entries| entries.contains(&Entry::Idle))?;
     std::fs::write(folder.join(AUDIT), "").expect("tell the clients to audit");

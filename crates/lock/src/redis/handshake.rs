@@ -76,15 +76,17 @@ async fn check_wait(peer: &Peer, wire: &mut Wire) -> Result<(), Error> {
     if !peer.context.options.wait_for_replicas {
         return Ok(());
     }
-    match wire.ask_if_allowed::<usize>(cmd("WAIT").arg(0).arg(1)).await {
-        Ok(Some(_)) => Ok(()),
-        Ok(None) => Err(Error::Invalid(format!(
-            "Redis at {} does not allow WAIT, which makes sure that replicas have a lock; allow \
-             it, or do without by --no-replica-wait or RedisOptions::wait_for_replicas(false)",
-            peer.server.address()
-        ))),
-        Err(error) => Err(peer.server.failure(error)),
+    let failed = |error| peer.server.failure(error);
+    if wire.ask_if_allowed::<usize>(cmd("WAIT").arg(0).arg(1)).await.map_err(failed)?.is_some() {
+        return Ok(());
     }
+    // A replica refuses it too, and this server may just have become one.
+    check_kind(peer, &wire.ask(cmd("HELLO").arg(3)).await.map_err(failed)?)?;
+    Err(Error::Invalid(format!(
+        "Redis at {} does not allow WAIT, which makes sure that replicas have a lock; allow \
+             it, or do without by --no-replica-wait or RedisOptions::wait_for_replicas(false)",
+        peer.server.address()
+    )))
 }
 
 async fn check_longest_lease(peer: &Peer, wire: &mut Wire) -> Result<(), Error> {
