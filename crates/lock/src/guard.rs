@@ -201,7 +201,7 @@ impl Guard {
             return Ending::Lost;
         }
         let confirm_first =
-            self.hold.has_several_guards() || self.hold.since.elapsed() >= CONFIRM_AFTER;
+            self.hold.has_several_guards() || self.hold.granted_at.elapsed() >= CONFIRM_AFTER;
         if confirm_first {
             match Box::pin(self.insist(self.hold.renewal(), patience)).await {
                 Ok(Answer { held: true, .. }) => {}

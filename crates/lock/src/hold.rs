@@ -17,8 +17,7 @@ pub(crate) struct Hold {
     pub claim: Claim,
     pub token: u64,
     pub watchdog: Arc<Watchdog>,
-    /// A moment before the grant.
-    pub since: Instant,
+    pub granted_at: Instant,
     /// The end of a lease that is not renewed.
     fixed_end: Option<Instant>,
     state: Mutex<State>,
@@ -47,7 +46,7 @@ impl Hold {
             claim,
             token: grant.token,
             watchdog,
-            since: grant.counted_from,
+            granted_at: Instant::now(),
             fixed_end,
             state,
             refused: Notify::new(),
