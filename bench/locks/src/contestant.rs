@@ -43,7 +43,7 @@ impl Contestant {
                 (0..connections).map(connect).collect()
             }
         };
-        // This opens the connections, and waits for a new quorum to sit out.
+        // This opens the connections, and waits for new servers to sit out.
         for client in &clients {
             client.acquire("warm-up").await.release().await;
         }

@@ -140,6 +140,7 @@ pub fn many() {
     let server = RedisServer::start();
     runtime(2).block_on(async {
         let locks = connect(&[server.url()]).await;
+        drop(locks.acquire("warm-up").await.expect("a new server to sit out"));
         let began = Instant::now();
         let acquire =
             async |number| locks.acquire(format!("many:{number}")).await.expect("acquire");
