@@ -32,7 +32,9 @@ const CROWD: usize = 8;
 
 /// Serves the outbox until its lane is dropped. It is safe to drop this future and start another.
 pub(super) async fn run(peer: Arc<Peer>, outbox: Arc<Outbox>) {
-    loop {
+    outbox.resend();
+    // Only the first connection is opened before there is a call for it.
+    while !peer.first_contact.initialized() || outbox.has_more().await {
         let opened = connect(&peer, &outbox).await;
         let contact = opened.as_ref().map_err(Error::clone).and_then(|(_, it)| Contact::of(it));
         let is_first_contact = peer.first_contact.set(contact).is_ok();
@@ -61,9 +63,6 @@ pub(super) async fn run(peer: Arc<Peer>, outbox: Arc<Outbox>) {
         peer.report_trouble();
         sleep(RETRY).await;
         outbox.resend();
-        if !outbox.has_more().await {
-            return;
-        }
     }
 }
 

@@ -113,6 +113,9 @@ impl Locks {
     ) -> Result<Self, Error> {
         options.check()?;
         let setup = Setup::parse(urls)?;
+        if setup.uses_tls() {
+            tls::seed_background_thread().await;
+        }
         let context = Arc::new(Context {
             identity: Identity::random(),
             lines: Arc::default(),

@@ -9,6 +9,7 @@ use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::rustls::{self, ClientConfig, InconsistentKeys, RootCertStore};
 
 use super::RedisOptions;
+use crate::background;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -32,6 +33,13 @@ pub(super) fn client_config(options: &RedisOptions) -> Result<ClientConfig> {
         }
         None => config.with_no_client_auth(),
     })
+}
+
+/// Makes the library's thread draw its first random bytes now. aws-lc frees its source of seeds when
+/// the process exits, and aborts if another thread is just then asking for its first one.
+pub(super) async fn seed_background_thread() {
+    let random = crypto::aws_lc_rs::default_provider().secure_random;
+    background::run(async move { random.fill(&mut [0]).ok() }).await;
 }
 
 fn identity(pem: &[u8], key: &[u8], provider: &CryptoProvider) -> Result<CertifiedKey> {

@@ -118,9 +118,17 @@ async fn a_client_with_another_longest_lease_is_refused_and_leaves_no_mark() {
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn one_server_under_two_names_is_refused() {
-    let nodes = seasoned_nodes(2);
+    twins_are_refused(&RedisConfig::default()).await;
+    twins_are_refused(&without_info()).await;
+}
+
+async fn twins_are_refused(config: &RedisConfig) {
+    let nodes = [(); 2].map(|()| RedisServer::start_with(config));
     let alias = Proxy::start(nodes[0].port());
-    for twin in [nodes[0].url(), format!("{}/1", nodes[0].url()), alias.reroute(&nodes[0].url())] {
+    let other_name = alias.reroute(&nodes[0].url());
+    for twin in
+        [nodes[0].url(), format!("{}/1", nodes[0].url()), format!("{other_name}/1"), other_name]
+    {
         let outcome = Site::at([nodes[0].url(), nodes[1].url(), twin]).connect().await;
         assert!(
             matches!(&outcome, Err(Error::Invalid(text)) if text.contains("twice")),
@@ -269,21 +277,6 @@ async fn a_release_that_arrives_over_an_old_connection_does_not_undo_a_later_rou
     assert!(proxies.iter().all(|proxy| proxy.sprung_traps().len() == 1));
     assert!(is_busy(&site(&nodes).client().await, "name").await);
     assert_eq!(guard.release().await, Ok(()));
-}
-
-#[tokio::test]
-#[ignore = "needs Redis"]
-async fn one_server_without_info_under_two_names_is_refused() {
-    let nodes = [(); 2].map(|()| RedisServer::start_with(&without_info()));
-    let alias = Proxy::start(nodes[0].port());
-    for database in ["", "/1"] {
-        let twin = alias.reroute(&nodes[0].url()) + database;
-        let outcome = Site::at([nodes[0].url(), nodes[1].url(), twin]).connect().await;
-        assert!(
-            matches!(&outcome, Err(Error::Invalid(text)) if text.contains("twice")),
-            "{outcome:?}"
-        );
-    }
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rushgate_testkit::database::Brand;
-use rushgate_testkit::redis::Build;
+use rushgate_testkit::redis::{Build, RedisServer};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::sleep;
 
@@ -81,4 +81,14 @@ async fn work_that_blocks_its_runtime_for_longer_than_the_lease_keeps_the_lock()
     let locks = site::redis(Build::System).client().await.with_lease(LEASE);
     let work = async { std::thread::sleep(LEASE * 3 / 2) };
     assert_eq!(locks.run(fresh_name(), |_| work).await, Ok(()));
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn the_end_of_a_runtime_opens_no_connection_until_there_is_a_request() {
+    let server = RedisServer::start();
+    let locks = runtime().block_on(Site::at([server.url()]).client());
+    std::thread::sleep(ms(500));
+    assert_eq!(server.info("pubsub_channels"), "0");
+    assert!(!runtime().block_on(soon(is_busy(&locks, "name"))));
 }
