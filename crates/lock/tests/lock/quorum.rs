@@ -264,17 +264,16 @@ async fn a_release_that_arrives_over_an_old_connection_does_not_undo_a_later_rou
     let locks = proxied.client().await;
     locks.acquire("warm-up").await.unwrap().release().await.unwrap();
     locks.flush().await;
-    // The first round loses its answers, and so releases every node. Those releases are held up.
+    // The first round finds the first node taken, and so releases the others. That is held up.
+    nodes[0].cli(&["SET", "name", "stray"]);
     let release = include_str!("../../src/redis/lua/release.lua");
     let [text, _, _] = [0, 1, 2].map(|node| nodes[node].cli(&["SCRIPT", "LOAD", release]));
     let trap = Trap { direction: Direction::Request, text, mishap: Mishap::Straggle(ms(1_500)) };
-    for proxy in &proxies {
-        proxy.lose_reply_to("name");
-        proxy.set_trap(trap.clone());
-    }
+    proxies[1..].iter().for_each(|proxy| proxy.set_trap(trap.clone()));
     let guard = soon(locks.acquire("name")).await.unwrap();
     tokio::time::sleep(ms(2_000)).await;
-    assert!(proxies.iter().all(|proxy| proxy.sprung_traps().len() == 1));
+    assert!(proxies[1..].iter().all(|proxy| proxy.sprung_traps().len() == 1));
+    nodes[0].cli(&["DEL", "name"]);
     assert!(is_busy(&site(&nodes).client().await, "name").await);
     assert_eq!(guard.release().await, Ok(()));
 }
