@@ -34,7 +34,10 @@ impl Contestant {
     pub async fn connect(self, urls: &[String]) -> Vec<Client> {
         let clients = match self {
             Self::Rushgate => vec![Client::Rushgate(connect(urls).await)],
-            Self::Rslock { connections, retry_ms } => {
+            Self::Rslock {
+                connections,
+                retry_ms,
+            } => {
                 let connect = |_| {
                     let mut manager = LockManager::new(urls.to_vec());
                     manager.set_retry(u32::MAX, Duration::from_millis(retry_ms));
@@ -84,7 +87,10 @@ impl fmt::Display for Contestant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&match self {
             Self::Rushgate => "rushgate-lock".to_owned(),
-            Self::Rslock { connections, retry_ms } => {
+            Self::Rslock {
+                connections,
+                retry_ms,
+            } => {
                 format!("rslock ({connections} conn., {retry_ms} ms retry)")
             }
         })

@@ -43,9 +43,16 @@ struct Tally {
 }
 
 pub fn runtime(threads: usize) -> Runtime {
-    let mut builder =
-        if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    builder.worker_threads(threads).enable_all().build().expect("start a runtime")
+    let mut builder = if threads == 1 {
+        Builder::new_current_thread()
+    } else {
+        Builder::new_multi_thread()
+    };
+    builder
+        .worker_threads(threads)
+        .enable_all()
+        .build()
+        .expect("start a runtime")
 }
 
 impl Load<'_> {
@@ -63,20 +70,40 @@ impl Load<'_> {
             start.wait();
             let end = Instant::now() + self.length;
             let tasks =
-                clients.iter().cycle().take(self.tasks).enumerate().map(|(task, client)| {
-                    let name =
-                        if self.one_key { "hot".into() } else { format!("key:{number}:{task}") };
-                    runtime.spawn(take_turns(client.clone(), name, self.one_key, self.work, end))
-                });
-            runtime.block_on(try_join_all(tasks)).expect("the tasks to finish")
+                clients
+                    .iter()
+                    .cycle()
+                    .take(self.tasks)
+                    .enumerate()
+                    .map(|(task, client)| {
+                        let name = if self.one_key {
+                            "hot".into()
+                        } else {
+                            format!("key:{number}:{task}")
+                        };
+                        runtime.spawn(take_turns(
+                            client.clone(),
+                            name,
+                            self.one_key,
+                            self.work,
+                            end,
+                        ))
+                    });
+            runtime
+                .block_on(try_join_all(tasks))
+                .expect("the tasks to finish")
         };
         let tallies: Vec<Tally> = thread::scope(|scope| {
-            let threads: Vec<_> =
-                (0..self.clients).map(|n| scope.spawn(move || client(n))).collect();
+            let threads: Vec<_> = (0..self.clients)
+                .map(|n| scope.spawn(move || client(n)))
+                .collect();
             start.wait();
             fault();
             start.wait();
-            threads.into_iter().flat_map(|thread| thread.join().expect("a client")).collect()
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().expect("a client"))
+                .collect()
         });
         Outcome::of(tallies, self.length)
     }
@@ -99,7 +126,10 @@ async fn take_turns(
         let held = client.acquire(&name).await;
         let granted = Instant::now();
         if shared {
-            assert!(!OCCUPIED.swap(true, Ordering::SeqCst), "two holders at once");
+            assert!(
+                !OCCUPIED.swap(true, Ordering::SeqCst),
+                "two holders at once"
+            );
             // A tokio timer would round a millisecond up to two.
             while granted.elapsed() < work {
                 tokio::task::yield_now().await;
@@ -109,7 +139,11 @@ async fn take_turns(
         tally.waits.push(granted - asked);
         if granted < end {
             tally.turns += 1;
-            tally.held += if shared { granted.elapsed() } else { Duration::ZERO };
+            tally.held += if shared {
+                granted.elapsed()
+            } else {
+                Duration::ZERO
+            };
         }
         held.release().await;
     }
@@ -120,11 +154,18 @@ impl Outcome {
         let turns = || tallies.iter().map(|tally| tally.turns as f64);
         let total: f64 = turns().sum();
         let mean = total / tallies.len() as f64;
-        let mut waits: Vec<_> = tallies.iter().flat_map(|tally| &tally.waits).copied().collect();
+        let mut waits: Vec<_> = tallies
+            .iter()
+            .flat_map(|tally| &tally.waits)
+            .copied()
+            .collect();
         waits.sort_unstable();
         Self {
             rate: total / length.as_secs_f64(),
-            shares: (turns().fold(f64::MAX, f64::min) / mean, turns().fold(0.0, f64::max) / mean),
+            shares: (
+                turns().fold(f64::MAX, f64::min) / mean,
+                turns().fold(0.0, f64::max) / mean,
+            ),
             time_held: tallies
                 .iter()
                 .map(|tally| tally.held)

@@ -48,14 +48,23 @@ fn main() {
         std::process::exit(1);
     }));
     let args = Args::parse();
-    let bench = Bench { length: Duration::from_millis(args.millis), rounds: args.rounds.into() };
+    let bench = Bench {
+        length: Duration::from_millis(args.millis),
+        rounds: args.rounds.into(),
+    };
     let all = Scenario::value_variants();
-    for scenario in if args.scenarios.is_empty() { all } else { &args.scenarios } {
+    for scenario in if args.scenarios.is_empty() {
+        all
+    } else {
+        &args.scenarios
+    } {
         match scenario {
             Scenario::Many => scenarios::many(),
             Scenario::OwnKeys => bench.own_keys(1, 256),
             Scenario::Quorum => bench.own_keys(5, 256),
-            Scenario::OneTask => [1, 5].into_iter().for_each(|nodes| bench.own_keys(nodes, 1)),
+            Scenario::OneTask => [1, 5]
+                .into_iter()
+                .for_each(|nodes| bench.own_keys(nodes, 1)),
             Scenario::HotKey => bench.hot_key(),
             Scenario::Frozen => bench.frozen(),
             Scenario::Backends => bench.backends(),

@@ -29,7 +29,15 @@ fn start_nodes(count: usize) -> (Vec<RedisServer>, Vec<String>) {
 impl Bench {
     fn load<'a>(&self, urls: &'a [String], tasks: usize) -> Load<'a> {
         let (work, length) = (Duration::ZERO, self.length);
-        Load { urls, clients: 1, threads: 1, tasks, one_key: false, work, length }
+        Load {
+            urls,
+            clients: 1,
+            threads: 1,
+            tasks,
+            one_key: false,
+            work,
+            length,
+        }
     }
 
     /// Each contestant's round with the median rate. They take turns, so drift hits all alike.
@@ -49,11 +57,26 @@ impl Bench {
 
     pub fn own_keys(&self, nodes: usize, tasks: usize) {
         let (_servers, urls) = start_nodes(nodes);
-        let mut contestants = vec![Rushgate, Rslock { connections: 1, retry_ms: 10 }];
-        contestants.extend((tasks > 1).then_some(Rslock { connections: 4, retry_ms: 10 }));
+        let mut contestants = vec![
+            Rushgate,
+            Rslock {
+                connections: 1,
+                retry_ms: 10,
+            },
+        ];
+        contestants.extend((tasks > 1).then_some(Rslock {
+            connections: 4,
+            retry_ms: 10,
+        }));
         for threads in [1, 2] {
             println!("\n{tasks} task(s), own keys, {nodes} node(s), {threads} thread(s)");
-            let outcomes = self.compare(Load { threads, ..self.load(&urls, tasks) }, &contestants);
+            let outcomes = self.compare(
+                Load {
+                    threads,
+                    ..self.load(&urls, tasks)
+                },
+                &contestants,
+            );
             for (contestant, outcome) in contestants.iter().zip(&outcomes) {
                 println!("  {contestant:32}{:9.0} pairs/s", outcome.rate);
             }
@@ -63,15 +86,29 @@ impl Bench {
 
     pub fn hot_key(&self) {
         let (_server, urls) = start_nodes(1);
-        let peers = [2, 10, 50].map(|retry_ms| Rslock { connections: 1, retry_ms });
+        let peers = [2, 10, 50].map(|retry_ms| Rslock {
+            connections: 1,
+            retry_ms,
+        });
         let contestants = [&[Rushgate][..], &peers].concat();
         for work in [Duration::ZERO, Duration::from_millis(1)] {
             println!("\none key, 4 clients of 16 tasks, {work:?} of work");
             let (one_key, length) = (true, self.length * 2);
-            let load = Load { clients: 4, one_key, work, length, ..self.load(&urls, 16) };
+            let load = Load {
+                clients: 4,
+                one_key,
+                work,
+                length,
+                ..self.load(&urls, 16)
+            };
             let outcomes = self.compare(load, &contestants);
             for (contestant, outcome) in contestants.iter().zip(&outcomes) {
-                let Outcome { rate, shares: (least, most), time_held, .. } = outcome;
+                let Outcome {
+                    rate,
+                    shares: (least, most),
+                    time_held,
+                    ..
+                } = outcome;
                 println!(
                     "  {contestant:32}{rate:9.0} turns/s, shares {least:.2}-{most:.2}, \
                      held {:.1}%, p99 wait {:.1} ms",
@@ -79,8 +116,10 @@ impl Bench {
                     outcome.wait_ms(99)
                 );
             }
-            let best_wait =
-                outcomes[1..].iter().map(|peer| peer.wait_ms(99)).fold(f64::MAX, f64::min);
+            let best_wait = outcomes[1..]
+                .iter()
+                .map(|peer| peer.wait_ms(99))
+                .fold(f64::MAX, f64::min);
             let wait_ratio = outcomes[0].wait_ms(99) / best_wait;
             println!(
                 "  ratio to rslock's best: rate {:.2}, p99 wait {wait_ratio:.2}",
@@ -92,8 +131,17 @@ impl Bench {
     pub fn frozen(&self) {
         let (mut servers, urls) = start_nodes(5);
         println!("\none task on 5 nodes, with the first in the order frozen: time to acquire");
-        for contestant in [Rushgate, Rslock { connections: 1, retry_ms: 10 }] {
-            let load = Load { length: self.length * 2, ..self.load(&urls, 1) };
+        for contestant in [
+            Rushgate,
+            Rslock {
+                connections: 1,
+                retry_ms: 10,
+            },
+        ] {
+            let load = Load {
+                length: self.length * 2,
+                ..self.load(&urls, 1)
+            };
             let well = load.run(contestant);
             let frozen = load.run_after(contestant, || servers[0].process.freeze());
             servers[0].process.thaw();
@@ -108,11 +156,18 @@ impl Bench {
     }
 
     pub fn backends(&self) {
-        println!("\npairs/s{:>20}{:>12}{:>12}", "1 task", "256 tasks", "one key");
+        println!(
+            "\npairs/s{:>20}{:>12}{:>12}",
+            "1 task", "256 tasks", "one key"
+        );
         let row = |backend: &str, urls: &[String]| {
             // Clients of the memory backend share nothing, so there all 64 tasks have one client.
             let clients = if urls.is_empty() { 1 } else { 4 };
-            let hot = Load { clients, one_key: true, ..self.load(urls, 64 / clients) };
+            let hot = Load {
+                clients,
+                one_key: true,
+                ..self.load(urls, 64 / clients)
+            };
             let [one, many, hot] = [self.load(urls, 1), self.load(urls, 256), hot]
                 .map(|load| self.compare(load, &[Rushgate])[0].rate);
             println!("  {backend:13}{one:12.0}{many:12.0}{hot:12.0}");
@@ -123,15 +178,25 @@ impl Bench {
         row("Cluster", &[RedisCluster::start().url()]);
         row("quorum of 5", &start_nodes(5).1);
         for (backend, brand) in [("PostgreSQL", Brand::Postgres), ("MariaDB", Brand::MariaDb)] {
-            row(backend, &[DatabaseServer::start(brand, &[]).create_database()]);
+            row(
+                backend,
+                &[DatabaseServer::start(brand, &[]).create_database()],
+            );
         }
         let folder = Scratch::new();
-        row("SQLite", &[format!("sqlite:{}", folder.join("locks.db").display())]);
+        row(
+            "SQLite",
+            &[format!("sqlite:{}", folder.join("locks.db").display())],
+        );
     }
 }
 
 fn rate_ratio(outcomes: &[Outcome]) -> f64 {
-    outcomes[0].rate / outcomes[1..].iter().map(|peer| peer.rate).fold(0.0, f64::max)
+    outcomes[0].rate
+        / outcomes[1..]
+            .iter()
+            .map(|peer| peer.rate)
+            .fold(0.0, f64::max)
 }
 
 /// The memory figure is the whole process's peak, so this runs before any other scenario.
@@ -140,18 +205,44 @@ pub fn many() {
     let server = RedisServer::start();
     runtime(2).block_on(async {
         let locks = connect(&[server.url()]).await;
-        drop(locks.acquire("warm-up").await.expect("a new server to sit out"));
+        drop(
+            locks
+                .acquire("warm-up")
+                .await
+                .expect("a new server to sit out"),
+        );
         let began = Instant::now();
-        let acquire =
-            async |number| locks.acquire(format!("many:{number}")).await.expect("acquire");
-        let guards: Vec<_> =
-            stream::iter(0..LOCKS).map(acquire).buffer_unordered(256).collect().await;
-        println!("\n{LOCKS} locks with a lease of {LEASE:?}, taken in {:.2?}", began.elapsed());
+        let acquire = async |number| {
+            locks
+                .acquire(format!("many:{number}"))
+                .await
+                .expect("acquire")
+        };
+        let guards: Vec<_> = stream::iter(0..LOCKS)
+            .map(acquire)
+            .buffer_unordered(256)
+            .collect()
+            .await;
+        println!(
+            "\n{LOCKS} locks with a lease of {LEASE:?}, taken in {:.2?}",
+            began.elapsed()
+        );
         tokio::time::sleep(LEASE * 5 / 2).await;
-        let release = stream::iter(guards).map(|guard| guard.release()).buffer_unordered(256);
-        let kept = release.filter(|outcome| std::future::ready(outcome.is_ok())).count().await;
+        let release = stream::iter(guards)
+            .map(|guard| guard.release())
+            .buffer_unordered(256);
+        let kept = release
+            .filter(|outcome| std::future::ready(outcome.is_ok()))
+            .count()
+            .await;
         let status = std::fs::read_to_string("/proc/self/status").expect("Linux's process status");
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("a peak");
-        println!("  still held in Redis after 2.5 leases: {kept}; peak memory {}", peak.trim());
+        let peak = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .expect("a peak");
+        println!(
+            "  still held in Redis after 2.5 leases: {kept}; peak memory {}",
+            peak.trim()
+        );
     });
 }

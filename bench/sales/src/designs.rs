@@ -87,8 +87,10 @@ pub async fn serve(design: Design, listen: SocketAddr, database: &str, redis: &s
     if design == Design::StreamBatch {
         tokio::spawn(store_stream(pool.clone(), connect().await?));
     }
-    let (key, validation) =
-        (DecodingKey::from_secret(JWT_SECRET.as_bytes())?, Validation::default());
+    let (key, validation) = (
+        DecodingKey::from_secret(JWT_SECRET.as_bytes())?,
+        Validation::default(),
+    );
     let shop = Arc::new(Shop {
         design,
         key,
@@ -97,10 +99,12 @@ pub async fn serve(design: Design, listen: SocketAddr, database: &str, redis: &s
         redis: connect().await?,
         lines: Mutex::default(),
     });
-    let router =
-        Router::new().route("/v1/sales/{id}/orders", routing::post(order)).with_state(shop);
-    let listener =
-        tokio::net::TcpListener::bind(listen).await?.tap_io(|stream| _ = stream.set_nodelay(true));
+    let router = Router::new()
+        .route("/v1/sales/{id}/orders", routing::post(order))
+        .with_state(shop);
+    let listener = tokio::net::TcpListener::bind(listen)
+        .await?
+        .tap_io(|stream| _ = stream.set_nodelay(true));
     println!("listening");
     Ok(axum::serve(listener, router).await?)
 }
@@ -110,15 +114,23 @@ async fn order(
     Path(sale): Path<String>,
     headers: HeaderMap,
 ) -> Result<(StatusCode, Json<Order>), StatusCode> {
-    let token =
-        headers.get("authorization").and_then(|header| header.as_bytes().strip_prefix(b"Bearer "));
+    let token = headers
+        .get("authorization")
+        .and_then(|header| header.as_bytes().strip_prefix(b"Bearer "));
     let claims = token
         .and_then(|token| jsonwebtoken::decode::<Claims>(token, &shop.key, &shop.validation).ok());
     let buyer = claims.ok_or(StatusCode::UNAUTHORIZED)?.claims.sub;
-    let id = shop.sell(&sale, &buyer).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    let id = shop
+        .sell(&sale, &buyer)
+        .await
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok((
         StatusCode::CREATED,
-        Json(Order { id: id.ok_or(StatusCode::CONFLICT)?, buyer, status: "confirmed" }),
+        Json(Order {
+            id: id.ok_or(StatusCode::CONFLICT)?,
+            buyer,
+            status: "confirmed",
+        }),
     ))
 }
 
@@ -128,7 +140,8 @@ impl Shop {
             Design::Empty => Ok(Some(0)),
             Design::RowLock => self.transact(sale, buyer, false).await,
             Design::BuyerLock if self.has_stock(sale).await? => {
-                self.locked(format!("lock:{sale}:{buyer}"), sale, buyer).await
+                self.locked(format!("lock:{sale}:{buyer}"), sale, buyer)
+                    .await
             }
             Design::SaleLock if self.has_stock(sale).await? => {
                 let line = self
@@ -176,7 +189,11 @@ impl Shop {
             return Ok(None);
         }
         let outcome = self.transact(sale, buyer, true).await;
-        UNLOCK.key(&lock).arg(owner).invoke_async::<()>(&mut redis).await?;
+        UNLOCK
+            .key(&lock)
+            .arg(owner)
+            .invoke_async::<()>(&mut redis)
+            .await?;
         outcome
     }
 
@@ -186,11 +203,19 @@ impl Shop {
         let count = sqlx::query_scalar::<_, i64>(
             "SELECT COUNT(*) FROM orders WHERE sale = ? AND buyer = ?",
         );
-        if count_first && count.bind(sale).bind(buyer).fetch_one(&mut *transaction).await? > 0 {
+        if count_first
+            && count
+                .bind(sale)
+                .bind(buyer)
+                .fetch_one(&mut *transaction)
+                .await?
+                > 0
+        {
             return Ok(None);
         }
-        let insert =
-            sqlx::query("INSERT INTO orders (sale, buyer) VALUES (?, ?)").bind(sale).bind(buyer);
+        let insert = sqlx::query("INSERT INTO orders (sale, buyer) VALUES (?, ?)")
+            .bind(sale)
+            .bind(buyer);
         let id = insert.execute(&mut *transaction).await?.last_insert_id();
         let decrement =
             sqlx::query("UPDATE sales SET stock = stock - 1 WHERE id = ? AND stock > 0").bind(sale);

@@ -68,12 +68,21 @@ metrics           | GET   | /metrics |
 /// Adds to the store until it has this size.
 fn grow(rig: &Rig, from: usize, to: usize) -> Result<()> {
     let (url, more) = (&rig.urls()[0], (to - from) as u64);
-    let define =
-        request("PUT", &format!("/v1/sales/{to}-NUMBER__"), ADMIN_KEY, None, r#"{"stock":100}"#);
+    let define = request(
+        "PUT",
+        &format!("/v1/sales/{to}-NUMBER__"),
+        ADMIN_KEY,
+        None,
+        r#"{"stock":100}"#,
+    );
     Load::repeat(url, &define, more)?;
     rig.send("PATCH", "/v1/sales/s0", r#"{"hold_seconds":0}"#.into(), "")?;
     let buyer = json!({"buyer": format!("{to}-NUMBER__")}).to_string();
-    Load::repeat(url, &request("POST", ORDERS, ADMIN_KEY, Some(1), &buyer), more * 10)?;
+    Load::repeat(
+        url,
+        &request("POST", ORDERS, ADMIN_KEY, Some(1), &buyer),
+        more * 10,
+    )?;
     define_trains(rig, from..to, |train| stations_of(train).collect())
 }
 
@@ -84,7 +93,10 @@ fn milliseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
 
 fn time_requests(rig: &Rig, size: usize) -> Result<Vec<(&'static str, f64)>> {
     let definition = train(0, 0..16).to_string();
-    let lines = REQUESTS.trim().lines().map(|line| line.split('|').map(str::trim).collect());
+    let lines = REQUESTS
+        .trim()
+        .lines()
+        .map(|line| line.split('|').map(str::trim).collect());
     let mut rows: Vec<(Vec<&str>, Vec<f64>)> = lines.map(|cells| (cells, Vec::new())).collect();
     for number in size..size + TRIES {
         let mut order = String::new();
@@ -95,7 +107,8 @@ fn time_requests(rig: &Rig, size: usize) -> Result<Vec<(&'static str, f64)>> {
             };
             let (path, body, mut answer) = (fill(cells[2]), fill(cells[3]), String::new());
             times.push(milliseconds(|| {
-                rig.send(cells[1], &path, body, "key").map(|text| answer = text)
+                rig.send(cells[1], &path, body, "key")
+                    .map(|text| answer = text)
             })?);
             if cells[2].ends_with("/orders") {
                 order = serde_json::from_str::<Value>(&answer)?["id"]
@@ -109,24 +122,39 @@ fn time_requests(rig: &Rig, size: usize) -> Result<Vec<(&'static str, f64)>> {
         times.sort_by(f64::total_cmp);
         (cells[0], times[TRIES / 2])
     };
-    Ok(rows.into_iter().map(median).filter(|(name, _)| !name.is_empty()).collect())
+    Ok(rows
+        .into_iter()
+        .map(median)
+        .filter(|(name, _)| !name.is_empty())
+        .collect())
 }
 
 fn time_commands(rig: &mut Rig) -> Result<Vec<(&'static str, f64)>> {
     let command = |arguments: &[&str]| {
         let mut command = node::command(product()?);
-        command.args(arguments).env("HOME", rig.folder.path()).stdout(Stdio::null());
+        command
+            .args(arguments)
+            .env("HOME", rig.folder.path())
+            .stdout(Stdio::null());
         milliseconds(|| {
             ensure!(command.status()?.success(), "{arguments:?} failed");
             Ok(())
         })
     };
     let database = rig.database.as_ref().map(|_| &*rig.store);
-    let lock = [&["lock", "run", "job"], database.as_slice(), &["--", "true"]].concat();
+    let lock = [
+        &["lock", "run", "job"],
+        database.as_slice(),
+        &["--", "true"],
+    ]
+    .concat();
     let mut times = vec![
         ("`rushgate token`", command(&["token", "ann"])?),
         ("`rushgate lock run`", command(&lock)?),
-        ("`rushgate export`", command(&["export", "--sale", "s0", "--url", &rig.urls()[0]])?),
+        (
+            "`rushgate export`",
+            command(&["export", "--sale", "s0", "--url", &rig.urls()[0]])?,
+        ),
         ("`rushgate audit`", command(&["audit", &rig.store])?),
     ];
     let restart = milliseconds(|| {
@@ -139,7 +167,10 @@ fn time_commands(rig: &mut Rig) -> Result<Vec<(&'static str, f64)>> {
 
 pub fn run(rig: &mut Rig, _: &Options) -> Result<String> {
     rig.put("/v1/sales/s0", &json!({"stock": STOCK}))?;
-    rig.put("/v1/sales/room", &json!({"stock": 9, "gate": {"admit_per_second": 1}}))?;
+    rig.put(
+        "/v1/sales/room",
+        &json!({"stock": 9, "gate": {"admit_per_second": 1}}),
+    )?;
     let (mut columns, mut peaks) = (Vec::new(), Vec::new());
     for (from, to) in [0].into_iter().chain(SIZES).zip(SIZES) {
         grow(rig, from, to)?;
@@ -150,7 +181,9 @@ pub fn run(rig: &mut Rig, _: &Options) -> Result<String> {
     let mut table = format!("milliseconds at the sizes {SIZES:?}, in {peaks:?} MB");
     for (row, (name, _)) in columns[0].iter().enumerate() {
         write!(table, "\n| {name} |")?;
-        columns.iter().try_for_each(|column| write!(table, " {:.1} |", column[row].1))?;
+        columns
+            .iter()
+            .try_for_each(|column| write!(table, " {:.1} |", column[row].1))?;
     }
     Ok(table)
 }

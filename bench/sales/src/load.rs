@@ -19,9 +19,14 @@ pub fn request(method: &str, path: &str, bearer: &str, key: Option<u128>, body: 
     } else {
         format!("Authorization: Bearer {bearer}\r\n")
     };
-    let key = key.map(|key| format!("Idempotency-Key: {key:032x}\r\n")).unwrap_or_default();
-    let length =
-        if body.is_empty() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+    let key = key
+        .map(|key| format!("Idempotency-Key: {key:032x}\r\n"))
+        .unwrap_or_default();
+    let length = if body.is_empty() {
+        String::new()
+    } else {
+        format!("Content-Length: {}\r\n", body.len())
+    };
     format!("{method} {path} HTTP/1.1\r\nHost: bench\r\n{bearer}{key}{length}\r\n{body}")
 }
 
@@ -55,8 +60,11 @@ impl Load {
         count: usize,
         mut next: impl FnMut(usize, &mut StdRng) -> String,
     ) -> Result<Self> {
-        let (folder, mut random, mut files) =
-            (Scratch::new(), StdRng::seed_from_u64(count as u64), Vec::new());
+        let (folder, mut random, mut files) = (
+            Scratch::new(),
+            StdRng::seed_from_u64(count as u64),
+            Vec::new(),
+        );
         std::fs::write(folder.join("load.lua"), include_str!("load.lua"))?;
         for part in 0..parts {
             files.push(folder.join(&part.to_string()));
@@ -66,7 +74,11 @@ impl Load {
             // Otherwise the kernel would write it out during a measurement, beside the database's log.
             file.into_inner()?.sync_all()?;
         }
-        Ok(Self { mode: vec![mode.into()], files, folder })
+        Ok(Self {
+            mode: vec![mode.into()],
+            files,
+            folder,
+        })
     }
 
     /// Sends one request about `count` times, each with a new number for `NUMBER__`.
@@ -90,26 +102,41 @@ impl Load {
             &format!("--connections={connections}"),
             &format!("--duration={seconds}s"),
         ]);
-        wrk.arg("--script").arg(self.folder.join("load.lua")).args([url, "--", &self.mode[0]]);
-        wrk.arg(&self.files[part]).args(&self.mode[1..]).stdout(Stdio::piped());
+        wrk.arg("--script")
+            .arg(self.folder.join("load.lua"))
+            .args([url, "--", &self.mode[0]]);
+        wrk.arg(&self.files[part])
+            .args(&self.mode[1..])
+            .stdout(Stdio::piped());
         wrk
     }
 
     pub fn run(&self, urls: &[String], connections: usize, seconds: u32) -> Result<Answers> {
         let start = |(part, url): (usize, &String)| {
-            self.wrk(url, part, connections / urls.len(), seconds).spawn()
+            self.wrk(url, part, connections / urls.len(), seconds)
+                .spawn()
         };
         let mut total = Answers::default();
         for wrk in urls.iter().enumerate().map(start).collect::<Vec<_>>() {
             let output = String::from_utf8(wrk?.wait_with_output()?.stdout)?;
-            let numbers = output.split("result").nth(1).unwrap_or_default().split_whitespace();
+            let numbers = output
+                .split("result")
+                .nth(1)
+                .unwrap_or_default()
+                .split_whitespace();
             let numbers: Vec<f64> = numbers.filter_map(|word| word.parse().ok()).collect();
-            let [micros, all, refused, lost, p99] =
-                numbers[..].try_into().ok().with_context(|| format!("wrk said: {output}"))?;
+            let [micros, all, refused, lost, p99] = numbers[..]
+                .try_into()
+                .ok()
+                .with_context(|| format!("wrk said: {output}"))?;
             ensure!(lost == 0.0, "wrk lost {lost} requests: {output}");
             let (seconds, p99_ms) = (total.seconds.max(micros / 1e6), total.p99_ms.max(p99 / 1e3));
-            total =
-                Answers { seconds, all: total.all + all, refused: total.refused + refused, p99_ms };
+            total = Answers {
+                seconds,
+                all: total.all + all,
+                refused: total.refused + refused,
+                p99_ms,
+            };
         }
         Ok(total)
     }

@@ -81,21 +81,34 @@ fn main() -> Result<()> {
     }
     for name in &options.cases {
         ensure!(
-            rates.iter().chain(&sizes).chain(&["rates", "sizes"]).any(|it| it == name),
+            rates
+                .iter()
+                .chain(&sizes)
+                .chain(&["rates", "sizes"])
+                .any(|it| it == name),
             "there is no case {name}\n{known}"
         );
     }
     let is_wanted =
         |name: &str, kind: &str| options.cases.iter().any(|it| it == name || it == kind);
-    let wanted: Vec<String> =
-        rates.into_iter().filter(|name| is_wanted(name, "rates")).map(Into::into).collect();
+    let wanted: Vec<String> = rates
+        .into_iter()
+        .filter(|name| is_wanted(name, "rates"))
+        .map(Into::into)
+        .collect();
     if !wanted.is_empty() {
         rates::run(&wanted, &options)?;
     }
-    for (name, trial) in sizes::TRIALS.into_iter().filter(|(name, _)| is_wanted(name, "sizes")) {
+    for (name, trial) in sizes::TRIALS
+        .into_iter()
+        .filter(|(name, _)| is_wanted(name, "sizes"))
+    {
         println!(
             "{name}: {}",
-            trial(&mut Rig::product(options.backend(), 1, &options.flag)?, &options)?
+            trial(
+                &mut Rig::product(options.backend(), 1, &options.flag)?,
+                &options
+            )?
         );
     }
     Ok(())

@@ -18,14 +18,20 @@ impl Provider {
         let RsaPublicKeyComponents::<Vec<u8>> { n, e } = key.public_key().into();
         let set = json!({"keys": [{"kty": "RSA", "n": BASE64.encode(n), "e": BASE64.encode(e)}]})
             .to_string();
-        let server =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let server = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
         let listener = server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
         let port = listener.local_addr()?.port();
         server.spawn(
             axum::serve(listener, axum::Router::new().fallback(async move || set)).into_future(),
         );
-        Ok(Self { key, port, _server: server })
+        Ok(Self {
+            key,
+            port,
+            _server: server,
+        })
     }
 
     pub fn flags(&self) -> Vec<String> {
@@ -46,7 +52,12 @@ impl Provider {
         let mut signature = [0; 256];
         let random = aws_lc_rs::rand::SystemRandom::new();
         self.key
-            .sign(&RSA_PKCS1_SHA256, &random, message.as_bytes(), &mut signature)
+            .sign(
+                &RSA_PKCS1_SHA256,
+                &random,
+                message.as_bytes(),
+                &mut signature,
+            )
             .expect("the key is 2048 bits");
         format!("{message}.{}", BASE64.encode(signature))
     }

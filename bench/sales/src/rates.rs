@@ -53,8 +53,16 @@ fn cases() -> Vec<Case> {
         case("hot-sqlite", embedded, Orders(1), "buyer-lock"),
         case("hot-postgres", postgres, Orders(1), "buyer-lock"),
         case("hot-mysql", mysql, Orders(1), "buyer-lock"),
-        case("hot-no-redis", on(Backend::WithoutRedis(Brand::MariaDb)), Orders(1), "buyer-lock"),
-        Case { has_console: true, ..case("hot-console", usual, Orders(1), "hot") },
+        case(
+            "hot-no-redis",
+            on(Backend::WithoutRedis(Brand::MariaDb)),
+            Orders(1),
+            "buyer-lock",
+        ),
+        Case {
+            has_console: true,
+            ..case("hot-console", usual, Orders(1), "hot")
+        },
         case("three-nodes", Server::Product(USUAL, 3), Orders(1), "hot"),
         case(
             "three-no-redis",
@@ -65,10 +73,22 @@ fn cases() -> Vec<Case> {
         case("many-sales", usual, Orders(1000), "buyer-lock"),
         case("many-sales-sqlite", embedded, Orders(1000), "buyer-lock"),
         case("many-sales-postgres", postgres, Orders(1000), "buyer-lock"),
-        Case { connections: 1, ..baseline("lone-buyer-lock", Design::BuyerLock) },
-        Case { connections: 1, ..case("lone", usual, Orders(1), "lone-buyer-lock") },
-        Case { connections: 2560, ..case("tenfold", usual, Orders(1), "hot") },
-        Case { connections: 10_000, ..case("overload", usual, Orders(1), "hot") },
+        Case {
+            connections: 1,
+            ..baseline("lone-buyer-lock", Design::BuyerLock)
+        },
+        Case {
+            connections: 1,
+            ..case("lone", usual, Orders(1), "lone-buyer-lock")
+        },
+        Case {
+            connections: 2560,
+            ..case("tenfold", usual, Orders(1), "hot")
+        },
+        Case {
+            connections: 10_000,
+            ..case("overload", usual, Orders(1), "hot")
+        },
         case("rs256", usual, Rs256, "hot"),
         case("pairs", usual, Pairs, "buyer-lock"),
         case("pairs-sqlite", embedded, Pairs, "buyer-lock"),
@@ -111,10 +131,17 @@ pub fn run(wanted: &[String], options: &Options) -> Result<()> {
     let (mut loads, mut measures) = (HashMap::new(), HashMap::<&str, Vec<Measure>>::new());
     // The rounds are interleaved, so that a slow spell of the machine falls on every case alike.
     for case in (0..options.rounds).flat_map(|_| &cases) {
-        let nodes = if let Server::Product(_, nodes) = case.server { nodes } else { 1 };
+        let nodes = if let Server::Product(_, nodes) = case.server {
+            nodes
+        } else {
+            1
+        };
         let key = format!("{:?} {nodes}", case.workload);
         if !loads.contains_key(&key) {
-            loads.insert(key.clone(), case.workload.load(nodes, options.seconds, &provider)?);
+            loads.insert(
+                key.clone(),
+                case.workload.load(nodes, options.seconds, &provider)?,
+            );
         }
         let measure = measure(case, &loads[&key], &provider, options)?;
         eprintln!("{:<20}{:>9.0}/s", case.name, measure.rate);
@@ -127,9 +154,14 @@ pub fn run(wanted: &[String], options: &Options) -> Result<()> {
         "| Case | Per second | Range | p99, ms | Statements/s | Ratio | To |\n|---|--:|--:|--:|--:|--:|---|"
     );
     for Case { name, against, .. } in cases {
-        let (rounds, median) =
-            (&measures[name], |name| measures.get(name).map(|rounds| rounds[rounds.len() / 2]));
-        let Measure { rate, p99_ms, statements } = rounds[rounds.len() / 2];
+        let (rounds, median) = (&measures[name], |name| {
+            measures.get(name).map(|rounds| rounds[rounds.len() / 2])
+        });
+        let Measure {
+            rate,
+            p99_ms,
+            statements,
+        } = rounds[rounds.len() / 2];
         let ratio = median(against)
             .map(|base| format!("{:.2} | {against}", rate / base.rate))
             .unwrap_or("|".into());
@@ -155,14 +187,34 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
             .and_then(|rig| case.workload.set_up(&rig).map(|()| rig))?,
     };
     let is_mariadb = matches!(case.server, Server::Baseline(_) | Server::Product(USUAL, _));
-    let statements =
-        || if is_mariadb { rig.sql("SHOW GLOBAL STATUS LIKE 'Questions'") } else { Ok(f64::NAN) };
-    let (before, seconds) =
-        (statements()?, if case.workload == Workload::Rs256 { 1 } else { options.seconds });
-    let Answers { seconds, all, refused, p99_ms } = std::thread::scope(|scope| {
-        let console = case.has_console.then(|| scope.spawn(|| poll_as_console(&rig, seconds + 1)));
+    let statements = || {
+        if is_mariadb {
+            rig.sql("SHOW GLOBAL STATUS LIKE 'Questions'")
+        } else {
+            Ok(f64::NAN)
+        }
+    };
+    let (before, seconds) = (
+        statements()?,
+        if case.workload == Workload::Rs256 {
+            1
+        } else {
+            options.seconds
+        },
+    );
+    let Answers {
+        seconds,
+        all,
+        refused,
+        p99_ms,
+    } = std::thread::scope(|scope| {
+        let console = case
+            .has_console
+            .then(|| scope.spawn(|| poll_as_console(&rig, seconds + 1)));
         let answers = load.run(&rig.urls(), case.connections, seconds);
-        console.map_or(Ok(()), |thread| thread.join().expect("it does not panic")).and(answers)
+        console
+            .map_or(Ok(()), |thread| thread.join().expect("it does not panic"))
+            .and(answers)
     })?;
     let statements = (statements()? - before) / seconds;
     // An order counts only if it was both answered and found in the database.
@@ -170,13 +222,21 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
         Server::Baseline(Design::Empty) => all - refused,
         Server::Baseline(_) => rig.sql("SELECT COUNT(*) FROM orders")?.min(all - refused),
         _ if case.workload.stores() => {
-            let stored =
-                if matches!(case.workload, Workload::Seats(_)) { "orders" } else { "sold" };
-            rig.audit()?[stored].as_f64().unwrap_or(0.0).min(all - refused)
+            let stored = if matches!(case.workload, Workload::Seats(_)) {
+                "orders"
+            } else {
+                "sold"
+            };
+            rig.audit()?[stored]
+                .as_f64()
+                .unwrap_or(0.0)
+                .min(all - refused)
         }
         _ => {
-            let should_refuse =
-                matches!(case.workload, Workload::SoldOut { .. } | Workload::Rs256Again);
+            let should_refuse = matches!(
+                case.workload,
+                Workload::SoldOut { .. } | Workload::Rs256Again
+            );
             ensure!(
                 refused == if should_refuse { all } else { 0.0 },
                 "{}: {refused} of {all} were refused",
@@ -185,7 +245,11 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
             all
         }
     };
-    Ok(Measure { rate: count / seconds, p99_ms, statements })
+    Ok(Measure {
+        rate: count / seconds,
+        p99_ms,
+        statements,
+    })
 }
 
 /// What the console asks while it shows a sale.

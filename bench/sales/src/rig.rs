@@ -37,7 +37,11 @@ pub struct Rig {
 /// The product's binary, which is built beside this one.
 pub fn product() -> Result<PathBuf> {
     let path = std::env::current_exe()?.with_file_name("rushgate");
-    ensure!(path.is_file(), "{} is missing; scripts/bench builds it", path.display());
+    ensure!(
+        path.is_file(),
+        "{} is missing; scripts/bench builds it",
+        path.display()
+    );
     Ok(path)
 }
 
@@ -69,9 +73,11 @@ impl Rig {
     }
 
     fn start(&mut self, mut command: Command) {
-        command
-            .arg(&self.store)
-            .args(self.redis.iter().map(|redis| format!("--redis={}", redis.url())));
+        command.arg(&self.store).args(
+            self.redis
+                .iter()
+                .map(|redis| format!("--redis={}", redis.url())),
+        );
         self.nodes.push(Node::start(command));
     }
 
@@ -87,12 +93,20 @@ impl Rig {
 
     pub fn baseline(design: Design, sales: usize) -> Result<Self> {
         let mut rig = Self::servers(USUAL);
-        let rows: Vec<_> = (0..sales).map(|sale| format!("('s{sale}', {STOCK})")).collect();
-        rig.sql(&format!("{SCHEMA} INSERT INTO sales VALUES {}", rows.join(",")))?;
+        let rows: Vec<_> = (0..sales)
+            .map(|sale| format!("('s{sale}', {STOCK})"))
+            .collect();
+        rig.sql(&format!(
+            "{SCHEMA} INSERT INTO sales VALUES {}",
+            rows.join(",")
+        ))?;
         let mut command = Command::new(std::env::current_exe()?);
         command.args([
             "--design",
-            design.to_possible_value().context("a design has a name")?.get_name(),
+            design
+                .to_possible_value()
+                .context("a design has a name")?
+                .get_name(),
         ]);
         rig.start(command);
         Ok(rig)
@@ -105,14 +119,28 @@ impl Rig {
             .as_ref()
             .context("there is no server")?
             .sql(&format!("USE test0; {statements}"));
-        Ok(output.split_whitespace().last().map(str::parse).transpose()?.unwrap_or(0.0))
+        Ok(output
+            .split_whitespace()
+            .last()
+            .map(str::parse)
+            .transpose()?
+            .unwrap_or(0.0))
     }
 
     /// What the database's files take, its logs included.
     pub fn stored_bytes(&self) -> Result<f64> {
-        let folder = self.database.as_ref().map_or(self.folder.path(), DatabaseServer::folder);
-        let size = run(Command::new("du").args(["--summarize", "--block-size=1"]).arg(folder));
-        Ok(size.split_whitespace().next().context("du's answer")?.parse()?)
+        let folder = self
+            .database
+            .as_ref()
+            .map_or(self.folder.path(), DatabaseServer::folder);
+        let size = run(Command::new("du")
+            .args(["--summarize", "--block-size=1"])
+            .arg(folder));
+        Ok(size
+            .split_whitespace()
+            .next()
+            .context("du's answer")?
+            .parse()?)
     }
 
     pub fn urls(&self) -> Vec<String> {
@@ -121,18 +149,28 @@ impl Rig {
 
     /// Sends a request as the admin, with an idempotency key unless that is empty. It must succeed.
     pub fn send(&self, method: &str, path: &str, body: String, key: &str) -> Result<String> {
-        let mut request =
-            self.http.request(method.parse()?, format!("{}{path}", self.nodes[0].url()));
+        let mut request = self
+            .http
+            .request(method.parse()?, format!("{}{path}", self.nodes[0].url()));
         if !key.is_empty() {
             request = request.header("idempotency-key", key);
         }
         let response = request.bearer_auth(ADMIN_KEY).body(body).send()?;
-        ensure!(response.status().is_success(), "{path}: {}", response.text()?);
+        ensure!(
+            response.status().is_success(),
+            "{path}: {}",
+            response.text()?
+        );
         Ok(response.text()?)
     }
 
     pub fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        Ok(serde_json::from_str(&self.send(method.as_str(), path, body.to_string(), "")?)?)
+        Ok(serde_json::from_str(&self.send(
+            method.as_str(),
+            path,
+            body.to_string(),
+            "",
+        )?)?)
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {
@@ -145,10 +183,8 @@ impl Rig {
 
     /// The report of `rushgate audit`, which must be clean.
     pub fn audit(&self) -> Result<Value> {
-        Ok(serde_json::from_str(&run(node::command(product()?).args([
-            "audit",
-            "--json",
-            &self.store,
-        ])))?)
+        Ok(serde_json::from_str(&run(
+            node::command(product()?).args(["audit", "--json", &self.store])
+        ))?)
     }
 }

@@ -45,7 +45,10 @@ fn timed(rig: &Rig, arguments: &[&str]) -> Result<(f64, f64)> {
     let output = command.stdout(Stdio::null()).output()?;
     let report = String::from_utf8(output.stderr)?;
     ensure!(output.status.success(), "{report}");
-    let (seconds, kilobytes) = report.trim().rsplit_once(' ').context("GNU time's report")?;
+    let (seconds, kilobytes) = report
+        .trim()
+        .rsplit_once(' ')
+        .context("GNU time's report")?;
     Ok((seconds.parse()?, kilobytes.parse::<f64>()? / 1000.0))
 }
 
@@ -76,7 +79,10 @@ fn import(rig: &mut Rig, _: &Options) -> Result<String> {
     }
     let calendar = "service_id,monday,tuesday,wednesday,thursday,friday,saturday,sunday,start_date,end_date\ndaily,1,1,1,1,1,1,1,20260101,20391231\n";
     let files = [
-        ("agency.txt", "agency_name,agency_timezone\nNational,Asia/Shanghai\n"),
+        (
+            "agency.txt",
+            "agency_name,agency_timezone\nNational,Asia/Shanghai\n",
+        ),
         ("routes.txt", "route_id\nr\n"),
         ("calendar.txt", calendar),
         ("stops.txt", &stops),
@@ -84,7 +90,9 @@ fn import(rig: &mut Rig, _: &Options) -> Result<String> {
         ("stop_times.txt", &times),
         ("template.json", &template().to_string()),
     ];
-    files.iter().try_for_each(|(name, text)| std::fs::write(rig.folder.join(name), text))?;
+    files
+        .iter()
+        .try_for_each(|(name, text)| std::fs::write(rig.folder.join(name), text))?;
     let (feed, template) = (
         rig.folder.path().display().to_string(),
         rig.folder.join("template.json").display().to_string(),
@@ -97,19 +105,32 @@ fn import(rig: &mut Rig, _: &Options) -> Result<String> {
 }
 
 fn expiry(rig: &mut Rig, _: &Options) -> Result<String> {
-    rig.put("/v1/sales/s0", &json!({"stock": 100_000, "hold_seconds": 60}))?;
+    rig.put(
+        "/v1/sales/s0",
+        &json!({"stock": 100_000, "hold_seconds": 60}),
+    )?;
     Load::repeat(&rig.urls()[0], &numbered(ORDERS), 110_000)?;
     // Orders are made over two seconds or so. A frozen node finds them all overdue at the same moment.
     std::thread::sleep(Duration::from_secs(56));
-    let held = |rig: &Rig| rig.get("/v1/sales/s0").ok().and_then(|sale| sale["held"].as_u64());
+    let held = |rig: &Rig| {
+        rig.get("/v1/sales/s0")
+            .ok()
+            .and_then(|sale| sale["held"].as_u64())
+    };
     let count = held(rig).context("the sale's holds")?;
-    ensure!(count == 100_000, "only {count} holds were left to end together");
+    ensure!(
+        count == 100_000,
+        "only {count} holds were left to end together"
+    );
     rig.nodes[0].process.freeze();
     std::thread::sleep(Duration::from_millis(3900));
     rig.nodes[0].process.thaw();
     let began = Instant::now();
     wait_for("the holds to end", || held(rig).filter(|held| *held == 0));
-    Ok(format!("{count} holds were back on sale after {:.1} s", began.elapsed().as_secs_f64()))
+    Ok(format!(
+        "{count} holds were back on sale after {:.1} s",
+        began.elapsed().as_secs_f64()
+    ))
 }
 
 fn export(rig: &mut Rig, _: &Options) -> Result<String> {
@@ -182,7 +203,13 @@ fn idle(rig: &mut Rig, _: &Options) -> Result<String> {
     let url = &rig.urls()[0];
     Load::repeat(
         url,
-        &request("PUT", "/v1/sales/NUMBER__", ADMIN_KEY, None, r#"{"stock":100}"#),
+        &request(
+            "PUT",
+            "/v1/sales/NUMBER__",
+            ADMIN_KEY,
+            None,
+            r#"{"stock":100}"#,
+        ),
         100_000,
     )?;
     // A thousand trains, each with an order on a hundred dates.
@@ -193,11 +220,20 @@ fn idle(rig: &mut Rig, _: &Options) -> Result<String> {
         let (path, mut body) = seats(train, (stations[0], stations[5]), 1);
         body["buyer"] = at.to_string().into();
         let date = DATE.parse::<jiff::civil::Date>().expect("a date") + week;
-        request("POST", &path.replace(DATE, &date.to_string()), ADMIN_KEY, None, &body.to_string())
+        request(
+            "POST",
+            &path.replace(DATE, &date.to_string()),
+            ADMIN_KEY,
+            None,
+            &body.to_string(),
+        )
     })?;
     runs.run_out(url)?;
     let inventories = rig.audit()?["inventories"].as_u64().unwrap_or(0);
-    ensure!(inventories > 199_000, "only {inventories} sales and runs were made");
+    ensure!(
+        inventories > 199_000,
+        "only {inventories} sales and runs were made"
+    );
     let (full, peak) = (cost(rig)?, rig.nodes[0].peak_megabytes());
     rig.nodes[0].restart();
     Ok(format!(
@@ -227,7 +263,10 @@ fn room_memory(rig: &mut Rig, _: &Options) -> Result<String> {
     };
     let before = used(rig);
     Workload::Places(1_000_000).set_up(rig)?;
-    Ok(format!("{:.0} bytes for each of 1,000,000 places", (used(rig) - before) / 1e6))
+    Ok(format!(
+        "{:.0} bytes for each of 1,000,000 places",
+        (used(rig) - before) / 1e6
+    ))
 }
 
 fn bots(rig: &mut Rig, _: &Options) -> Result<String> {
@@ -244,7 +283,9 @@ fn bots(rig: &mut Rig, _: &Options) -> Result<String> {
             &rig.urls()[0],
         ]);
         let summary: serde_json::Value = serde_json::from_str(&run(rush.args(room)))?;
-        summary["bots"]["percent_of_wins"].as_f64().context("the bots' share")
+        summary["bots"]["percent_of_wins"]
+            .as_f64()
+            .context("the bots' share")
     };
     Ok(format!(
         "bots were 5% of the buyers, and won {:.1}% with the waiting room and {:.1}% without",

@@ -88,14 +88,19 @@ pub fn define_trains(
 
 fn two_of(stations: &[usize], random: &mut StdRng) -> (usize, usize) {
     let from = random.random_range(0..stations.len() - 1);
-    (stations[from], stations[random.random_range(from + 1..stations.len())])
+    (
+        stations[from],
+        stations[random.random_range(from + 1..stations.len())],
+    )
 }
 
 /// A Friday.
 pub const DATE: &str = "2036-02-01";
 
 pub fn seats(train: usize, (from, to): (usize, usize), party: usize) -> (String, Value) {
-    let passengers: Value = (0..party).map(|at| json!({"id": format!("passenger{at}")})).collect();
+    let passengers: Value = (0..party)
+        .map(|at| json!({"id": format!("passenger{at}")}))
+        .collect();
     let body = json!({"from": format!("S{from}"), "to": format!("S{to}"), "class": "second", "passengers": passengers});
     (format!("/v1/trains/T{train}/runs/{DATE}/orders"), body)
 }
@@ -109,7 +114,10 @@ pub fn numbered(path: &str) -> String {
 impl Workload {
     /// Whether its measure is orders stored, rather than answers given.
     pub fn stores(self) -> bool {
-        matches!(self, Self::Orders(_) | Self::Rs256 | Self::Pairs | Self::Seats(_))
+        matches!(
+            self,
+            Self::Orders(_) | Self::Rs256 | Self::Pairs | Self::Seats(_)
+        )
     }
 
     pub fn set_up(self, rig: &Rig) -> Result<()> {
@@ -151,11 +159,20 @@ impl Workload {
         };
         match self {
             Self::Orders(sales) => Load::new("cycle", nodes, count, |_, random| {
-                order(&format!("/v1/sales/s{}/orders", random.random_range(0..sales)), random)
+                order(
+                    &format!("/v1/sales/s{}/orders", random.random_range(0..sales)),
+                    random,
+                )
             }),
             // Signing is what limits the count; the measure is taken over the time that they last.
             Self::Rs256 => Load::new("cycle", nodes, 40_000, |at, random| {
-                request("POST", ORDERS, &provider.token(at), Some(random.random()), "")
+                request(
+                    "POST",
+                    ORDERS,
+                    &provider.token(at),
+                    Some(random.random()),
+                    "",
+                )
             }),
             Self::Rs256Again => Load::new("cycle", nodes, 10_000, |at, _| {
                 request("POST", ORDERS, &provider.token(at), None, "")
@@ -171,7 +188,13 @@ impl Workload {
                 _ => order(ORDERS, random),
             }),
             Self::SoldOut { keys } => Load::new("cycle", nodes, count, |_, random| {
-                request("POST", ORDERS, &new_buyer(random), keys.then(|| random.random()), "")
+                request(
+                    "POST",
+                    ORDERS,
+                    &new_buyer(random),
+                    keys.then(|| random.random()),
+                    "",
+                )
             }),
             Self::ReadSale => Load::new("cycle", nodes, nodes, |_, _| {
                 request("GET", "/v1/sales/s0", "", None, "")
@@ -182,11 +205,19 @@ impl Workload {
                     two_of(&Vec::from_iter(0..STOPS), random),
                     random.random_range(1..=most),
                 );
-                request("POST", &path, &new_buyer(random), Some(random.random()), &body.to_string())
+                request(
+                    "POST",
+                    &path,
+                    &new_buyer(random),
+                    Some(random.random()),
+                    &body.to_string(),
+                )
             }),
             Self::Search => Load::new("cycle", nodes, 200_000, |_, random| {
-                let (from, to) =
-                    two_of(&Vec::from_iter(stations_of(random.random_range(0..TRAINS))), random);
+                let (from, to) = two_of(
+                    &Vec::from_iter(stations_of(random.random_range(0..TRAINS))),
+                    random,
+                );
                 request(
                     "GET",
                     &format!("/v1/journeys?from=S{from}&to=S{to}&date={DATE}"),

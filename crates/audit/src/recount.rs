@@ -33,8 +33,10 @@ impl<K: Eq + Hash> Stretches<K> {
     /// Books a stretch, and returns an order that already has part of it.
     fn book(&mut self, key: K, Span(start, end): Span, order: OrderId) -> Option<OrderId> {
         let booked = self.0.entry(key).or_default();
-        let clash =
-            booked.iter().find(|(other, _)| start.max(other.0) < end.min(other.1)).map(|it| it.1);
+        let clash = booked
+            .iter()
+            .find(|(other, _)| start.max(other.0) < end.min(other.1))
+            .map(|it| it.1);
         booked.push((Span(start, end), order));
         clash
     }
@@ -60,7 +62,8 @@ impl<'a> Recount<'a> {
     }
 
     fn breach(&mut self, problem: String) {
-        self.report.breach(format!("{}: {problem}", self.claim.name));
+        self.report
+            .breach(format!("{}: {problem}", self.claim.name));
     }
 
     pub fn add(&mut self, order: Order) {
@@ -87,19 +90,29 @@ impl<'a> Recount<'a> {
         }
         self.add_tickets(&order, is_live);
         if is_live {
-            let (units, limit) =
-                (self.units.entry(order.buyer).or_default(), self.claim.buyer_limit);
+            let (units, limit) = (
+                self.units.entry(order.buyer).or_default(),
+                self.claim.buyer_limit,
+            );
             *units += quantity;
             if *units > limit {
-                self.breach(format!("order {id} takes its buyer past the limit of {limit}"));
+                self.breach(format!(
+                    "order {id} takes its buyer past the limit of {limit}"
+                ));
             }
         }
     }
 
     fn add_tickets(&mut self, order: &Order, is_live: bool) {
-        let (Some(trip), id) = (&order.trip, order.id) else { return };
-        let travelling =
-            order.stage.tickets.iter().filter(|ticket| ticket.cancelled.is_none()).count();
+        let (Some(trip), id) = (&order.trip, order.id) else {
+            return;
+        };
+        let travelling = order
+            .stage
+            .tickets
+            .iter()
+            .filter(|ticket| ticket.cancelled.is_none())
+            .count();
         if travelling != order.stage.quantity.0 as usize {
             self.breach(format!(
                 "order {id} is for {} seats and has {travelling}",
@@ -108,8 +121,9 @@ impl<'a> Recount<'a> {
         }
         for ticket in &order.stage.tickets {
             let travels = is_live && ticket.cancelled.is_none();
-            let off_sale =
-                ticket.cancelled.map_or(ticket.withdrawn, |how| how == Disposal::Withdrawn);
+            let off_sale = ticket
+                .cancelled
+                .map_or(ticket.withdrawn, |how| how == Disposal::Withdrawn);
             if (travels || off_sale)
                 && let Some(other) = self.seats.book(ticket.seat, trip.span, id)
             {
@@ -118,10 +132,14 @@ impl<'a> Recount<'a> {
                     ticket.seat
                 ));
             }
-            let scopes = [Some(Some(order.buyer.clone())), trip.vouched.then_some(None)];
+            let scopes = [
+                Some(Some(order.buyer.clone())),
+                trip.vouched.then_some(None),
+            ];
             for scope in scopes.into_iter().flatten().filter(|_| travels) {
                 if let Some(other) =
-                    self.passengers.book((scope, ticket.passenger.clone()), trip.span, id)
+                    self.passengers
+                        .book((scope, ticket.passenger.clone()), trip.span, id)
                 {
                     self.breach(format!(
                         "one passenger has overlapping tickets in orders {other} and {id}"
@@ -134,7 +152,9 @@ impl<'a> Recount<'a> {
     pub fn finish(mut self) {
         let (claim, taken) = (self.claim, self.held + self.sold + self.withdrawn);
         if let Some(stock) = claim.stock.filter(|stock| taken > *stock) {
-            self.breach(format!("oversold: its orders take {taken} of a stock of {stock}"));
+            self.breach(format!(
+                "oversold: its orders take {taken} of a stock of {stock}"
+            ));
         }
         let counts = [
             ("orders", claim.orders, self.orders),
@@ -142,10 +162,13 @@ impl<'a> Recount<'a> {
             ("sold units", claim.sold, self.sold),
             ("withdrawn units", claim.withdrawn, self.withdrawn),
         ];
-        for (what, claimed, found) in
-            counts.into_iter().filter(|(_, claimed, found)| claimed != found)
+        for (what, claimed, found) in counts
+            .into_iter()
+            .filter(|(_, claimed, found)| claimed != found)
         {
-            self.breach(format!("it counts {claimed} {what}, and the order rows make {found}"));
+            self.breach(format!(
+                "it counts {claimed} {what}, and the order rows make {found}"
+            ));
         }
         self.report.inventories += 1;
         self.report.orders += self.orders as u64;

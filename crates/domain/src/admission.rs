@@ -58,8 +58,18 @@ impl Frontier {
     /// Admits as many as the pace has earned, but only so many that those who may still order do not
     /// outnumber the free units. Otherwise the quickest among the admitted would win, not the first.
     pub fn advance(mut self, conditions: Conditions) -> Self {
-        let Conditions { now, rate, size, free, orders } = conditions;
-        let here = Checkpoint { at: now.millis(), admitted: self.admitted, orders };
+        let Conditions {
+            now,
+            rate,
+            size,
+            free,
+            orders,
+        } = conditions;
+        let here = Checkpoint {
+            at: now.millis(),
+            admitted: self.admitted,
+            orders,
+        };
         if self == Self::default() {
             (self.older, self.newer) = (here, here);
         } else if here.at - self.newer.at >= PATIENCE_MILLIS {
@@ -112,7 +122,10 @@ impl Pass {
     ) -> Self {
         let expires_at = now.plus_seconds(PASS_SECONDS);
         let signature = signature(keyring, inventory, buyer, expires_at.millis());
-        Self { text: format!("{}.{signature:032x}", expires_at.millis()), expires_at }
+        Self {
+            text: format!("{}.{signature:032x}", expires_at.millis()),
+            expires_at,
+        }
     }
 
     pub fn check(

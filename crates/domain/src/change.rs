@@ -37,7 +37,10 @@ pub struct Change {
 impl Change {
     pub fn after(before: Version, batch: BatchId, at: Moment, effects: Vec<Effect>) -> Self {
         Self {
-            version: Version { number: before.number + 1, batch },
+            version: Version {
+                number: before.number + 1,
+                batch,
+            },
             parent: before.batch,
             at,
             effects,
@@ -61,7 +64,10 @@ impl Change {
                 && entry.buyer == buyer
             {
                 (entry.buyer, entry.key, found) = (stand_in, None, true);
-                entry.seats.iter_mut().for_each(|step| step.passenger.clear());
+                entry
+                    .seats
+                    .iter_mut()
+                    .for_each(|step| step.passenger.clear());
             }
         }
         found
@@ -155,7 +161,13 @@ impl Entry {
             buyer: order.buyer_print,
             nth: order.nth,
             key: order.key.filter(|_| before.is_none()),
-            held: moved(|stage| if stage.status == Status::Held { stage.quantity.0 } else { 0 }),
+            held: moved(|stage| {
+                if stage.status == Status::Held {
+                    stage.quantity.0
+                } else {
+                    0
+                }
+            }),
             sold: moved(|stage| match stage.status {
                 Status::Confirmed | Status::Redeemed => stage.quantity.0,
                 _ => 0,
@@ -173,17 +185,24 @@ impl Entry {
 fn seat_moves(order: &Order, trip: &Trip, keyring: &Keyring) -> Vec<SeatMove> {
     let earlier = |index: usize| {
         let stage = order.past.last();
-        stage.map_or(Occupancy::Free, |stage| Occupancy::of(stage, &stage.tickets[index]))
+        stage.map_or(Occupancy::Free, |stage| {
+            Occupancy::of(stage, &stage.tickets[index])
+        })
     };
-    let moves = order.stage.tickets.iter().enumerate().map(|(index, ticket)| SeatMove {
-        seat: ticket.seat,
-        span: trip.span,
-        before: earlier(index),
-        after: Occupancy::of(&order.stage, ticket),
-        passenger: scopes(order.buyer_print, trip.vouched)
-            .map(|scope| keyring.passenger(scope, &ticket.passenger))
-            .collect(),
-    });
+    let moves = order
+        .stage
+        .tickets
+        .iter()
+        .enumerate()
+        .map(|(index, ticket)| SeatMove {
+            seat: ticket.seat,
+            span: trip.span,
+            before: earlier(index),
+            after: Occupancy::of(&order.stage, ticket),
+            passenger: scopes(order.buyer_print, trip.vouched)
+                .map(|scope| keyring.passenger(scope, &ticket.passenger))
+                .collect(),
+        });
     moves.filter(|step| step.before != step.after).collect()
 }
 
@@ -192,5 +211,7 @@ pub(crate) fn scopes(
     buyer: Fingerprint,
     vouched: bool,
 ) -> impl Iterator<Item = Option<Fingerprint>> {
-    [Some(buyer), None].into_iter().take(if vouched { 2 } else { 1 })
+    [Some(buyer), None]
+        .into_iter()
+        .take(if vouched { 2 } else { 1 })
 }

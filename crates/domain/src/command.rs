@@ -72,7 +72,9 @@ impl Wish {
 
     /// Stands for everything in a request for seats.
     pub(crate) fn fingerprint(&self, keyring: &Keyring) -> Option<Fingerprint> {
-        let Self::Seats(request) = self else { return None };
+        let Self::Seats(request) = self else {
+            return None;
+        };
         let bytes = postcard::to_stdvec(request).ok()?;
         Some(keyring.fingerprint(Purpose::Request, &[&bytes]))
     }
@@ -83,19 +85,27 @@ impl Purchase {
     pub fn repeat(&self, order: Option<Order>, keyring: &Keyring) -> Result<Answer, Refusal> {
         // The order is another or none only if the database has just been restored.
         let restored = || Code::Unavailable.because("the database has changed; repeat the request");
-        if order.as_ref().is_some_and(|order| order.key.is_none() && order.buyer != self.buyer) {
+        if order
+            .as_ref()
+            .is_some_and(|order| order.key.is_none() && order.buyer != self.buyer)
+        {
             return Err(
                 Code::Closed.because("sales are over, and this order no longer names its buyer")
             );
         }
-        let order = order.filter(|order| order.key == self.key).ok_or_else(restored)?;
+        let order = order
+            .filter(|order| order.key == self.key)
+            .ok_or_else(restored)?;
         let request = order.trip.as_ref().and_then(|trip| trip.request);
         if order.first_stage().quantity != self.wish.quantity()
             || request != self.wish.fingerprint(keyring)
         {
             return Err(Code::KeyReused.because("this Idempotency-Key made a different order"));
         }
-        Ok(Answer::Order { order: Arc::new(order), created: false })
+        Ok(Answer::Order {
+            order: Arc::new(order),
+            created: false,
+        })
     }
 }
 
@@ -121,7 +131,10 @@ pub struct Cancellation {
 
 impl Cancellation {
     /// The whole order, with its units back on sale.
-    pub const WHOLE: Self = Self { disposal: Disposal::Restocked, passenger: None };
+    pub const WHOLE: Self = Self {
+        disposal: Disposal::Restocked,
+        passenger: None,
+    };
 }
 
 #[derive(Clone, Debug)]

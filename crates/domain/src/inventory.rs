@@ -42,7 +42,10 @@ impl Counts {
     }
 
     pub fn supply(&self, sale: &Sale) -> Supply {
-        Supply { free: sale.stock.0.saturating_sub(self.taken()), held: self.held }
+        Supply {
+            free: sale.stock.0.saturating_sub(self.taken()),
+            held: self.held,
+        }
     }
 
     pub(crate) fn apply(&mut self, entry: &Entry) {
@@ -147,7 +150,9 @@ impl Inventory {
 
     /// Applies a decision of this node's own, once it is committed.
     pub fn commit(&mut self, decision: &Decision) -> Result<(), Diverged> {
-        let Some(change) = &decision.change else { return Ok(()) };
+        let Some(change) = &decision.change else {
+            return Ok(());
+        };
         self.apply(change)?;
         if self.version == change.version && self.at_hand.len() < MOST_AT_HAND {
             let held = decision
@@ -155,7 +160,8 @@ impl Inventory {
                 .iter()
                 .chain(&decision.updated)
                 .filter(|it| it.stage.hold().is_some());
-            self.at_hand.extend(held.map(|order| (order.serial, order.clone())));
+            self.at_hand
+                .extend(held.map(|order| (order.serial, order.clone())));
         }
         Ok(())
     }
@@ -166,7 +172,11 @@ impl Inventory {
 
     fn enter(&mut self, entry: &Entry) {
         self.counts.apply(entry);
-        self.buyers.part_mut(entry.buyer).entry(entry.buyer).or_default().apply(entry);
+        self.buyers
+            .part_mut(entry.buyer)
+            .entry(entry.buyer)
+            .or_default()
+            .apply(entry);
         if let Some(key) = entry.key {
             self.keys.part_mut(key).insert(key, entry.serial);
         }
@@ -174,7 +184,8 @@ impl Inventory {
             self.holds.remove(&(deadline, entry.serial));
             self.at_hand.remove(&entry.serial);
         }
-        self.holds.extend(entry.hold_after.map(|deadline| (deadline, entry.serial)));
+        self.holds
+            .extend(entry.hold_after.map(|deadline| (deadline, entry.serial)));
     }
 
     /// Puts a run on the current definition of its train.
@@ -200,7 +211,10 @@ impl Inventory {
 
     /// The holds that one batch would end at this time.
     pub fn due(&self, now: Moment) -> impl Iterator<Item = Serial> {
-        let passed = self.holds.iter().take_while(move |(deadline, _)| *deadline <= now);
+        let passed = self
+            .holds
+            .iter()
+            .take_while(move |(deadline, _)| *deadline <= now);
         passed.take(MOST_EXPIRIES).map(|(_, serial)| *serial)
     }
 

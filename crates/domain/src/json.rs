@@ -22,7 +22,9 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
         // Tracking the path allocates for every key, so only a failed read pays for it.
         let mut reader = serde_json::Deserializer::from_slice(bytes);
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut reader);
-        tracked.err().map_or_else(|| Code::Invalid.because(plain.to_string()), located)
+        tracked
+            .err()
+            .map_or_else(|| Code::Invalid.because(plain.to_string()), located)
     })
 }
 
@@ -40,7 +42,10 @@ pub fn to_object(value: &impl Serialize) -> Object {
 /// The first member in which two values differ.
 pub fn difference<T: Serialize>(one: &T, other: &T) -> Option<String> {
     let (one, other) = (to_object(one), to_object(other));
-    one.keys().chain(other.keys()).find(|name| one.get(*name) != other.get(*name)).cloned()
+    one.keys()
+        .chain(other.keys())
+        .find(|name| one.get(*name) != other.get(*name))
+        .cloned()
 }
 
 /// Turns an error with a path into a refusal that starts with that path.
@@ -70,9 +75,15 @@ pub fn patched<T: Serialize + DeserializeOwned>(current: &T, patch: &Object) -> 
 fn nulls(patch: &Object) -> impl Iterator<Item = Object> {
     let alone = |name: &String, value| Object::from_iter([(name.clone(), value)]);
     patch.iter().flat_map(move |(name, value)| {
-        let inner = value.as_object().into_iter().flatten().filter(|(_, value)| value.is_null());
+        let inner = value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| value.is_null());
         let inner = inner.map(move |(name, _)| Value::Object(alone(name, Value::Null)));
-        inner.chain(value.is_null().then_some(Value::Null)).map(move |value| alone(name, value))
+        inner
+            .chain(value.is_null().then_some(Value::Null))
+            .map(move |value| alone(name, value))
     })
 }
 

@@ -86,7 +86,10 @@ pub struct Keyring {
 impl Keyring {
     pub fn new(secret: &[u8; 32]) -> Self {
         let (keys, _) = secret.as_chunks::<16>();
-        Self { hasher: SipHasher::new_with_key(&keys[0]), cipher: Aes128::new(&keys[1].into()) }
+        Self {
+            hasher: SipHasher::new_with_key(&keys[0]),
+            cipher: Aes128::new(&keys[1].into()),
+        }
     }
 
     /// SipHash-2-4 of the purpose and of each part after its length.
@@ -145,6 +148,9 @@ impl Keyring {
         let mut block = Array::from(id.0);
         self.cipher.decrypt_block(&mut block);
         let plain = u128::from_be_bytes(block.into());
-        (InventoryId((plain >> 64) as i64), Serial((plain >> 32) as u32))
+        (
+            InventoryId((plain >> 64) as i64),
+            Serial((plain >> 32) as u32),
+        )
     }
 }

@@ -44,8 +44,13 @@ impl FromStr for InventoryName {
         if let Some(id) = text.strip_prefix(Self::SALES) {
             return Ok(Self::Sale(id.parse()?));
         }
-        let run = text.strip_prefix(Self::RUNS).and_then(|rest| rest.split_once('/'));
+        let run = text
+            .strip_prefix(Self::RUNS)
+            .and_then(|rest| rest.split_once('/'));
         let (train, date) = run.ok_or_else(|| format!("`{text}` names no inventory"))?;
-        Ok(Self::Run(train.parse()?, date.parse().map_err(|error| format!("{error}"))?))
+        Ok(Self::Run(
+            train.parse()?,
+            date.parse().map_err(|error| format!("{error}"))?,
+        ))
     }
 }

@@ -20,8 +20,13 @@ pub enum Status {
 }
 
 impl Status {
-    pub const ALL: [Self; 5] =
-        [Self::Held, Self::Confirmed, Self::Redeemed, Self::Expired, Self::Cancelled];
+    pub const ALL: [Self; 5] = [
+        Self::Held,
+        Self::Confirmed,
+        Self::Redeemed,
+        Self::Expired,
+        Self::Cancelled,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -82,9 +87,16 @@ pub struct Stage {
 impl Stage {
     /// The stage that follows this one, to be filled in further by the caller.
     pub(crate) fn next(&self, at: Moment, status: Status, cause: Option<Cause>) -> Self {
-        let expires_at =
-            self.expires_at.filter(|_| matches!(status, Status::Held | Status::Expired));
-        Self { at, status, cause, expires_at, ..self.clone() }
+        let expires_at = self
+            .expires_at
+            .filter(|_| matches!(status, Status::Held | Status::Expired));
+        Self {
+            at,
+            status,
+            cause,
+            expires_at,
+            ..self.clone()
+        }
     }
 
     /// The deadline of the hold, while there is one.
@@ -178,9 +190,17 @@ impl Order {
     /// What the order costs as it stands.
     pub fn total(&self) -> Option<Money> {
         if self.trip.is_none() {
-            return self.price.map(|price| Money(price.0 * u64::from(self.stage.quantity.0)));
+            return self
+                .price
+                .map(|price| Money(price.0 * u64::from(self.stage.quantity.0)));
         }
-        let kept = self.stage.tickets.iter().filter(|ticket| ticket.cancelled.is_none());
-        kept.map(|ticket| ticket.price.map(|price| price.0)).sum::<Option<u64>>().map(Money)
+        let kept = self
+            .stage
+            .tickets
+            .iter()
+            .filter(|ticket| ticket.cancelled.is_none());
+        kept.map(|ticket| ticket.price.map(|price| price.0))
+            .sum::<Option<u64>>()
+            .map(Money)
     }
 }

@@ -57,7 +57,11 @@ impl Code {
     /// A refusal with this code. Those that ask for a retry suggest one second.
     pub fn because(self, detail: impl Into<Cow<'static, str>>) -> Refusal {
         let retry_after = matches!(self.status(), 429 | 503).then_some(1);
-        Refusal { code: self, detail: detail.into(), retry_after }
+        Refusal {
+            code: self,
+            detail: detail.into(),
+            retry_after,
+        }
     }
 }
 
@@ -75,7 +79,10 @@ impl Refusal {
     }
 
     pub fn retry_after(self, seconds: u32) -> Self {
-        Self { retry_after: Some(seconds), ..self }
+        Self {
+            retry_after: Some(seconds),
+            ..self
+        }
     }
 }
 

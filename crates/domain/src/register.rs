@@ -71,7 +71,9 @@ mod tests {
         let (mut register, count) = (Register::default(), SPLIT_AT + 1000);
         assert_eq!(register.get(print(0)), None);
         for number in 0..count {
-            register.part_mut(print(number)).insert(print(number), number);
+            register
+                .part_mut(print(number))
+                .insert(print(number), number);
         }
         assert_eq!(register.parts.len(), PARTS);
         assert!((0..count).all(|number| register.get(print(number)) == Some(&number)));

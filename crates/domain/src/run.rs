@@ -57,7 +57,8 @@ impl Seating {
 
     fn mark(&mut self, seat: Seat, span: Span, state: Occupancy, schedule: Option<&Schedule>) {
         if let Some(schedule) = schedule {
-            self.map.mark(seat, schedule.timetable().legs_of(span), state);
+            self.map
+                .mark(seat, schedule.timetable().legs_of(span), state);
         }
     }
 }
@@ -75,7 +76,14 @@ pub(crate) fn move_passenger(spans: &mut Vec<Span>, step: &SeatMove) {
 impl Run {
     pub(crate) fn new(date: Date) -> Self {
         let (claims, passengers) = Default::default();
-        Self { date, train: None, schedule: None, seating: Seating::default(), claims, passengers }
+        Self {
+            date,
+            train: None,
+            schedule: None,
+            seating: Seating::default(),
+            claims,
+            passengers,
+        }
     }
 
     pub(crate) fn apply(&mut self, effect: &Effect) {
@@ -84,7 +92,9 @@ impl Run {
         for step in &entry.seats {
             match step.after {
                 Occupancy::Free => self.claims.remove(&(step.seat, step.span)),
-                state => self.claims.insert((step.seat, step.span), (state, entry.serial)),
+                state => self
+                    .claims
+                    .insert((step.seat, step.span), (state, entry.serial)),
             };
             for passenger in &step.passenger {
                 move_passenger(self.passengers.entry(*passenger).or_default(), step);
@@ -116,7 +126,11 @@ impl Run {
     /// The terms for the run as a whole. A cancelled run closed at the beginning of time.
     pub fn terms(&self) -> Option<Terms> {
         let terms = self.schedule.as_ref()?.terms();
-        let closes_at = self.seating.cancelled.then_some(Moment::default()).or(terms.closes_at);
+        let closes_at = self
+            .seating
+            .cancelled
+            .then_some(Moment::default())
+            .or(terms.closes_at);
         Some(Terms { closes_at, ..terms })
     }
 
@@ -129,13 +143,21 @@ impl Run {
                     .plus_seconds(1024 * 3600),
             )
         };
-        self.schedule.as_ref().map(Schedule::ends_at).or_else(latest)
+        self.schedule
+            .as_ref()
+            .map(Schedule::ends_at)
+            .or_else(latest)
     }
 
     /// The orders that have a passenger on this seat.
     pub(crate) fn orders_on(&self, wanted: Seat) -> impl Iterator<Item = Serial> {
-        let seated = self.claims.iter().filter(|(_, (state, _))| state.has_passenger());
-        seated.filter(move |((seat, _), _)| *seat == wanted).map(|(_, (_, serial))| *serial)
+        let seated = self
+            .claims
+            .iter()
+            .filter(|(_, (state, _))| state.has_passenger());
+        seated
+            .filter(move |((seat, _), _)| *seat == wanted)
+            .map(|(_, (_, serial))| *serial)
     }
 
     pub(crate) fn weight(&self) -> usize {

@@ -29,7 +29,8 @@ impl GateSettings {
 
     /// The pace of the waiting room, if there is one.
     pub fn room(&self) -> Option<Rate> {
-        self.admit_per_second.or(self.proof_of_work.then_some(Rate(100)))
+        self.admit_per_second
+            .or(self.proof_of_work.then_some(Rate(100)))
     }
 }
 
@@ -76,12 +77,26 @@ impl Terms {
         if let (Some(opens), Some(closes)) = (self.opens_at, self.closes_at)
             && closes <= opens
         {
-            return Err(Refusal::invalid("closes_at", format!("must be after opens_at, {opens}")));
+            return Err(Refusal::invalid(
+                "closes_at",
+                format!("must be after opens_at, {opens}"),
+            ));
         }
-        if self.gate.cooldown_seconds.is_some_and(|cooldown| cooldown.0 > 3600) {
-            return Err(Refusal::invalid("gate.cooldown_seconds", "must not pass 3600"));
+        if self
+            .gate
+            .cooldown_seconds
+            .is_some_and(|cooldown| cooldown.0 > 3600)
+        {
+            return Err(Refusal::invalid(
+                "gate.cooldown_seconds",
+                "must not pass 3600",
+            ));
         }
-        let HoldTerms { hold_seconds: Seconds(hold), max_hold_seconds, .. } = self.holds;
+        let HoldTerms {
+            hold_seconds: Seconds(hold),
+            max_hold_seconds,
+            ..
+        } = self.holds;
         if max_hold_seconds.0 < hold {
             let problem = format!("must be at least hold_seconds, {hold}");
             return Err(Refusal::invalid("max_hold_seconds", problem));
@@ -143,7 +158,11 @@ pub enum State {
 impl State {
     /// What a buyer of one unit would be told.
     pub fn of(terms: &Terms, supply: Supply, now: Moment) -> Self {
-        match terms.check_open(now).and_then(|()| supply.check(1)).map_err(|why| why.code) {
+        match terms
+            .check_open(now)
+            .and_then(|()| supply.check(1))
+            .map_err(|why| why.code)
+        {
             Ok(()) => Self::Open,
             Err(Code::NotOpen) => Self::NotOpen,
             Err(Code::Paused) => Self::Paused,

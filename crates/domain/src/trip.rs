@@ -56,7 +56,10 @@ impl TripRequest {
             if passenger.seat.is_some() && earlier.iter().any(|other| other.seat == passenger.seat)
             {
                 let field = format!("passengers[{index}].seat");
-                return Err(Refusal::invalid(field, "two passengers ask for the same seat"));
+                return Err(Refusal::invalid(
+                    field,
+                    "two passengers ask for the same seat",
+                ));
             }
         }
         Ok(())
@@ -85,7 +88,10 @@ pub struct LocalTime {
 impl std::fmt::Display for LocalTime {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let offset = Offset::from_seconds(self.offset_seconds).unwrap_or(Offset::UTC);
-        self.at.timestamp().display_with_offset(offset).fmt(formatter)
+        self.at
+            .timestamp()
+            .display_with_offset(offset)
+            .fmt(formatter)
     }
 }
 

@@ -27,7 +27,10 @@ impl Visitor<'_> for Within {
         if (self.0..=self.1).contains(&value) {
             return Ok(value);
         }
-        Err(E::invalid_value(serde::de::Unexpected::Unsigned(value), &self))
+        Err(E::invalid_value(
+            serde::de::Unexpected::Unsigned(value),
+            &self,
+        ))
     }
 }
 

@@ -150,7 +150,10 @@ impl<'a> OrderView<'a> {
             status: stage.status,
             cause: stage.cause,
         });
-        Self { history: Some(steps.collect()), ..Self::of(order) }
+        Self {
+            history: Some(steps.collect()),
+            ..Self::of(order)
+        }
     }
 }
 

@@ -9,8 +9,9 @@ use crate::values::WebAddress;
 use crate::{Moment, Refusal};
 
 /// The wait before each retry, in seconds: about five days in all.
-const BACK_OFF: [u32; 14] =
-    [2, 5, 15, 60, 300, 1800, 3600, 7200, 21_600, 43_200, 86_400, 86_400, 86_400, 86_400];
+const BACK_OFF: [u32; 14] = [
+    2, 5, 15, 60, 300, 1800, 3600, 7200, 21_600, 43_200, 86_400, 86_400, 86_400, 86_400,
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +31,11 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn check_types(&self) -> Result<(), Refusal> {
-        match self.types.iter().position(|given| !EVENT_TYPES.contains(&given.as_str())) {
+        match self
+            .types
+            .iter()
+            .position(|given| !EVENT_TYPES.contains(&given.as_str()))
+        {
             Some(index) => {
                 let problem = format!("expected one of {}", EVENT_TYPES.join(", "));
                 Err(Refusal::invalid(format!("types[{index}]"), problem))
@@ -41,7 +46,10 @@ impl Webhook {
 
     /// Whether to send the event of an order's latest stage.
     pub fn wants(&self, order: &Order) -> bool {
-        let is_named = self.types.iter().any(|wanted| wanted == order.stage.event_type());
+        let is_named = self
+            .types
+            .iter()
+            .any(|wanted| wanted == order.stage.event_type());
         (self.types.is_empty() || is_named) && (self.rehearsals || !order.rehearsal)
     }
 }

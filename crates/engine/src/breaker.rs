@@ -18,7 +18,11 @@ pub(crate) struct Breaker {
 
 impl Breaker {
     pub fn new(what: &'static str) -> Self {
-        Self { what, tripped: AtomicBool::new(false), since: Mutex::new(Instant::now()) }
+        Self {
+            what,
+            tripped: AtomicBool::new(false),
+            since: Mutex::new(Instant::now()),
+        }
     }
 
     pub fn is_up(&self) -> bool {

@@ -40,9 +40,13 @@ impl Engine {
         request: OrderRequest<'_>,
     ) -> Result<(Arc<Order>, bool), Refusal> {
         let arrived = self.clock.tick();
-        let outcome = self.purchase(name, request, arrived).await.and_then(Answer::into_order);
+        let outcome = self
+            .purchase(name, request, arrived)
+            .await
+            .and_then(Answer::into_order);
         let seconds = (self.clock.tick() - arrived) as f64 / SECOND as f64;
-        self.metrics.count_order(name, outcome.as_ref().map(|(_, created)| *created), seconds);
+        self.metrics
+            .count_order(name, outcome.as_ref().map(|(_, created)| *created), seconds);
         outcome
     }
 
@@ -62,7 +66,9 @@ impl Engine {
         let purchase = Purchase {
             buyer: request.buyer,
             buyer_print,
-            key: request.idempotency_key.map(|key| keyring.idempotency_key(buyer_print, key)),
+            key: request
+                .idempotency_key
+                .map(|key| keyring.idempotency_key(buyer_print, key)),
             wish: request.wish,
             credential: match request.from_shop {
                 true => Credential::Shop,
@@ -80,8 +86,11 @@ impl Engine {
                 }
             };
             self.check_database()?;
-            let cooldown =
-                terms.gate.cooldown_seconds.filter(|_| !is_last_try).map_or(0, |it| it.0);
+            let cooldown = terms
+                .gate
+                .cooldown_seconds
+                .filter(|_| !is_last_try)
+                .map_or(0, |it| it.0);
             let claim = Claim::new(
                 keyring,
                 slot.id,
@@ -113,8 +122,11 @@ impl Engine {
         arrived: Tick,
     ) -> Result<Screening, Refusal> {
         let check = || {
-            let context =
-                Context { now: self.now(), batch: BatchId::default(), keyring: &self.keyring };
+            let context = Context {
+                now: self.now(),
+                batch: BatchId::default(),
+                keyring: &self.keyring,
+            };
             screen(&self.view(slot), purchase, context)
         };
         let is_verified = slot.verified.load(Relaxed) > arrived;

@@ -68,15 +68,25 @@ impl Catalog {
     }
 
     pub fn train(&self, code: &TrainCode) -> Option<Arc<Train>> {
-        self.contents.read().trains.get(code).map(|(_, train)| train.clone())
+        self.contents
+            .read()
+            .trains
+            .get(code)
+            .map(|(_, train)| train.clone())
     }
 
     /// The trains whose code starts with `prefix` and comes after `after`, in order.
     pub fn page(&self, prefix: &str, after: &str, limit: usize) -> Vec<Arc<Train>> {
         let contents = self.contents.read();
-        let start = if after < prefix { Bound::Included(prefix) } else { Bound::Excluded(after) };
+        let start = if after < prefix {
+            Bound::Included(prefix)
+        } else {
+            Bound::Excluded(after)
+        };
         let codes = contents.codes.range::<str, _>((start, Bound::Unbounded));
-        let codes = codes.take_while(|code| code.starts_with(prefix)).take(limit);
+        let codes = codes
+            .take_while(|code| code.starts_with(prefix))
+            .take(limit);
         codes.map(|code| contents.trains[code].1.clone()).collect()
     }
 
@@ -111,7 +121,9 @@ impl Catalog {
                 let train = self.build(&code, definition).map_err(unreadable)?;
                 trains.insert(code, (stamp, Arc::new(train)));
             }
-            codes.iter().for_each(|code| self.contents.write().set(code, trains.remove(code)));
+            codes
+                .iter()
+                .for_each(|code| self.contents.write().set(code, trains.remove(code)));
         }
         self.contents.write().stamp = Some(stamp);
         Ok(())
@@ -121,7 +133,12 @@ impl Catalog {
     fn differing(&self, stored: HashMap<TrainCode, Stamp>) -> Vec<TrainCode> {
         let known = &self.contents.read().trains;
         let differs = |code: &&TrainCode| known.get(*code).map(|it| &it.0) != stored.get(*code);
-        known.keys().chain(stored.keys()).filter(differs).cloned().collect()
+        known
+            .keys()
+            .chain(stored.keys())
+            .filter(differs)
+            .cloned()
+            .collect()
     }
 
     /// Takes in this node's own edit without reading it back, if it is the next one.

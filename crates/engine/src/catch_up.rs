@@ -27,16 +27,25 @@ pub(crate) struct Behind {
 impl Behind {
     pub fn before_read(slot: Arc<Slot>) -> Self {
         let seen = slot.inventory.read().version;
-        Self { slot, seen, head: Head::default() }
+        Self {
+            slot,
+            seen,
+            head: Head::default(),
+        }
     }
 
     /// The changes that other nodes are likely to have made since this one's last turn.
     pub fn next_few(&self) -> Versions {
-        (self.slot.id, self.seen.number + 1..=self.seen.number + TURNS_OF_OTHERS)
+        (
+            self.slot.id,
+            self.seen.number + 1..=self.seen.number + TURNS_OF_OTHERS,
+        )
     }
 
     pub fn missing_orders(&self) -> u32 {
-        self.head.orders.saturating_sub(self.slot.inventory.read().counts.orders)
+        self.head
+            .orders
+            .saturating_sub(self.slot.inventory.read().counts.orders)
     }
 
     pub fn is_far(&self) -> bool {
@@ -58,11 +67,16 @@ pub(crate) async fn catch_up(session: &mut Session, slots: &[&Behind], began: Ti
         for Behind { slot, head, .. } in slots {
             let (at, orders) = {
                 let inventory = slot.inventory.read();
-                (inventory.version.number, head.orders.saturating_sub(inventory.counts.orders))
+                (
+                    inventory.version.number,
+                    head.orders.saturating_sub(inventory.counts.orders),
+                )
             };
             // A change is reckoned at the average number of new orders, plus the cost of its row.
             let missing = head.version.number.saturating_sub(at);
-            let Some(size) = u64::from(orders).checked_div(missing).map(|average| average + 25)
+            let Some(size) = u64::from(orders)
+                .checked_div(missing)
+                .map(|average| average + 25)
             else {
                 continue;
             };
@@ -90,7 +104,10 @@ pub(crate) async fn catch_up(session: &mut Session, slots: &[&Behind], began: Ti
 /// Applies changes to their slots. Returns how many had to be reset, because the changes did not follow.
 pub(crate) fn apply(slots: &[&Behind], changes: &[(InventoryId, Change)]) -> usize {
     let mut resets = 0;
-    let by_id: HashMap<_, _> = slots.iter().map(|behind| (behind.slot.id, &behind.slot)).collect();
+    let by_id: HashMap<_, _> = slots
+        .iter()
+        .map(|behind| (behind.slot.id, &behind.slot))
+        .collect();
     for changes in changes.chunk_by(|one, other| one.0 == other.0) {
         let (id, last) = &changes[changes.len() - 1];
         let slot = by_id[id];
@@ -99,7 +116,10 @@ pub(crate) fn apply(slots: &[&Behind], changes: &[(InventoryId, Change)]) -> usi
         if !is_own {
             slot.changed_elsewhere.fetch_max(last.at.millis(), Relaxed);
         }
-        if changes.iter().any(|(_, change)| slot.inventory.write().apply(change).is_err()) {
+        if changes
+            .iter()
+            .any(|(_, change)| slot.inventory.write().apply(change).is_err())
+        {
             slot.reset();
             resets += 1;
         }

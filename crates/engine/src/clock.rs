@@ -23,7 +23,11 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub fn new() -> Self {
-        Self { started: Instant::now(), origin: AtomicI64::new(0), floor: AtomicI64::new(0) }
+        Self {
+            started: Instant::now(),
+            origin: AtomicI64::new(0),
+            floor: AtomicI64::new(0),
+        }
     }
 
     pub fn tick(&self) -> Tick {
@@ -44,7 +48,11 @@ impl Clock {
         let (time, origin) = (time.millis() * MILLISECOND, self.origin.load(Relaxed));
         let corrected = origin.clamp(time - answered, time + MILLISECOND - asked);
         // After a real step back, standing still for as long would stop every sale's clock.
-        let floor = if origin - corrected < SECOND { origin + answered } else { 0 };
+        let floor = if origin - corrected < SECOND {
+            origin + answered
+        } else {
+            0
+        };
         self.floor.store(floor, Relaxed);
         self.origin.store(corrected, Relaxed);
     }

@@ -22,8 +22,14 @@ fn decode(text: &str) -> Option<Cursor> {
     let (place, rest) = bytes.split_first_chunk()?;
     let (batch, item) = rest.split_first_chunk()?;
     let place = i64::from_be_bytes(*place).try_into().ok()?;
-    let mark = Mark { place, batch: BatchId(i64::from_be_bytes(*batch)) };
-    Some(Cursor { mark, item: u32::from_be_bytes(item.try_into().ok()?) })
+    let mark = Mark {
+        place,
+        batch: BatchId(i64::from_be_bytes(*batch)),
+    };
+    Some(Cursor {
+        mark,
+        item: u32::from_be_bytes(item.try_into().ok()?),
+    })
 }
 
 impl Engine {
@@ -43,6 +49,9 @@ impl Engine {
                  read the feed again from its start, and compare with the order search",
             )
         })?;
-        Ok(Page { orders: events.orders, next: encode(events.next) })
+        Ok(Page {
+            orders: events.orders,
+            next: encode(events.next),
+        })
     }
 }

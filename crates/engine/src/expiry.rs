@@ -25,8 +25,13 @@ pub(crate) async fn on_pulse(
     pulse: &Pulse,
 ) -> Result<()> {
     let (now, grace_until) = (pulse.now, keep_heartbeat(session, pulse).await?);
-    let overdue = pulse.next_expiry.map_or(-1, |deadline| now.millis() - deadline.millis());
-    engine.metrics.expiry_lag.set(overdue.max(0) as f64 / 1000.0);
+    let overdue = pulse
+        .next_expiry
+        .map_or(-1, |deadline| now.millis() - deadline.millis());
+    engine
+        .metrics
+        .expiry_lag
+        .set(overdue.max(0) as f64 / 1000.0);
     if overdue < 0 || now < grace_until {
         return Ok(());
     }
@@ -51,7 +56,9 @@ async fn keep_heartbeat(session: &mut Session, pulse: &Pulse) -> Result<Moment> 
         tracing::warn!(seconds = gap / 1000, until = %grace_until, "after an outage, holds wait for confirmations");
     }
     if gap.abs() > HEARTBEAT_MILLIS {
-        session.beat(pulse.heartbeat, pulse.now, grace_until).await?;
+        session
+            .beat(pulse.heartbeat, pulse.now, grace_until)
+            .await?;
     }
     Ok(grace_until)
 }

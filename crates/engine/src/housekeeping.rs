@@ -38,7 +38,10 @@ async fn prune(engine: &Engine) -> Result<()> {
     let (mut session, now) = (engine.store.session(), engine.now());
     let retention = engine.settings.event_retention.as_millis() as i64;
     for _ in 0..50 {
-        if !session.prune(Moment::from_millis(now.millis() - retention)).await? {
+        if !session
+            .prune(Moment::from_millis(now.millis() - retention))
+            .await?
+        {
             break;
         }
     }

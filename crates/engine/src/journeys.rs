@@ -60,7 +60,10 @@ impl Engine {
         }
         let named = [from, to].map(|station| self.catalog.stations().named(station));
         let [Some(from), Some(to)] = &named else {
-            let unknown = [from, to].into_iter().zip(named).filter(|(_, named)| named.is_none());
+            let unknown = [from, to]
+                .into_iter()
+                .zip(named)
+                .filter(|(_, named)| named.is_none());
             return Ok(Some(Journeys {
                 between: [from.clone(), to.clone()],
                 found: Vec::new(),
@@ -89,7 +92,10 @@ impl Engine {
         for (schedule, ride, slot) in candidates {
             let classes = schedule.train.layout.classes.iter();
             let inventory = slot.as_ref().map(|slot| self.view(slot));
-            let free = match inventory.as_ref().and_then(|inventory| inventory.run.as_ref()) {
+            let free = match inventory
+                .as_ref()
+                .and_then(|inventory| inventory.run.as_ref())
+            {
                 None => classes.map(|class| class.seats.len() as u64).collect(),
                 Some(run) if !run.follows(Some(&schedule.train)) => return Ok(None),
                 Some(run) if run.seating.cancelled => continue,
@@ -97,14 +103,26 @@ impl Engine {
                     .map(|class| run.seating.map.free(class.seats.clone(), ride.legs()))
                     .collect(),
             };
-            found.push(Journey { schedule, ride, free });
+            found.push(Journey {
+                schedule,
+                ride,
+                free,
+            });
         }
         found.sort_unstable_by(|one, other| {
-            let [ours, theirs] = [one, other]
-                .map(|it| (it.schedule.departs_at(it.ride.from), &it.schedule.train.code));
+            let [ours, theirs] = [one, other].map(|it| {
+                (
+                    it.schedule.departs_at(it.ride.from),
+                    &it.schedule.train.code,
+                )
+            });
             ours.cmp(&theirs)
         });
         let between = [from.clone(), to.clone()];
-        Ok(Some(Journeys { between, found, unknown_stations: Vec::new() }))
+        Ok(Some(Journeys {
+            between,
+            found,
+            unknown_stations: Vec::new(),
+        }))
     }
 }

@@ -48,7 +48,9 @@ impl Pending {
 
 /// The answer to a [`Pending`].
 pub(crate) async fn outcome(reply: oneshot::Receiver<Outcome>) -> Outcome {
-    reply.await.unwrap_or_else(|_| Err(Code::OutcomeUnknown.because("the node is stopping")))
+    reply
+        .await
+        .unwrap_or_else(|_| Err(Code::OutcomeUnknown.because("the node is stopping")))
 }
 
 #[derive(Default)]
@@ -84,8 +86,11 @@ pub(crate) struct Turn {
 impl Lane {
     /// Moves commands into `batch` until it holds `most`. Those whose client has gone are dropped.
     pub fn fill(&mut self, batch: &mut Vec<Pending>, most: usize) {
-        let queued =
-            std::iter::from_fn(|| self.urgent.pop_front().or_else(|| self.purchases.pop_front()));
+        let queued = std::iter::from_fn(|| {
+            self.urgent
+                .pop_front()
+                .or_else(|| self.purchases.pop_front())
+        });
         batch.extend(
             queued
                 .filter(|pending| !pending.reply.is_closed())
@@ -118,7 +123,17 @@ impl Lanes {
         let (turns, receiver) = mpsc::unbounded_channel();
         let [purchases, urgent] = [limit; 2].map(|limit| Arc::new(Semaphore::new(limit)));
         let leases = Breaker::new("the leases in Redis");
-        (Self { locks: locks.with_lease(LEASE), leases, turns, purchases, urgent, limit }, receiver)
+        (
+            Self {
+                locks: locks.with_lease(LEASE),
+                leases,
+                turns,
+                purchases,
+                urgent,
+                limit,
+            },
+            receiver,
+        )
     }
 
     /// Makes room for a command, or refuses it at once.
@@ -126,11 +141,25 @@ impl Lanes {
         &self,
         command: Command,
     ) -> Result<(Pending, oneshot::Receiver<Outcome>), Refusal> {
-        let room = if matches!(command, Command::Buy(_)) { &self.purchases } else { &self.urgent };
+        let room = if matches!(command, Command::Buy(_)) {
+            &self.purchases
+        } else {
+            &self.urgent
+        };
         let full = |_| Code::Overloaded.because("this node's queue is full");
-        let (room, (reply, receiver)) =
-            (room.clone().try_acquire_owned().map_err(full)?, oneshot::channel());
-        Ok((Pending { command, token: None, reply, _room: room }, receiver))
+        let (room, (reply, receiver)) = (
+            room.clone().try_acquire_owned().map_err(full)?,
+            oneshot::channel(),
+        );
+        Ok((
+            Pending {
+                command,
+                token: None,
+                reply,
+                _room: room,
+            },
+            receiver,
+        ))
     }
 
     pub fn waiting(&self) -> usize {
@@ -170,9 +199,10 @@ impl Engine {
         match phase {
             Phase::Active => {}
             Phase::Idle => self.seek_turn(slot),
-            Phase::Resting(lease) => {
-                drop(self.lanes.turns.send(Turn { slot: slot.clone(), lease: Some(lease) }))
-            }
+            Phase::Resting(lease) => drop(self.lanes.turns.send(Turn {
+                slot: slot.clone(),
+                lease: Some(lease),
+            })),
         }
     }
 
@@ -184,13 +214,23 @@ impl Engine {
         let asked = self.clock.tick();
         let guard = self.acquire(&slot).await;
         let now = self.clock.tick();
-        self.metrics.lock_wait.observe((now - asked) as f64 / SECOND as f64);
+        self.metrics
+            .lock_wait
+            .observe((now - asked) as f64 / SECOND as f64);
         let last_turn = slot.lane.lock().last_turn;
         let lingers =
             last_turn > 0 && asked - last_turn < 2 * LINGER && !self.is_shared(&slot, now);
-        let lease =
-            guard.map(|guard| Lease { guard, keep_until: if lingers { now + LINGER } else { 0 } });
-        self.lanes.turns.send(Turn { slot: slot.clone(), lease }).ok();
+        let lease = guard.map(|guard| Lease {
+            guard,
+            keep_until: if lingers { now + LINGER } else { 0 },
+        });
+        self.lanes
+            .turns
+            .send(Turn {
+                slot: slot.clone(),
+                lease,
+            })
+            .ok();
         if lingers {
             tokio::time::sleep(Duration::from_micros(LINGER as u64)).await;
             drop(slot.lane.lock().wake());
@@ -223,13 +263,20 @@ impl Engine {
         let may_keep = |lease: &Lease| {
             now < lease.keep_until && lease.guard.is_held() && !self.is_shared(&slot, now)
         };
-        let (lease, is_empty) =
-            (lease.filter(may_keep), lane.urgent.is_empty() && lane.purchases.is_empty());
+        let (lease, is_empty) = (
+            lease.filter(may_keep),
+            lane.urgent.is_empty() && lane.purchases.is_empty(),
+        );
         match (lease, is_empty) {
             (Some(lease), true) => lane.phase = Phase::Resting(lease),
             (None, true) => lane.phase = Phase::Idle,
             (None, false) => self.seek_turn(&slot),
-            (lease, false) => return Some(Turn { slot: slot.clone(), lease }),
+            (lease, false) => {
+                return Some(Turn {
+                    slot: slot.clone(),
+                    lease,
+                });
+            }
         }
         None
     }

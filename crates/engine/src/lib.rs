@@ -89,7 +89,10 @@ impl Engine {
         locks: Locks,
         settings: Settings,
     ) -> Result<Arc<Self>> {
-        let prefix = format!("rushgate:{}", hex::encode(&keyring.sign(Purpose::Store, &[])[..6]));
+        let prefix = format!(
+            "rushgate:{}",
+            hex::encode(&keyring.sign(Purpose::Store, &[])[..6])
+        );
         let (lanes, turns) = lane::Lanes::new(&locks, settings.queue_limit);
         let engine = Arc::new(Self {
             gate: gate::Gate::new(locks.redis_link(), &prefix, settings.buyer_rate),
@@ -151,12 +154,22 @@ impl Engine {
         let tidy_up = async {
             self.lanes.drained().await;
             tasks.shutdown().await;
-            let leases = self.slots.all().into_iter().filter_map(|slot| slot.lane.lock().wake());
+            let leases = self
+                .slots
+                .all()
+                .into_iter()
+                .filter_map(|slot| slot.lane.lock().wake());
             futures_util::future::join_all(leases.map(|lease| lease.release())).await;
             self.gate.flush().await;
-            self.store.session().forget_nodes(self.node, Moment::default()).await.ok();
+            self.store
+                .session()
+                .forget_nodes(self.node, Moment::default())
+                .await
+                .ok();
         };
-        tokio::time::timeout(Duration::from_secs(3), tidy_up).await.ok();
+        tokio::time::timeout(Duration::from_secs(3), tidy_up)
+            .await
+            .ok();
         drop(tasks);
         self.store.close().await;
     }

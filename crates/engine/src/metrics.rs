@@ -147,7 +147,10 @@ impl Engine {
             ("leases", Some(health.leases)),
         ];
         for (part, up) in parts.into_iter().filter_map(|(part, up)| Some((part, up?))) {
-            metrics.up.get_or_create(&[("part", part.into())]).set(up.into());
+            metrics
+                .up
+                .get_or_create(&[("part", part.into())])
+                .set(up.into());
         }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &metrics.registry)

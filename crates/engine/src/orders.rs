@@ -73,19 +73,26 @@ impl Engine {
         let (inventory, _) = self.keyring.locate(id);
         if let Amendment::GiveUp(buyer) = &amendment {
             // Buyers must not be able to fill the queue that payments rely on.
-            self.gate.count_request(self.keyring.buyer(buyer), self.now())?;
+            self.gate
+                .count_request(self.keyring.buyer(buyer), self.now())?;
         }
         let name = match self.slots.find(inventory) {
             Some(slot) => slot.name.clone(),
             None => Box::pin(self.find_order(id)).await?.name,
         };
         let slot = self.slot(&name, self.clock.tick());
-        Ok(self.command(&slot, Command::Amend(id, amendment)).await?.into_order()?.0)
+        Ok(self
+            .command(&slot, Command::Amend(id, amendment))
+            .await?
+            .into_order()?
+            .0)
     }
 
     /// Counts a buyer's read of the database against their rate.
     pub fn count_read(&self, buyer: &BuyerId) -> Result<(), Refusal> {
-        self.gate.count_request(self.keyring.buyer(buyer), self.now()).map(drop)
+        self.gate
+            .count_request(self.keyring.buyer(buyer), self.now())
+            .map(drop)
     }
 
     pub async fn find_order(&self, id: OrderId) -> Result<Order, Refusal> {
@@ -101,7 +108,11 @@ impl Engine {
         inventory: InventoryId,
         serial: Serial,
     ) -> Result<Option<Order>, Refusal> {
-        Ok(self.session()?.orders(&[(inventory, vec![serial])]).await?.pop())
+        Ok(self
+            .session()?
+            .orders(&[(inventory, vec![serial])])
+            .await?
+            .pop())
     }
 
     pub async fn search(&self, search: &Search) -> Result<Vec<Order>, Refusal> {
@@ -110,7 +121,11 @@ impl Engine {
 
     /// Replaces a buyer's id, and their passengers', in every inventory that is finished.
     pub async fn erase(self: &Arc<Self>, buyer: BuyerId) -> Result<Erasure, Refusal> {
-        let mut search = Search { buyer: Some(buyer), limit: 1000, ..Search::default() };
+        let mut search = Search {
+            buyer: Some(buyer),
+            limit: 1000,
+            ..Search::default()
+        };
         let mut orders = foldhash::HashMap::<InventoryName, Vec<Order>>::default();
         loop {
             let page = self.search(&search).await?;

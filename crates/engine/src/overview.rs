@@ -52,17 +52,23 @@ impl Engine {
         let reports: Vec<(Moment, Report)> = self.session()?.reports(since).await?;
         let mut refusals = BTreeMap::new();
         let recent = reports.iter().filter(|(at, _)| at.plus_seconds(2) > now);
-        for (_, code, count) in
-            recent.flat_map(|(_, it)| &it.refusals).filter(|it| Some(&it.0) == name.as_ref())
+        for (_, code, count) in recent
+            .flat_map(|(_, it)| &it.refusals)
+            .filter(|it| Some(&it.0) == name.as_ref())
         {
             *refusals.entry(*code).or_default() += count;
         }
-        Ok(Cluster { nodes: reports.iter().map(|(_, report)| report.health).collect(), refusals })
+        Ok(Cluster {
+            nodes: reports.iter().map(|(_, report)| report.health).collect(),
+            refusals,
+        })
     }
 
     /// How many have a place in an inventory's waiting room, and how many of them have been admitted.
     pub async fn room(&self, name: &InventoryName) -> (u64, u64) {
-        self.gate.room_size(self.keyring.inventory(name), self.now()).await
+        self.gate
+            .room_size(self.keyring.inventory(name), self.now())
+            .await
     }
 
     /// The inventories of a kind, such as [`InventoryName::SALES`], whose name starts with `prefix`.
@@ -73,7 +79,10 @@ impl Engine {
         after: &str,
         limit: u32,
     ) -> Result<Vec<Listing>, Refusal> {
-        Ok(self.session()?.list(&[kind, prefix].concat(), &[kind, after].concat(), limit).await?)
+        Ok(self
+            .session()?
+            .list(&[kind, prefix].concat(), &[kind, after].concat(), limit)
+            .await?)
     }
 }
 
@@ -84,12 +93,19 @@ pub(crate) async fn report(engine: Arc<Engine>) {
     for second in 0.. {
         ticks.tick().await;
         let tally = std::mem::take(&mut *engine.metrics.tally.lock());
-        let refusals =
-            tally.into_iter().map(|((name, code), count)| (name.to_string(), code, count));
-        let report = Report { health: engine.health(), refusals: refusals.collect() };
+        let refusals = tally
+            .into_iter()
+            .map(|((name, code), count)| (name.to_string(), code, count));
+        let report = Report {
+            health: engine.health(),
+            refusals: refusals.collect(),
+        };
         let is_news = !report.refusals.is_empty() || last.as_ref() != Some(&report);
         if (is_news || second % QUIET_REPORTS == 0)
-            && session.report(engine.node, engine.now(), &report).await.is_ok()
+            && session
+                .report(engine.node, engine.now(), &report)
+                .await
+                .is_ok()
         {
             last = Some(report);
         }

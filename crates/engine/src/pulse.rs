@@ -25,14 +25,21 @@ pub(crate) struct Vitals {
 
 impl Default for Vitals {
     fn default() -> Self {
-        Self { database: Breaker::new("the database"), feed: watch::Sender::default() }
+        Self {
+            database: Breaker::new("the database"),
+            feed: watch::Sender::default(),
+        }
     }
 }
 
 impl Engine {
     /// Refuses at once while the database is known to be away.
     pub fn check_database(&self) -> Result<(), Refusal> {
-        self.vitals.database.is_up().then_some(()).ok_or_else(database_away)
+        self.vitals
+            .database
+            .is_up()
+            .then_some(())
+            .ok_or_else(database_away)
     }
 
     pub(crate) fn session(&self) -> Result<Session, Refusal> {
@@ -53,7 +60,11 @@ pub(crate) struct Pulser {
 
 impl Pulser {
     pub async fn start(engine: Arc<Engine>) -> Result<Self> {
-        let mut pulser = Self { session: engine.store.reserved_session(), engine, mark: None };
+        let mut pulser = Self {
+            session: engine.store.reserved_session(),
+            engine,
+            mark: None,
+        };
         pulser.beat().await?;
         Ok(pulser)
     }
@@ -87,7 +98,11 @@ impl Pulser {
             engine.catalog.sync(&mut self.session).await?;
         }
         crate::expiry::on_pulse(&engine, &mut self.session, &pulse).await?;
-        let end = if pulse.awaits_sequencing { self.session.sequence().await? } else { pulse.feed };
+        let end = if pulse.awaits_sequencing {
+            self.session.sequence().await?
+        } else {
+            pulse.feed
+        };
         self.follow(end).await?;
         engine.slots.followed.store(began, Relaxed);
         engine
@@ -107,12 +122,16 @@ impl Pulser {
             };
             let Some(rows) = rows.filter(|rows| !rows.is_empty()) else {
                 // This is the start, or the database was restored.
-                engine.slots.distrust(self.session.inventory_ids().await?, engine.clock.tick());
+                engine
+                    .slots
+                    .distrust(self.session.inventory_ids().await?, engine.clock.tick());
                 self.mark = Some(end);
                 break;
             };
             for row in rows.iter().take_while(|row| row.mark.place <= end.place) {
-                engine.slots.announce(row.items.iter().map(|item| (item.inventory, item.version)));
+                engine
+                    .slots
+                    .announce(row.items.iter().map(|item| (item.inventory, item.version)));
                 self.mark = Some(row.mark);
             }
             if rows[0].mark.place > end.place {

@@ -36,7 +36,9 @@ pub(crate) struct Refresher {
 }
 
 fn answer(waiters: Vec<Waiter>) {
-    waiters.into_iter().for_each(|waiter| waiter.send(()).unwrap_or_default());
+    waiters
+        .into_iter()
+        .for_each(|waiter| waiter.send(()).unwrap_or_default());
 }
 
 impl Engine {
@@ -46,7 +48,8 @@ impl Engine {
         enlist(&mut self.refresher.wanted.lock(), waiter);
         self.refresher.wake.notify_one();
         // A failed read drops its waiters.
-        done.await.map_err(|_| Error::Unreachable("a shared read failed".into()).into())
+        done.await
+            .map_err(|_| Error::Unreachable("a shared read failed".into()).into())
     }
 
     /// Waits for a read of the slot's version that begins after this call.
@@ -72,7 +75,8 @@ impl Engine {
 
     /// Waits for a read of the trains that begins after this call.
     pub(crate) async fn refresh_catalog(&self) -> Result<(), Refusal> {
-        self.await_read(|wanted, waiter| wanted.catalog.push(waiter)).await
+        self.await_read(|wanted, waiter| wanted.catalog.push(waiter))
+            .await
     }
 
     /// The slot of an inventory that exists, less than a second old. That there is none is said only
@@ -83,7 +87,11 @@ impl Engine {
         arrived: Tick,
     ) -> Result<Arc<Slot>, Refusal> {
         if let InventoryName::Run(code, date) = name {
-            let runs = || self.catalog.train(code).is_some_and(|train| train.runs_on(*date));
+            let runs = || {
+                self.catalog
+                    .train(code)
+                    .is_some_and(|train| train.runs_on(*date))
+            };
             if !runs() || !self.slots.is_following(arrived) {
                 self.refresh_catalog().await?;
             }
@@ -148,7 +156,9 @@ async fn read(engine: &Arc<Engine>, session: &mut Session, wanted: Wanted) -> Re
     let heads: HashMap<_, _> = heads.into_iter().collect();
     for (behind, _) in &mut wanted {
         behind.head = heads.get(&behind.slot.id).copied().unwrap_or_default();
-        engine.slots.grow(behind.missing_orders() as usize * BYTES_PER_ORDER);
+        engine
+            .slots
+            .grow(behind.missing_orders() as usize * BYTES_PER_ORDER);
     }
     for (behind, waiters) in wanted.extract_if(.., |(behind, _)| behind.is_far()) {
         let engine = engine.clone();
@@ -163,7 +173,12 @@ async fn read(engine: &Arc<Engine>, session: &mut Session, wanted: Wanted) -> Re
             }
         });
     }
-    catch_up(session, &wanted.iter().map(|(behind, _)| behind).collect::<Vec<_>>(), began).await?;
+    catch_up(
+        session,
+        &wanted.iter().map(|(behind, _)| behind).collect::<Vec<_>>(),
+        began,
+    )
+    .await?;
     wanted.into_iter().for_each(|(_, waiters)| answer(waiters));
     Ok(())
 }

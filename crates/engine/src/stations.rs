@@ -55,11 +55,21 @@ impl Stations {
         for (timetable, variant) in train.timetables.iter().zip(0..) {
             for (call, stop) in timetable.calls.iter().zip(0..) {
                 let (train, boarding, leaving) = (train.clone(), call.boarding, call.leaving);
-                let visit = Visit { train, variant, stop, boarding, leaving };
+                let visit = Visit {
+                    train,
+                    variant,
+                    stop,
+                    boarding,
+                    leaving,
+                };
                 by_station.entry(&call.station).or_default().push(visit);
             }
         }
-        let empty = |name: &Station| Calls { folded: fold(name), trains: 0, visits: Vec::new() };
+        let empty = |name: &Station| Calls {
+            folded: fold(name),
+            trains: 0,
+            visits: Vec::new(),
+        };
         for (station, visits) in by_station {
             let calls = self.0.entry(station.clone()).or_insert_with_key(empty);
             let at = calls.visits.partition_point(|other| *other < visits[0]);
@@ -69,10 +79,17 @@ impl Stations {
     }
 
     pub fn remove(&mut self, train: &Arc<Train>) {
-        let calls = train.timetables.iter().flat_map(|timetable| &timetable.calls);
+        let calls = train
+            .timetables
+            .iter()
+            .flat_map(|timetable| &timetable.calls);
         for station in calls.map(|call| &call.station).collect::<HashSet<_>>() {
-            let Some(calls) = self.0.get_mut(station) else { continue };
-            calls.visits.retain(|visit| !Arc::ptr_eq(&visit.train, train));
+            let Some(calls) = self.0.get_mut(station) else {
+                continue;
+            };
+            calls
+                .visits
+                .retain(|visit| !Arc::ptr_eq(&visit.train, train));
             calls.trains -= 1;
             if calls.trains == 0 {
                 self.0.remove(station);
@@ -87,8 +104,9 @@ impl Stations {
             return Some(name.clone());
         }
         let folded = fold(name);
-        let mut alike =
-            stations.iter().filter(|(_, calls)| calls.folded == folded && !folded.is_empty());
+        let mut alike = stations
+            .iter()
+            .filter(|(_, calls)| calls.folded == folded && !folded.is_empty());
         // Different Chinese names can sound the same, so only letters with an alphabet are folded.
         let spelt = |station: &Station| station.chars().all(|letter| letter < '\u{2000}');
         alike
@@ -103,7 +121,11 @@ impl Stations {
         // A part in Chinese or Japanese means those characters, not whatever sounds like them.
         let is_literal = part.chars().any(|letter| letter >= '\u{2e80}') || folded.is_empty();
         let rank = |(station, calls): (&Station, &Calls)| {
-            let at = if is_literal { station.find(part) } else { calls.folded.find(&folded) }?;
+            let at = if is_literal {
+                station.find(part)
+            } else {
+                calls.folded.find(&folded)
+            }?;
             Some((
                 at > 0,
                 calls.folded.len() != folded.len(),
@@ -113,19 +135,34 @@ impl Stations {
         };
         let mut found: Vec<_> = self.0.iter().filter_map(rank).collect();
         found.sort_unstable();
-        found.into_iter().take(limit).map(|(_, _, trains, station)| (station, trains.0)).collect()
+        found
+            .into_iter()
+            .take(limit)
+            .map(|(_, _, trains, station)| (station, trains.0))
+            .collect()
     }
 
     /// Every ride between two stations, with its train and the variant of its timetable.
     pub fn rides(&self, from: &Station, to: &Station) -> Vec<(Arc<Train>, usize, Ride)> {
-        let visits = |station| self.0.get(station).into_iter().flat_map(|calls| &calls.visits);
+        let visits = |station| {
+            self.0
+                .get(station)
+                .into_iter()
+                .flat_map(|calls| &calls.visits)
+        };
         let ride = |(from, to): (&Visit, &Visit)| {
-            let ride = Ride { from: from.stop.into(), to: to.stop.into() };
+            let ride = Ride {
+                from: from.stop.into(),
+                to: to.stop.into(),
+            };
             (from.train.clone(), from.variant.into(), ride)
         };
-        pair_stops(visits(from).filter(|it| it.boarding), visits(to).filter(|it| it.leaving))
-            .filter(|(from, to)| from.timetable() == to.timetable())
-            .map(ride)
-            .collect()
+        pair_stops(
+            visits(from).filter(|it| it.boarding),
+            visits(to).filter(|it| it.leaving),
+        )
+        .filter(|(from, to)| from.timetable() == to.timetable())
+        .map(ride)
+        .collect()
     }
 }

@@ -63,10 +63,12 @@ impl Edit {
                 )));
             }
             (Self::Import(members), old) => {
-                let mut object =
-                    old.map(|old| json::to_object(&old.definition)).unwrap_or_default();
-                if let Some(source) =
-                    object.get("source").filter(|it| Some(*it) != members.get("source"))
+                let mut object = old
+                    .map(|old| json::to_object(&old.definition))
+                    .unwrap_or_default();
+                if let Some(source) = object
+                    .get("source")
+                    .filter(|it| Some(*it) != members.get("source"))
                 {
                     return Err(Code::Conflict.because(format!(
                         "train {code} came from another source, {source}; keep the two apart with --prefix, \
@@ -81,7 +83,11 @@ impl Edit {
             }
         };
         let compared = |old: &Arc<Train>| {
-            if old.definition == new.definition { Edited::Unchanged } else { Edited::Changed }
+            if old.definition == new.definition {
+                Edited::Unchanged
+            } else {
+                Edited::Changed
+            }
         };
         let edited = old.map_or(Edited::Created, compared);
         Ok((Arc::new(new), edited))
@@ -96,7 +102,9 @@ impl Engine {
         if self.catalog.train(code).is_none() || !self.slots.is_following(self.clock.tick()) {
             self.refresh_catalog().await?;
         }
-        self.catalog.train(code).ok_or_else(|| Train::not_found(code))
+        self.catalog
+            .train(code)
+            .ok_or_else(|| Train::not_found(code))
     }
 
     pub fn trains(&self, prefix: &str, after: &str, limit: usize) -> Vec<Arc<Train>> {
@@ -143,11 +151,15 @@ impl Engine {
         for (code, edit, seen, applied) in edits {
             let old = self.catalog.train(&code);
             let is_as_seen = old.as_ref().map(Arc::as_ptr) == seen.as_ref().map(Arc::as_ptr);
-            let (train, edited) =
-                if is_as_seen { applied } else { edit.apply(&code, old.as_ref(), &self.catalog) }?;
+            let (train, edited) = if is_as_seen {
+                applied
+            } else {
+                edit.apply(&code, old.as_ref(), &self.catalog)
+            }?;
             let new = (edited != Edited::Removed).then(|| train.clone());
             if let Some(old) = old.filter(|old| {
-                new.as_ref().is_none_or(|it| !it.definition.runs_like(&old.definition))
+                new.as_ref()
+                    .is_none_or(|it| !it.definition.runs_like(&old.definition))
             }) {
                 moved.insert(code.clone(), (old, new.clone()));
             }
@@ -172,12 +184,16 @@ impl Engine {
         if moved.is_empty() {
             return Ok(());
         }
-        let mut runs = session.runs_with_tickets(&moved.keys().collect::<Vec<_>>()).await?;
+        let mut runs = session
+            .runs_with_tickets(&moved.keys().collect::<Vec<_>>())
+            .await?;
         runs.sort();
         let mut harmed = Vec::new();
         for (code, date, id) in runs {
             let (old, new) = &moved[&code];
-            let Some(was) = old.on(date).filter(|it| it.ends_at() >= self.now()) else { continue };
+            let Some(was) = old.on(date).filter(|it| it.ends_at() >= self.now()) else {
+                continue;
+            };
             let harm = match new.as_ref().and_then(|new| new.on(date)) {
                 Some(schedule) if schedule.is_like(&was) => None,
                 Some(schedule) => self.first_harm(session, id, &schedule).await?,
@@ -186,11 +202,17 @@ impl Engine {
             harmed.extend(harm.map(|harm| format!("{code} on {date} ({harm})")));
         }
         let more = harmed.split_off(harmed.len().min(RUNS_NAMED)).len();
-        let more = if more > 0 { format!("; and {more} more runs") } else { String::new() };
+        let more = if more > 0 {
+            format!("; and {more} more runs")
+        } else {
+            String::new()
+        };
         match harmed.is_empty() {
             true => Ok(()),
-            false => Err(Code::Conflict
-                .because(format!("the change would harm tickets of {}{more}", harmed.join("; ")))),
+            false => Err(Code::Conflict.because(format!(
+                "the change would harm tickets of {}{more}",
+                harmed.join("; ")
+            ))),
         }
     }
 
@@ -200,10 +222,16 @@ impl Engine {
         id: InventoryId,
         schedule: &Schedule,
     ) -> Result<Option<String>, Refusal> {
-        let mut search = Search { inventory: Some(id), limit: 2000, ..Search::default() };
+        let mut search = Search {
+            inventory: Some(id),
+            limit: 2000,
+            ..Search::default()
+        };
         loop {
             let page = session.search(&search, &self.keyring).await?;
-            let Some(last) = page.last() else { return Ok(None) };
+            let Some(last) = page.last() else {
+                return Ok(None);
+            };
             search.after = Some(last.id);
             if let Some(harm) = page.iter().find_map(|order| schedule.harm_to(order)) {
                 return Ok(Some(harm));

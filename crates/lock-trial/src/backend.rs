@@ -34,7 +34,11 @@ pub enum Kind {
 
 impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.to_possible_value().expect("no kind is hidden").get_name())
+        formatter.write_str(
+            self.to_possible_value()
+                .expect("no kind is hidden")
+                .get_name(),
+        )
     }
 }
 
@@ -62,7 +66,10 @@ pub struct Backend {
 impl Backend {
     pub fn start(kind: Kind, folder: &Scratch) -> Self {
         let plain = RedisConfig::default();
-        let build = |build| RedisConfig { build, ..RedisConfig::default() };
+        let build = |build| RedisConfig {
+            build,
+            ..RedisConfig::default()
+        };
         let without_info = plain.with("rename-command INFO ''");
         match kind {
             Kind::Memory => Self::new(Shape::Memory, Vec::new()),
@@ -76,7 +83,11 @@ impl Backend {
             Kind::Pgbouncer => {
                 let direct = Self::database(Brand::Postgres);
                 let pooler = PgBouncer::start(direct.database.as_ref().expect("it"), "transaction");
-                Self { urls: vec![pooler.reroute(&direct.urls[0])], pooler: Some(pooler), ..direct }
+                Self {
+                    urls: vec![pooler.reroute(&direct.urls[0])],
+                    pooler: Some(pooler),
+                    ..direct
+                }
             }
             Kind::Redis => Self::independent(1, &plain),
             Kind::RedisWithoutInfo => Self::independent(1, &without_info),
@@ -103,20 +114,40 @@ impl Backend {
     }
 
     fn new(shape: Shape, urls: Vec<String>) -> Self {
-        Self { shape, urls, redis: Vec::new(), data_nodes: 0, database: None, pooler: None }
+        Self {
+            shape,
+            urls,
+            redis: Vec::new(),
+            data_nodes: 0,
+            database: None,
+            pooler: None,
+        }
     }
 
     fn database(brand: Brand) -> Self {
         let server = DatabaseServer::start(brand, &[]);
         let urls = vec![server.create_database()];
-        Self { database: Some(server), ..Self::new(Shape::Database, urls) }
+        Self {
+            database: Some(server),
+            ..Self::new(Shape::Database, urls)
+        }
     }
 
     fn independent(count: usize, config: &RedisConfig) -> Self {
-        let redis: Vec<_> = (0..count).map(|_| RedisServer::start_with(config)).collect();
+        let redis: Vec<_> = (0..count)
+            .map(|_| RedisServer::start_with(config))
+            .collect();
         let urls = redis.iter().map(RedisServer::url).collect();
-        let shape = if count == 1 { Shape::Single } else { Shape::Quorum };
-        Self { redis, data_nodes: count, ..Self::new(shape, urls) }
+        let shape = if count == 1 {
+            Shape::Single
+        } else {
+            Shape::Quorum
+        };
+        Self {
+            redis,
+            data_nodes: count,
+            ..Self::new(shape, urls)
+        }
     }
 
     fn sentinel(config: &RedisConfig, replicas: usize) -> Self {
@@ -126,14 +157,26 @@ impl Backend {
         let urls = vec![group.url()];
         let mut redis = vec![group.master, group.replica];
         redis.extend(group.further_replicas.into_iter().chain(group.sentinels));
-        Self { redis, data_nodes: 1 + replicas, ..Self::new(Shape::Sentinel, urls) }
+        Self {
+            redis,
+            data_nodes: 1 + replicas,
+            ..Self::new(Shape::Sentinel, urls)
+        }
     }
 
     fn cluster(config: &RedisConfig) -> Self {
         let config = config.with("cluster-node-timeout 1000");
         let cluster = RedisCluster::start_with(&config.with("cluster-require-full-coverage no"));
         let urls = vec![cluster.url()];
-        let redis = cluster.masters.into_iter().chain(cluster.replicas).collect();
-        Self { redis, data_nodes: 6, ..Self::new(Shape::Cluster, urls) }
+        let redis = cluster
+            .masters
+            .into_iter()
+            .chain(cluster.replicas)
+            .collect();
+        Self {
+            redis,
+            data_nodes: 6,
+            ..Self::new(Shape::Cluster, urls)
+        }
     }
 }

@@ -21,10 +21,16 @@ impl fmt::Display for Finding {
         match self {
             Self::Overlap(first, second) => {
                 let length = (first.until.min(second.until) - second.from) as f64 / 1e6;
-                write!(formatter, "two holders for {length:.1} ms: {first:?} and {second:?}")
+                write!(
+                    formatter,
+                    "two holders for {length:.1} ms: {first:?} and {second:?}"
+                )
             }
             Self::TokenDidNotRise(first, second) => {
-                write!(formatter, "a token did not rise: {first:?} and then {second:?}")
+                write!(
+                    formatter,
+                    "a token did not rise: {first:?} and then {second:?}"
+                )
             }
             Self::Leak(name) => write!(formatter, "{name} was left locked or queued for"),
             Self::Stuck(what) => write!(formatter, "stuck: {what}"),
@@ -64,7 +70,9 @@ pub fn check(entries: &[Entry], calm_from: u64) -> Vec<Finding> {
             } else if hold.from
                 > hold.asked.max(last_to_end.until).max(calm_from) + LONGEST_IDLE_WAIT
             {
-                findings.push(Finding::Stuck(format!("a free lock was waited for: {hold:?}")));
+                findings.push(Finding::Stuck(format!(
+                    "a free lock was waited for: {hold:?}"
+                )));
             }
             if hold.until > last_to_end.until {
                 last_to_end = hold;
@@ -72,10 +80,14 @@ pub fn check(entries: &[Entry], calm_from: u64) -> Vec<Finding> {
         }
     }
     // A busy machine makes requests time out, and such a request may take a lock for one lease.
-    let was_calm =
-        !entries.iter().any(|it| matches!(it, Entry::Failure(time) if *time > calm_from));
+    let was_calm = !entries
+        .iter()
+        .any(|it| matches!(it, Entry::Failure(time) if *time > calm_from));
     for entry in entries {
-        if let Entry::Leftover { name, outlived_lease } = entry
+        if let Entry::Leftover {
+            name,
+            outlived_lease,
+        } = entry
             && (was_calm || *outlived_lease)
         {
             findings.push(Finding::Leak(name.clone()));
@@ -103,14 +115,20 @@ mod tests {
     #[test]
     fn an_overlap_is_found_with_a_holder_that_is_not_the_latest() {
         let found = findings("hold a 1 0 10 50\nhold a 2 1 20 21\nhold a 3 2 30 31\n");
-        assert!(matches!(found[..], [Finding::Overlap(..), Finding::Overlap(..)]), "{found:?}");
+        assert!(
+            matches!(found[..], [Finding::Overlap(..), Finding::Overlap(..)]),
+            "{found:?}"
+        );
     }
 
     #[test]
     fn a_token_that_falls_or_repeats_is_found() {
         for token in [4, 5] {
             let found = findings(&format!("hold a 5 0 10 20\nhold a {token} 0 30 40\n"));
-            assert!(matches!(found[..], [Finding::TokenDidNotRise(..)]), "{found:?}");
+            assert!(
+                matches!(found[..], [Finding::TokenDidNotRise(..)]),
+                "{found:?}"
+            );
         }
     }
 

@@ -27,7 +27,11 @@ struct Settings {
 /// Short, so that many leases end and many restart guards pass in one round. But a Cluster's master
 /// refuses writes for 2 s after it starts, which hides the loss of any lock with a shorter lease.
 pub fn lease_seconds(shape: Shape, seed: u64) -> u64 {
-    if shape == Shape::Cluster && seed % 2 == 1 { 4 } else { 1 }
+    if shape == Shape::Cluster && seed % 2 == 1 {
+        4
+    } else {
+        1
+    }
 }
 
 pub fn start(kind: Kind, backend: &Backend, seed: u64, folder: &Scratch) -> Vec<Client> {
@@ -38,14 +42,26 @@ pub fn start(kind: Kind, backend: &Backend, seed: u64, folder: &Scratch) -> Vec<
         proxies.iter().for_each(|proxy| proxy.announce(&proxies));
         let reroute = |url: &String| proxies.iter().fold(url.clone(), |url, it| it.reroute(&url));
         let mut arguments: Vec<String> = backend.urls.iter().map(reroute).collect();
-        arguments.push(format!("--lease-seconds={}", lease_seconds(backend.shape, seed)));
+        arguments.push(format!(
+            "--lease-seconds={}",
+            lease_seconds(backend.shape, seed)
+        ));
         arguments.extend((number == 3).then(|| "--slow".into()));
         arguments.extend((seed % 3 == 2).then(|| "--mixed-leases".into()));
         arguments.extend((kind == Kind::ClusterWithoutWait).then(|| "--no-replica-wait".into()));
         let seed = seed.wrapping_mul(4).wrapping_add(number);
-        let settings = Settings { seed, folder: folder.path().to_owned(), arguments };
+        let settings = Settings {
+            seed,
+            folder: folder.path().to_owned(),
+            arguments,
+        };
         let (process, history) = settings.spawn(0);
-        Client { process, proxies, settings, histories: vec![history] }
+        Client {
+            process,
+            proxies,
+            settings,
+            histories: vec![history],
+        }
     };
     (0..count).map(client).collect()
 }
@@ -55,9 +71,14 @@ impl Settings {
         let history = self.folder.join(format!("history-{}-{life}", self.seed));
         let seed = self.seed.wrapping_add((life as u64) << 48);
         let mut command = Command::new(std::env::current_exe().expect("this program's path"));
-        command.args(["contend", "--seed", &seed.to_string(), "--history"]).arg(&history);
+        command
+            .args(["contend", "--seed", &seed.to_string(), "--history"])
+            .arg(&history);
         command.args(&self.arguments);
-        (Process::spawn(&command, &history.with_extension("log")), history)
+        (
+            Process::spawn(&command, &history.with_extension("log")),
+            history,
+        )
     }
 }
 
@@ -71,11 +92,18 @@ impl Client {
     }
 
     pub fn assert_alive(&mut self) {
-        assert!(self.process.exit_code().is_none(), "a client failed: {}", self.process.output());
+        assert!(
+            self.process.exit_code().is_none(),
+            "a client failed: {}",
+            self.process.output()
+        );
     }
 
     pub fn entries(&self) -> Vec<Entry> {
-        self.histories.iter().flat_map(|path| history::parse(&read(path))).collect()
+        self.histories
+            .iter()
+            .flat_map(|path| history::parse(&read(path)))
+            .collect()
     }
 
     /// The end of the running process's history.

@@ -29,12 +29,32 @@ struct Workload {
 }
 
 const BUSY_WORKLOADS: [Workload; 3] = [
-    Workload { prefix: "hot", names: 1, tasks: 2, longest_hold: 0.002 },
-    Workload { prefix: "wide", names: 48, tasks: 10, longest_hold: 0.0 },
-    Workload { prefix: "brief", names: 6, tasks: 3, longest_hold: 0.1 },
+    Workload {
+        prefix: "hot",
+        names: 1,
+        tasks: 2,
+        longest_hold: 0.002,
+    },
+    Workload {
+        prefix: "wide",
+        names: 48,
+        tasks: 10,
+        longest_hold: 0.0,
+    },
+    Workload {
+        prefix: "brief",
+        names: 6,
+        tasks: 3,
+        longest_hold: 0.1,
+    },
 ];
 /// Holds that outlast a lease, so that they depend on renewals.
-const SLOW_WORKLOAD: Workload = Workload { prefix: "long", names: 12, tasks: 5, longest_hold: 1.8 };
+const SLOW_WORKLOAD: Workload = Workload {
+    prefix: "long",
+    names: 12,
+    tasks: 5,
+    longest_hold: 1.8,
+};
 
 #[derive(clap::Args)]
 pub struct Orders {
@@ -81,11 +101,19 @@ pub fn run(orders: Orders) {
         0 => tokio::runtime::Builder::new_current_thread(),
         _ => tokio::runtime::Builder::new_multi_thread(),
     };
-    runtime.worker_threads(2).enable_all().build().expect("a runtime").block_on(contend(orders));
+    runtime
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .expect("a runtime")
+        .block_on(contend(orders));
 }
 
 async fn contend(orders: Orders) {
-    let history = File::options().create(true).append(true).open(&orders.history);
+    let history = File::options()
+        .create(true)
+        .append(true)
+        .open(&orders.history);
     let contender = Arc::new(Contender {
         locks: connect(&orders).await,
         history: history.expect("open the history"),
@@ -95,10 +123,18 @@ async fn contend(orders: Orders) {
     });
     let mut random = StdRng::seed_from_u64(contender.orders.seed);
     let mut tasks = tokio::task::JoinSet::new();
-    let busy: &[Workload] = if contender.orders.slow { &[] } else { &BUSY_WORKLOADS };
+    let busy: &[Workload] = if contender.orders.slow {
+        &[]
+    } else {
+        &BUSY_WORKLOADS
+    };
     for workload in busy.iter().chain([&SLOW_WORKLOAD]) {
         for _ in 0..workload.tasks {
-            tasks.spawn(contender.clone().work(workload, StdRng::from_rng(&mut random)));
+            tasks.spawn(
+                contender
+                    .clone()
+                    .work(workload, StdRng::from_rng(&mut random)),
+            );
         }
     }
     contender.await_file(STOP).await;
@@ -137,7 +173,11 @@ impl Contender {
     async fn work(self: Arc<Self>, workload: &'static Workload, mut random: StdRng) {
         let longest_hold = self.orders.lease().mul_f64(workload.longest_hold);
         while !self.stopping.load(Relaxed) {
-            let name = format!("{}:{}", workload.prefix, random.random_range(0..workload.names));
+            let name = format!(
+                "{}:{}",
+                workload.prefix,
+                random.random_range(0..workload.names)
+            );
             let asked = history::now();
             let outcome = match self.acquire(&name, &mut random).await {
                 Ok(guard) => {
@@ -163,7 +203,11 @@ impl Contender {
 
     async fn acquire(&self, name: &str, random: &mut StdRng) -> Result<Guard, Error> {
         let is_short = self.orders.mixed_leases && random.random_bool(0.5);
-        let lease = if is_short { self.orders.lease() / 2 } else { self.orders.lease() };
+        let lease = if is_short {
+            self.orders.lease() / 2
+        } else {
+            self.orders.lease()
+        };
         let locks = match random.random_bool(0.1) {
             true => self.locks.with_fixed_lease(lease),
             false => self.locks.with_lease(lease),
@@ -173,7 +217,9 @@ impl Contender {
             0..4 => locks.acquire(name).await,
             4..6 => locks.acquire_within(name, limit).await,
             6..9 => locks.try_acquire(name).await,
-            _ => timeout(limit / 64, locks.acquire(name)).await.unwrap_or(Err(Error::Busy)),
+            _ => timeout(limit / 64, locks.acquire(name))
+                .await
+                .unwrap_or(Err(Error::Busy)),
         }
     }
 
@@ -184,7 +230,13 @@ impl Contender {
             let now = history::now();
             let valid_until = self.epoch.0 + (guard.valid_until() - self.epoch.1).as_nanos() as u64;
             let (name, token) = (guard.name().to_owned(), guard.token().get());
-            self.write(Entry::Hold(Hold { name, token, asked, from, until: now.min(valid_until) }));
+            self.write(Entry::Hold(Hold {
+                name,
+                token,
+                asked,
+                from,
+                until: now.min(valid_until),
+            }));
             if began.elapsed() >= length || !guard.is_held() || self.stopping.load(Relaxed) {
                 return;
             }
@@ -201,7 +253,10 @@ impl Contender {
                 // A queue lapses 3 s after the last sign of a waiter.
                 sleep(self.orders.lease() + Duration::from_secs(3)).await;
                 let outlived_lease = !self.is_free(&name).await;
-                self.write(Entry::Leftover { name, outlived_lease });
+                self.write(Entry::Leftover {
+                    name,
+                    outlived_lease,
+                });
             }
         }
         self.write(Entry::Audited);
@@ -224,7 +279,9 @@ impl Contender {
 
     /// Unbuffered, so that a kill loses nothing.
     fn write(&self, entry: Entry) {
-        (&self.history).write_all(format!("{entry}\n").as_bytes()).expect("write the history");
+        (&self.history)
+            .write_all(format!("{entry}\n").as_bytes())
+            .expect("write the history");
     }
 }
 
@@ -232,7 +289,9 @@ async fn end(guard: Guard, random: &mut StdRng) -> Result<(), Error> {
     match random.random_range(0..10) {
         0..5 => guard.release().await,
         5..7 => guard.run(async {}).await,
-        7 => timeout(Duration::ZERO, guard.release()).await.unwrap_or(Ok(())),
+        7 => timeout(Duration::ZERO, guard.release())
+            .await
+            .unwrap_or(Ok(())),
         _ => {
             drop(guard);
             Ok(())

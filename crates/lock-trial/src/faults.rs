@@ -33,7 +33,12 @@ struct Injector<'a> {
 /// Returns a description of each fault that struck, once all of them have ended.
 pub fn inject(schedule: Vec<Event>, backend: &mut Backend, clients: &mut [Client]) -> Vec<String> {
     let began = Instant::now();
-    let mut injector = Injector { backend, clients, repairs: Vec::new(), away: HashSet::new() };
+    let mut injector = Injector {
+        backend,
+        clients,
+        repairs: Vec::new(),
+        away: HashSet::new(),
+    };
     let mut struck = Vec::new();
     for event in schedule {
         injector.repair_until(began + event.at);
@@ -59,7 +64,14 @@ fn describe(trap: &Trap) -> String {
         Mishap::Drop => "Drop",
         Mishap::Cut => "Cut",
     };
-    format!("{verb}{}", if trap.direction == Direction::Request { "Request" } else { "Reply" })
+    format!(
+        "{verb}{}",
+        if trap.direction == Direction::Request {
+            "Request"
+        } else {
+            "Reply"
+        }
+    )
 }
 
 impl Injector<'_> {
@@ -72,12 +84,19 @@ impl Injector<'_> {
                 let proxies = &self.clients[client].proxies;
                 // One server, or several, as when the client's own link fails.
                 let count = 1 + event.server / proxies.len() % proxies.len();
-                let chosen = proxies.iter().cycle().skip(event.server % proxies.len()).take(count);
+                let chosen = proxies
+                    .iter()
+                    .cycle()
+                    .skip(event.server % proxies.len())
+                    .take(count);
                 chosen.for_each(|proxy| proxy.set_trap(trap.clone()));
                 return None;
             }
             Fault::LoseWakeUps => {
-                self.clients[client].proxies.iter().for_each(Proxy::swallow_messages);
+                self.clients[client]
+                    .proxies
+                    .iter()
+                    .for_each(Proxy::swallow_messages);
                 self.repairs.push((end, Repair::Reconnect(client)));
                 return None;
             }
@@ -116,7 +135,8 @@ impl Injector<'_> {
                 let lock =
                     format!("SELECT token FROM rushgate_locks WHERE name = '{name}' FOR UPDATE");
                 let transaction = database.open_transaction(&self.backend.urls[0], &lock);
-                self.repairs.push((end + event.length, Repair::EndTransaction(transaction)));
+                self.repairs
+                    .push((end + event.length, Repair::EndTransaction(transaction)));
             }
         }
         Some(())
@@ -133,12 +153,14 @@ impl Injector<'_> {
                     self.pause((node + offset) % servers, end + Duration::from_millis(400));
                 }
             }
-            Fault::PauseReplicas => {
-                self.with_role("slave").into_iter().for_each(|it| self.pause(it, end))
-            }
-            Fault::PauseCommands => {
-                self.command(node, &["CLIENT", "PAUSE", &event.length.as_millis().to_string()])?
-            }
+            Fault::PauseReplicas => self
+                .with_role("slave")
+                .into_iter()
+                .for_each(|it| self.pause(it, end)),
+            Fault::PauseCommands => self.command(
+                node,
+                &["CLIENT", "PAUSE", &event.length.as_millis().to_string()],
+            )?,
             Fault::RestartServer => self.restart_empty(self.choose(0..servers, event)?),
             Fault::RestartMaster => {
                 self.restart_empty(self.choose(self.with_role("master"), event)?)
@@ -162,7 +184,9 @@ impl Injector<'_> {
             Fault::LoseMaster => {
                 let master = self.choose(self.with_role("master"), event)?;
                 let thaw = Instant::now() + Duration::from_millis(400);
-                self.with_role("slave").into_iter().for_each(|replica| self.pause(replica, thaw));
+                self.with_role("slave")
+                    .into_iter()
+                    .for_each(|replica| self.pause(replica, thaw));
                 self.command(master, &["CLIENT", "KILL", "TYPE", "replica"]);
                 sleep(Duration::from_millis(300));
                 self.stop(master, long_end);
@@ -173,7 +197,10 @@ impl Injector<'_> {
     }
 
     fn choose(&self, servers: impl IntoIterator<Item = usize>, event: &Event) -> Option<usize> {
-        let present: Vec<_> = servers.into_iter().filter(|it| !self.away.contains(it)).collect();
+        let present: Vec<_> = servers
+            .into_iter()
+            .filter(|it| !self.away.contains(it))
+            .collect();
         present.get(event.server % present.len().max(1)).copied()
     }
 
@@ -182,11 +209,17 @@ impl Injector<'_> {
             let answer = self.backend.redis[node].try_cli(&["ROLE"]);
             answer.is_some_and(|answer| answer.starts_with(role))
         };
-        (0..self.backend.data_nodes).filter(|it| !self.away.contains(it)).filter(has_role).collect()
+        (0..self.backend.data_nodes)
+            .filter(|it| !self.away.contains(it))
+            .filter(has_role)
+            .collect()
     }
 
     fn command(&self, server: usize, command: &[&str]) -> Option<()> {
-        self.backend.redis[server].try_cli(command).filter(|answer| answer == "OK").map(drop)
+        self.backend.redis[server]
+            .try_cli(command)
+            .filter(|answer| answer == "OK")
+            .map(drop)
     }
 
     fn pause(&mut self, server: usize, end: Instant) {
@@ -233,6 +266,9 @@ impl Injector<'_> {
     }
 
     fn database(&mut self) -> &mut DatabaseServer {
-        self.backend.database.as_mut().expect("a database was struck")
+        self.backend
+            .database
+            .as_mut()
+            .expect("a database was struck")
     }
 }

@@ -43,12 +43,21 @@ pub enum Entry {
 impl fmt::Display for Entry {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Hold(Hold { name, token, asked, from, until }) => {
+            Self::Hold(Hold {
+                name,
+                token,
+                asked,
+                from,
+                until,
+            }) => {
                 write!(formatter, "hold {name} {token} {asked} {from} {until}")
             }
             Self::Failure(time) => write!(formatter, "failure {time}"),
             Self::Idle => write!(formatter, "idle"),
-            Self::Leftover { name, outlived_lease } => {
+            Self::Leftover {
+                name,
+                outlived_lease,
+            } => {
                 write!(formatter, "leftover {name} {outlived_lease}")
             }
             Self::Audited => write!(formatter, "audited"),
@@ -58,8 +67,12 @@ impl fmt::Display for Entry {
 
 /// The entries of a file. A process that was killed may have left half a line at its end.
 pub fn parse(file: &str) -> Vec<Entry> {
-    let lines = file.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
-    lines.map(|line| parse_line(line).unwrap_or_else(|| panic!("a bad line: {line}"))).collect()
+    let lines = file
+        .split_inclusive('\n')
+        .filter_map(|line| line.strip_suffix('\n'));
+    lines
+        .map(|line| parse_line(line).unwrap_or_else(|| panic!("a bad line: {line}")))
+        .collect()
 }
 
 fn parse_line(line: &str) -> Option<Entry> {
@@ -73,9 +86,10 @@ fn parse_line(line: &str) -> Option<Entry> {
         }),
         ["failure", time] => Entry::Failure(time.parse().ok()?),
         ["idle"] => Entry::Idle,
-        ["leftover", name, outlived_lease] => {
-            Entry::Leftover { name: name.to_owned(), outlived_lease: outlived_lease.parse().ok()? }
-        }
+        ["leftover", name, outlived_lease] => Entry::Leftover {
+            name: name.to_owned(),
+            outlived_lease: outlived_lease.parse().ok()?,
+        },
         ["audited"] => Entry::Audited,
         _ => return None,
     })

@@ -69,9 +69,17 @@ fn main() -> ExitCode {
     let seeds = options.seed.unwrap_or_else(|| rand::random::<u32>().into())..;
     for (number, (seed, &kind)) in seeds.zip(kinds.iter().cycle()).enumerate() {
         let outcome = round::run(kind, seed, Duration::from_secs(options.seconds));
-        println!("seed {seed}, {kind}: {} faults, {} grants", outcome.faults.len(), outcome.grants);
+        println!(
+            "seed {seed}, {kind}: {} faults, {} grants",
+            outcome.faults.len(),
+            outcome.grants
+        );
         if !outcome.findings.is_empty() {
-            outcome.findings.iter().take(10).for_each(|finding| println!("  {finding}"));
+            outcome
+                .findings
+                .iter()
+                .take(10)
+                .for_each(|finding| println!("  {finding}"));
             println!(
                 "BROKEN. Replay this schedule with: scripts/lock-trial --backend {kind} --seed \
                  {seed} --seconds {} --faults 1 --grants 0",
@@ -87,7 +95,9 @@ fn main() -> ExitCode {
         }
         let struck: usize = faults.values().sum();
         if number + 1 >= kinds.len() && struck >= options.faults && grants >= options.grants {
-            faults.iter().for_each(|(fault, count)| println!("{count:>6}  {fault}"));
+            faults
+                .iter()
+                .for_each(|(fault, count)| println!("{count:>6}  {fault}"));
             let seconds = began.elapsed().as_secs();
             println!("Clean: {struck} faults and {grants} grants in {seconds} s.");
             return ExitCode::SUCCESS;

@@ -65,10 +65,14 @@ pub fn plan(shape: Shape, seed: u64, length: Duration) -> Vec<Event> {
         }
     };
     let client_faults = [Fault::PauseClient, Fault::PauseClient, Fault::KillClient];
-    add(Duration::from_millis(1200), &|random| client_faults.choose(random).expect("some").clone());
+    add(Duration::from_millis(1200), &|random| {
+        client_faults.choose(random).expect("some").clone()
+    });
     if !menu.is_empty() {
         // Often enough to overlap, and seldom enough that locks are held when the next one comes.
-        add(Duration::from_millis(1700), &|random| menu.choose(random).expect("some").clone());
+        add(Duration::from_millis(1700), &|random| {
+            menu.choose(random).expect("some").clone()
+        });
         let gap = if shape == Shape::Database { 250 } else { 110 };
         add(Duration::from_millis(gap), &message_fault);
     }
@@ -86,7 +90,11 @@ fn fault_length(random: &mut StdRng) -> Duration {
 }
 
 fn message_fault(random: &mut StdRng) -> Fault {
-    let direction = if random.random() { Direction::Request } else { Direction::Reply };
+    let direction = if random.random() {
+        Direction::Request
+    } else {
+        Direction::Reply
+    };
     let mishap = match random.random_range(0..20) {
         0 => return Fault::LoseWakeUps,
         1 => return Fault::CutOffClient,
@@ -95,7 +103,11 @@ fn message_fault(random: &mut StdRng) -> Fault {
         9..15 if direction == Direction::Request => Mishap::Straggle(fault_length(random)),
         _ => Mishap::Delay(fault_length(random)),
     };
-    Fault::Message(Trap { direction, text: String::new(), mishap })
+    Fault::Message(Trap {
+        direction,
+        text: String::new(),
+        mishap,
+    })
 }
 
 fn process_faults(shape: Shape) -> Vec<Fault> {
@@ -104,11 +116,30 @@ fn process_faults(shape: Shape) -> Vec<Fault> {
         Shape::Memory | Shape::Sqlite => return Vec::new(),
         Shape::Database => return vec![RestartDatabase, PauseDatabase, LockRow, LockRow, LockRow],
         Shape::Single => vec![RestartServer],
-        Shape::Quorum => vec![PauseMajority, PauseMajority, PauseMajority, WipeServer, StopServer],
+        Shape::Quorum => vec![
+            PauseMajority,
+            PauseMajority,
+            PauseMajority,
+            WipeServer,
+            StopServer,
+        ],
         Shape::Sentinel | Shape::Cluster => {
-            vec![RestartMaster, RestartMaster, PauseReplicas, StopServer, ForceFailover, LoseMaster]
+            vec![
+                RestartMaster,
+                RestartMaster,
+                PauseReplicas,
+                StopServer,
+                ForceFailover,
+                LoseMaster,
+            ]
         }
     };
-    faults.extend([PauseServer, PauseCommands, RestartServer, RestartFromSnapshot, FlushScripts]);
+    faults.extend([
+        PauseServer,
+        PauseCommands,
+        RestartServer,
+        RestartFromSnapshot,
+        FlushScripts,
+    ]);
     faults
 }

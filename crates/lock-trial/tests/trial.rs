@@ -8,7 +8,10 @@ fn round(backend: &str) {
     trial.args(["--seed=1", "--seconds=6", "--faults=1", "--grants=0"]);
     let output = trial.output().expect("start the trial");
     let report = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && report.contains("Clean"), "{report}");
+    assert!(
+        output.status.success() && report.contains("Clean"),
+        "{report}"
+    );
 }
 
 macro_rules! rounds {

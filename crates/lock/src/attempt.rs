@@ -28,7 +28,9 @@ impl Wait {
         if limit.is_zero() {
             return Self::No;
         }
-        Instant::now().checked_add(limit).map_or(Self::Forever, Self::Until)
+        Instant::now()
+            .checked_add(limit)
+            .map_or(Self::Forever, Self::Until)
     }
 
     pub fn deadline(self) -> Option<Instant> {
@@ -40,11 +42,13 @@ impl Wait {
     }
 
     fn outlasts(self, delay: Duration) -> bool {
-        self.deadline().is_none_or(|deadline| deadline.duration_since(Instant::now()) > delay)
+        self.deadline()
+            .is_none_or(|deadline| deadline.duration_since(Instant::now()) > delay)
     }
 
     fn is_over(self) -> bool {
-        self.deadline().is_some_and(|deadline| deadline <= Instant::now())
+        self.deadline()
+            .is_some_and(|deadline| deadline <= Instant::now())
     }
 }
 
@@ -129,7 +133,11 @@ impl<'a> Attempt<'a> {
         let mut sent = self.claim.since;
         let mut next = match self.wait {
             _ if !client.backend.has_queue() && client.lines.length(&self.claim.name) > 0 => {
-                self.park(Pause { until: sent, only_if_first: true }).await?
+                self.park(Pause {
+                    until: sent,
+                    only_if_first: true,
+                })
+                .await?
             }
             Wait::No => Next::Ask(Request::Try),
             _ => Next::Ask(Request::Join),
@@ -153,13 +161,20 @@ impl<'a> Attempt<'a> {
                 Reply::Granted { token, kept_place } if sent.elapsed() < self.claim.validity() => {
                     self.claim.may_have_queued &= left_traces_before;
                     self.check_place(request, kept_place);
-                    Next::Hold(Grant { token, counted_from: sent })
+                    Next::Hold(Grant {
+                        token,
+                        counted_from: sent,
+                    })
                 }
                 Reply::Busy { .. } if request == Request::Try => {
                     self.left_traces = left_traces_before;
                     return Err(Error::Busy);
                 }
-                Reply::Busy { retry_in, wake, kept_place } => {
+                Reply::Busy {
+                    retry_in,
+                    wake,
+                    kept_place,
+                } => {
                     self.failing_since = None;
                     self.check_place(request, kept_place);
                     #[cfg(feature = "redis")]
@@ -205,11 +220,17 @@ impl<'a> Attempt<'a> {
             // A release just before this waiter is in line would wake nobody, so it looks again.
             _ if self.place.is_none() && !self.client.backend.has_queue() => (Duration::ZERO, true),
             Wake::Pushed => (retry_in, true),
-            Wake::Polled => (retry_in.min(Duration::from_millis(1) + polled_for / 4), true),
+            Wake::Polled => (
+                retry_in.min(Duration::from_millis(1) + polled_for / 4),
+                true,
+            ),
             #[cfg(feature = "redis")]
             Wake::Partial => (retry_in, false),
         };
-        Pause { until: now + delay, only_if_first }
+        Pause {
+            until: now + delay,
+            only_if_first,
+        }
     }
 
     /// Waits in line for a reason to ask again.
@@ -230,12 +251,17 @@ impl<'a> Attempt<'a> {
             match signal {
                 // The hand-over came after the claim began, so counting from then is safe. Over a
                 // newer connection it may be from a server that has restarted and has to sit out.
-                Some(Signal::Granted { token, connected_at })
-                    if self.accepts_outright
-                        && connected_at <= claim.since
-                        && claim.since.elapsed() < claim.lease() / 8 =>
+                Some(Signal::Granted {
+                    token,
+                    connected_at,
+                }) if self.accepts_outright
+                    && connected_at <= claim.since
+                    && claim.since.elapsed() < claim.lease() / 8 =>
                 {
-                    return Ok(Next::Hold(Grant { token, counted_from: claim.since }));
+                    return Ok(Next::Hold(Grant {
+                        token,
+                        counted_from: claim.since,
+                    }));
                 }
                 Some(Signal::Turn | Signal::Granted { .. }) => {
                     return Ok(Next::Ask(Request::Return));
@@ -256,7 +282,10 @@ impl<'a> Attempt<'a> {
     fn bear(&mut self, sent: Instant, reply: Reply) -> Result<Duration, Error> {
         let error = match reply {
             Reply::Failed(error) => error,
-            _ => Arc::new(Error::unreachable("the lock", "the grant took longer than the lease")),
+            _ => Arc::new(Error::unreachable(
+                "the lock",
+                "the grant took longer than the lease",
+            )),
         };
         let since = *self.failing_since.get_or_insert(sent);
         if let Some(place) = &self.place {

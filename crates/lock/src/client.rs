@@ -26,7 +26,13 @@ impl Client {
         watchdogs: Watchdogs,
         max_lease: Duration,
     ) -> Arc<Self> {
-        Arc::new(Self { backend, lines, watchdogs, max_lease, next_serial: AtomicU64::new(1) })
+        Arc::new(Self {
+            backend,
+            lines,
+            watchdogs,
+            max_lease,
+            next_serial: AtomicU64::new(1),
+        })
     }
 
     pub fn claim(&self, name: &str, lease: Duration) -> Claim {

@@ -56,6 +56,9 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn unreachable(server: impl ToString, cause: impl ToString) -> Self {
-        Self::Unreachable { server: server.to_string(), cause: cause.to_string() }
+        Self::Unreachable {
+            server: server.to_string(),
+            cause: cause.to_string(),
+        }
     }
 }

@@ -65,7 +65,11 @@ struct Answer {
 
 impl Guard {
     pub(crate) fn new(client: Arc<Client>, hold: Arc<Hold>) -> Self {
-        Self { client, hold, on_drop: OnDrop::Leave }
+        Self {
+            client,
+            hold,
+            on_drop: OnDrop::Leave,
+        }
     }
 
     /// The lock's name.
@@ -216,7 +220,11 @@ impl Guard {
         if matches!(self.on_drop, OnDrop::Nothing) {
             return Ending::Released;
         }
-        let patience = if confirm_first { RELEASE_PATIENCE } else { patience };
+        let patience = if confirm_first {
+            RELEASE_PATIENCE
+        } else {
+            patience
+        };
         let answer = match self.insist(Request::Release, patience).await {
             Ok(answer) => answer,
             Err(error) if confirm_first => return Ending::Confirmed(error),
@@ -241,10 +249,17 @@ impl Guard {
                 Reply::Failed(error) => error,
                 reply => {
                     let held = matches!(reply, Reply::Done);
-                    return Ok(Answer { held, repeated: failing_since.is_some() });
+                    return Ok(Answer {
+                        held,
+                        repeated: failing_since.is_some(),
+                    });
                 }
             };
-            if failing_since.get_or_insert_with(tokio::time::Instant::now).elapsed() >= patience {
+            if failing_since
+                .get_or_insert_with(tokio::time::Instant::now)
+                .elapsed()
+                >= patience
+            {
                 return Err(Error::clone(&error));
             }
             sleep(RETRY).await;
@@ -275,7 +290,9 @@ impl Drop for Guard {
 impl fmt::Debug for Guard {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Guard");
-        fields.field("name", &self.name()).field("token", &self.token());
+        fields
+            .field("name", &self.name())
+            .field("token", &self.token());
         fields.field("held", &self.is_held()).finish()
     }
 }

@@ -41,7 +41,11 @@ impl Hold {
     pub fn new(claim: Claim, grant: &Grant, renewed: bool, watchdog: Arc<Watchdog>) -> Self {
         let fixed_end = (!renewed).then(|| grant.counted_from + claim.lease());
         let valid_until = grant.counted_from + claim.validity();
-        let state = Mutex::new(State { valid_until, refused: false, guards: 1 });
+        let state = Mutex::new(State {
+            valid_until,
+            refused: false,
+            guards: 1,
+        });
         Self {
             claim,
             token: grant.token,
@@ -67,12 +71,16 @@ impl Hold {
             Some(end) => end.duration_since(Instant::now()).as_millis() as u32 + 1,
             None => self.claim.lease_ms,
         };
-        Request::Renew { lease_ms, token: self.token }
+        Request::Renew {
+            lease_ms,
+            token: self.token,
+        }
     }
 
     /// When to renew, given when the last successful request was sent.
     pub fn next_renewal(&self, sent: Instant) -> Instant {
-        self.fixed_end.unwrap_or(sent + self.claim.lease() / RENEWALS_PER_LEASE)
+        self.fixed_end
+            .unwrap_or(sent + self.claim.lease() / RENEWALS_PER_LEASE)
     }
 
     /// Records a renewal that was sent at `sent`. One that comes too late changes nothing.

@@ -1,7 +1,10 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 
-#[cfg(all(feature = "sql", not(any(feature = "mysql", feature = "postgres", feature = "sqlite"))))]
+#[cfg(all(
+    feature = "sql",
+    not(any(feature = "mysql", feature = "postgres", feature = "sqlite"))
+))]
 compile_error!("turn on the feature mysql, postgres or sqlite, not sql alone");
 
 mod attempt;

@@ -59,13 +59,25 @@ impl Lines {
     pub fn join(&self, claim: &Claim) -> Place<'_> {
         let (sender, signals) = unbounded_channel();
         let mut state = self.0.lock();
-        state.lines.entry(claim.name.clone()).or_default().insert(claim.serial);
+        state
+            .lines
+            .entry(claim.name.clone())
+            .or_default()
+            .insert(claim.serial);
         state.waiters.insert(claim.serial, sender);
-        let early = state.early.iter().position(|(serial, _)| *serial == claim.serial);
+        let early = state
+            .early
+            .iter()
+            .position(|(serial, _)| *serial == claim.serial);
         if let Some((serial, signal)) = early.and_then(|index| state.early.remove(index)) {
             state.send(serial, signal);
         }
-        Place { lines: self, name: claim.name.clone(), serial: claim.serial, signals }
+        Place {
+            lines: self,
+            name: claim.name.clone(),
+            serial: claim.serial,
+            signals,
+        }
     }
 
     pub fn length(&self, name: &str) -> usize {
@@ -125,7 +137,10 @@ impl Place<'_> {
     }
 
     pub async fn signal(&mut self) -> Signal {
-        self.signals.recv().await.expect("the line keeps the sender until the place is dropped")
+        self.signals
+            .recv()
+            .await
+            .expect("the line keeps the sender until the place is dropped")
     }
 
     pub fn tell_those_behind(&self, signal: &Signal) {
@@ -138,10 +153,17 @@ impl Place<'_> {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let Self { lines, name, serial, .. } = &*self;
+        let Self {
+            lines,
+            name,
+            serial,
+            ..
+        } = &*self;
         let mut state = lines.0.lock();
         state.waiters.remove(serial);
-        let Some(line) = state.lines.get_mut(name) else { return };
+        let Some(line) = state.lines.get_mut(name) else {
+            return;
+        };
         line.remove(serial);
         match line.first().copied() {
             None => drop(state.lines.remove(name)),

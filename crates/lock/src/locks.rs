@@ -50,7 +50,13 @@ pub struct Locks {
 impl Locks {
     pub(crate) fn new(client: Arc<Client>) -> Self {
         let lease = DEFAULT_LEASE.min(client.max_lease);
-        Self { client, owner: None, lease, renewed: true, patience: None }
+        Self {
+            client,
+            owner: None,
+            lease,
+            renewed: true,
+            patience: None,
+        }
     }
 
     /// Locks that are shared by this handle and its clones, and by nobody else.
@@ -83,7 +89,11 @@ impl Locks {
     /// ```
     #[must_use]
     pub fn with_lease(&self, lease: Duration) -> Self {
-        Self { lease, renewed: true, ..self.clone() }
+        Self {
+            lease,
+            renewed: true,
+            ..self.clone()
+        }
     }
 
     /// A handle whose locks have this lease and are never renewed.
@@ -99,7 +109,11 @@ impl Locks {
     /// ```
     #[must_use]
     pub fn with_fixed_lease(&self, lease: Duration) -> Self {
-        Self { lease, renewed: false, ..self.clone() }
+        Self {
+            lease,
+            renewed: false,
+            ..self.clone()
+        }
     }
 
     /// The lease of this handle's locks.
@@ -124,7 +138,10 @@ impl Locks {
     /// ```
     #[must_use]
     pub fn with_patience(&self, patience: Duration) -> Self {
-        Self { patience: Some(patience), ..self.clone() }
+        Self {
+            patience: Some(patience),
+            ..self.clone()
+        }
     }
 
     /// Waits for the lock for as long as it is busy, or a server sits out. An outage that outlasts
@@ -238,8 +255,9 @@ impl Locks {
             Wait::Forever => LONG_PATIENCE,
             _ => SHORT_PATIENCE,
         });
-        let grant =
-            Attempt::new(&self.client, &mut claim, wait, patience, self.renewed).run().await?;
+        let grant = Attempt::new(&self.client, &mut claim, wait, patience, self.renewed)
+            .run()
+            .await?;
         let watchdog = self.client.watchdogs.current();
         let hold = Arc::new(Hold::new(claim, &grant, self.renewed, watchdog));
         hold.watchdog.watch(&self.client, &hold, grant.counted_from);
@@ -250,7 +268,10 @@ impl Locks {
 impl fmt::Debug for Locks {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Locks");
-        fields.field("lease", &self.lease).field("renewed", &self.renewed).finish_non_exhaustive()
+        fields
+            .field("lease", &self.lease)
+            .field("renewed", &self.renewed)
+            .finish_non_exhaustive()
     }
 }
 

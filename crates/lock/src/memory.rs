@@ -26,8 +26,14 @@ struct Lease {
 impl Memory {
     pub fn new() -> Self {
         // Starting from the clock makes tokens rise across restarts of the process.
-        let last_token = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-        Self(Mutex::new(State { leases: HashMap::new(), last_token }))
+        let last_token = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_micros() as u64;
+        Self(Mutex::new(State {
+            leases: HashMap::new(),
+            last_token,
+        }))
     }
 
     pub fn apply(&self, request: Request, claim: &Claim) -> Reply {
@@ -48,14 +54,24 @@ impl Memory {
             (Request::Release | Request::Renew { .. }, _) => Reply::NotHeld,
             (_, Some(lease)) if lease.ends > now => {
                 let retry_in = POLL.min(lease.ends - now);
-                Reply::Busy { retry_in, wake: Wake::Pushed, kept_place: true }
+                Reply::Busy {
+                    retry_in,
+                    wake: Wake::Pushed,
+                    kept_place: true,
+                }
             }
             _ => {
-                let lease =
-                    Lease { serial: claim.serial, ends: now + claim.lease(), broken: false };
+                let lease = Lease {
+                    serial: claim.serial,
+                    ends: now + claim.lease(),
+                    broken: false,
+                };
                 state.leases.insert(claim.name.clone(), lease);
                 state.last_token += 1;
-                Reply::Granted { token: state.last_token, kept_place: true }
+                Reply::Granted {
+                    token: state.last_token,
+                    kept_place: true,
+                }
             }
         }
     }
@@ -63,15 +79,19 @@ impl Memory {
     pub fn inspect(&self, name: &str, and_break: bool) -> Status {
         let mut state = self.0.lock();
         let now = Instant::now();
-        let holder = state.leases.get_mut(name).filter(|lease| lease.ends > now).map(|lease| {
-            lease.broken |= and_break;
-            Holder {
-                id: lease.serial.to_string(),
-                time_left: Some(lease.ends - now),
-                broken: lease.broken,
-                foreign: false,
-            }
-        });
+        let holder = state
+            .leases
+            .get_mut(name)
+            .filter(|lease| lease.ends > now)
+            .map(|lease| {
+                lease.broken |= and_break;
+                Holder {
+                    id: lease.serial.to_string(),
+                    time_left: Some(lease.ends - now),
+                    broken: lease.broken,
+                    foreign: false,
+                }
+            });
         Status { holder, waiters: 0 }
     }
 }

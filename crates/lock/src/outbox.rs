@@ -30,7 +30,13 @@ pub(crate) struct Call {
 
 impl Call {
     fn without_caller(request: Request, claim: Claim) -> Self {
-        Self { request, claim, floor: 0, caller: None, resend_until: None }
+        Self {
+            request,
+            claim,
+            floor: 0,
+            caller: None,
+            resend_until: None,
+        }
     }
 
     /// Whether this would take a lock for a caller that has gone.
@@ -47,7 +53,9 @@ impl Future for Pending {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Reply> {
         let gone = |_| Error::unreachable("the lock's connection", "its task has ended").into();
-        Pin::new(&mut self.0).poll(context).map(|reply| reply.unwrap_or_else(gone))
+        Pin::new(&mut self.0)
+            .poll(context)
+            .map(|reply| reply.unwrap_or_else(gone))
     }
 }
 
@@ -77,7 +85,10 @@ impl Queue {
 
     fn resend(&mut self) -> bool {
         let count = self.unreleased.len();
-        self.unreleased.drain(..).rev().for_each(|call| self.calls.push_front(call));
+        self.unreleased
+            .drain(..)
+            .rev()
+            .for_each(|call| self.calls.push_front(call));
         self.queued += count as u64;
         count > 0
     }
@@ -107,7 +118,13 @@ impl Lane {
     pub fn ask(&self, request: Request, claim: &Claim, floor: u64) -> Pending {
         let (caller, reply) = oneshot::channel();
         let (claim, caller) = (claim.clone(), Some(caller));
-        self.push(Call { request, claim, floor, caller, resend_until: None });
+        self.push(Call {
+            request,
+            claim,
+            floor,
+            caller,
+            resend_until: None,
+        });
         Pending(reply)
     }
 
@@ -203,7 +220,10 @@ impl Outbox {
     /// lease would have ended.
     pub fn answer(&self, mut call: Call, reply: Reply) {
         let failed = matches!(reply, Reply::Failed(_));
-        let delivered = call.caller.take().is_some_and(|caller| caller.send(reply).is_ok());
+        let delivered = call
+            .caller
+            .take()
+            .is_some_and(|caller| caller.send(reply).is_ok());
         if call.request == Request::Release && failed && !delivered {
             let (now, unreleased) = (Instant::now(), &mut self.0.queue.lock().unreleased);
             let until = *call.resend_until.get_or_insert(now + call.claim.lease());
@@ -217,7 +237,10 @@ impl Outbox {
     /// Queues a release of the courier's own.
     #[cfg(feature = "redis")]
     pub fn release(&self, claim: Claim) {
-        self.0.queue.lock().push(Call::without_caller(Request::Release, claim));
+        self.0
+            .queue
+            .lock()
+            .push(Call::without_caller(Request::Release, claim));
     }
 
     /// Fails these calls, and those that are queued: they would only wait for the same.
@@ -237,7 +260,10 @@ impl Outbox {
 impl Drop for Outbox {
     /// If the courier panics, callers get an error and do not wait for ever.
     fn drop(&mut self) {
-        let ended = Queue { closed: true, ..Queue::default() };
+        let ended = Queue {
+            closed: true,
+            ..Queue::default()
+        };
         let _unsent = std::mem::replace(&mut *self.0.queue.lock(), ended);
     }
 }

@@ -66,12 +66,18 @@ impl Entries {
     pub async fn enter(&self, locks: &Locks, name: &str, wait: Wait) -> Result<Guard, Error> {
         let entry = self.entry(name);
         let mut known = match wait.deadline() {
-            Some(deadline) => timeout_at(deadline, entry.lock()).await.map_err(|_| Error::Busy)?,
+            Some(deadline) => timeout_at(deadline, entry.lock())
+                .await
+                .map_err(|_| Error::Busy)?,
             None => entry.lock().await,
         };
         if let Some(hold) = known.upgrade().filter(|hold| hold.enter()) {
             let guard = Guard::new(locks.client.clone(), hold);
-            return if guard.is_held() { Ok(guard) } else { Err(Error::Lost) };
+            return if guard.is_held() {
+                Ok(guard)
+            } else {
+                Err(Error::Lost)
+            };
         }
         let guard = locks.take_anew(name, wait).await?;
         *known = Arc::downgrade(&guard.hold);

@@ -71,7 +71,9 @@ impl Guards {
     pub async fn release(self) -> Result<(), Error> {
         let outcomes = join_all(self.0.into_iter().map(Guard::release)).await;
         let errors = outcomes.into_iter().filter_map(Result::err);
-        errors.min_by_key(|error| *error != Error::Lost).map_or(Ok(()), Err)
+        errors
+            .min_by_key(|error| *error != Error::Lost)
+            .map_or(Ok(()), Err)
     }
 }
 
@@ -139,5 +141,8 @@ impl Locks {
 }
 
 fn sorted(names: impl IntoIterator<Item = impl AsRef<str>>) -> BTreeSet<String> {
-    names.into_iter().map(|name| name.as_ref().to_owned()).collect()
+    names
+        .into_iter()
+        .map(|name| name.as_ref().to_owned())
+        .collect()
 }

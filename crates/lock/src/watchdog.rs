@@ -73,7 +73,11 @@ struct State {
 
 impl Watchdog {
     pub fn on(runtime: Handle) -> Arc<Self> {
-        Arc::new(Self { runtime, state: Mutex::default(), wake: Notify::new() })
+        Arc::new(Self {
+            runtime,
+            state: Mutex::default(),
+            wake: Notify::new(),
+        })
     }
 
     pub fn watch(self: &Arc<Self>, client: &Arc<Client>, hold: &Arc<Hold>, granted: Instant) {
@@ -136,9 +140,15 @@ impl Watchdog {
                     state.alarm = None;
                     return;
                 }
-                let next_due = schedule.keys().next().map(|(due, _)| *due).filter(|due| *due > now);
+                let next_due = schedule
+                    .keys()
+                    .next()
+                    .map(|(due, _)| *due)
+                    .filter(|due| *due > now);
                 let latest = now + LONGEST_SLEEP.min(state.last_term);
-                *state.alarm.insert(next_due.map_or(latest, |due| due.min(latest)))
+                *state
+                    .alarm
+                    .insert(next_due.map_or(latest, |due| due.min(latest)))
             };
             tokio::select! {
                 Some(outcome) = renewing.next() => {
@@ -171,11 +181,19 @@ async fn renew(client: &Client, hold: Arc<Hold>) -> Option<Attempted> {
         Reply::Done if !hold.is_guarded() => client.abandon(&hold.claim),
         Reply::Done => {
             hold.extend(sent);
-            return Some(Attempted { next: hold.next_renewal(sent), hold, sent });
+            return Some(Attempted {
+                next: hold.next_renewal(sent),
+                hold,
+                sent,
+            });
         }
         Reply::Failed(error) => {
             tracing::debug!(lock = &*hold.claim.name, %error, "could not renew");
-            return Some(Attempted { next: Instant::now() + RETRY, hold, sent });
+            return Some(Attempted {
+                next: Instant::now() + RETRY,
+                hold,
+                sent,
+            });
         }
         _ => hold.refuse(),
     }

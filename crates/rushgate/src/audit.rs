@@ -55,7 +55,14 @@ async fn check(Args { data, database, .. }: &Args) -> Result<Report> {
 }
 
 pub fn print(report: &Report) {
-    let Report { inventories, orders, held, sold, breaches, findings } = report;
+    let Report {
+        inventories,
+        orders,
+        held,
+        sold,
+        breaches,
+        findings,
+    } = report;
     println!(
         "Recounted {orders} orders in {inventories} inventories: {sold} units sold, {held} held."
     );

@@ -10,7 +10,9 @@ use url::Url;
 pub const DEFAULT_URL: &str = "http://127.0.0.1:7480";
 
 pub fn node_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.with_context(|| format!("expected a node's URL, such as {DEFAULT_URL}"))
 }
 
@@ -24,9 +26,13 @@ impl Node {
     pub fn new(url: Url) -> Result<Self> {
         let http = reqwest::Client::builder().connect_timeout(Duration::from_secs(10));
         // A node closes a connection that has been idle for 30 s.
-        let http =
-            http.read_timeout(Duration::from_secs(60)).pool_idle_timeout(Duration::from_secs(20));
-        Ok(Self { http: http.build()?, url })
+        let http = http
+            .read_timeout(Duration::from_secs(60))
+            .pool_idle_timeout(Duration::from_secs(20));
+        Ok(Self {
+            http: http.build()?,
+            url,
+        })
     }
 
     /// A request to `/v1/` and then `path`, whose parts are escaped.

@@ -18,7 +18,11 @@ pub enum Secret {
 
 impl Secret {
     pub fn variable(self) -> &'static str {
-        ["RUSHGATE_ADMIN_KEY", "RUSHGATE_SHOP_KEY", "RUSHGATE_JWT_SECRET"][self as usize]
+        [
+            "RUSHGATE_ADMIN_KEY",
+            "RUSHGATE_SHOP_KEY",
+            "RUSHGATE_JWT_SECRET",
+        ][self as usize]
     }
 
     fn file(self) -> &'static str {
@@ -33,9 +37,14 @@ impl Secret {
 /// The secret in a variable. An empty one counts as unset.
 pub fn secret_in(variable: &str) -> Result<Option<String>> {
     let value = std::env::var_os(variable).filter(|value| !value.is_empty());
-    let text =
-        value.map(|value| value.into_string().map_err(|_| anyhow!("{variable} is not UTF-8")));
-    text.transpose()?.map(|text| checked(&text, variable)).transpose()
+    let text = value.map(|value| {
+        value
+            .into_string()
+            .map_err(|_| anyhow!("{variable} is not UTF-8"))
+    });
+    text.transpose()?
+        .map(|text| checked(&text, variable))
+        .transpose()
 }
 
 /// Files and mounted secrets usually end in a newline, which no header could carry.
@@ -76,14 +85,21 @@ impl DataDir {
     /// Makes the folder and an empty store, which only their owner can read.
     pub fn create(&self) -> Result<()> {
         let made = self.create_folder().and_then(|()| {
-            File::options().create(true).append(true).mode(0o600).open(self.store_path())
+            File::options()
+                .create(true)
+                .append(true)
+                .mode(0o600)
+                .open(self.store_path())
         });
         made.map(drop)
             .with_context(|| format!("cannot use the data folder {}", self.path.display()))
     }
 
     fn create_folder(&self) -> std::io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.path)
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.path)
     }
 
     pub fn path_of(&self, secret: Secret) -> PathBuf {
@@ -124,10 +140,16 @@ impl DataDir {
                 let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
                 file.write_all(Secret::generate().as_bytes())?;
                 file.as_file().sync_all()?;
-                file.persist_noclobber(self.path_of(secret)).map(drop).map_err(|error| error.error)
+                file.persist_noclobber(self.path_of(secret))
+                    .map(drop)
+                    .map_err(|error| error.error)
             };
             let outcome = write().or_else(|error| {
-                if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
+                if error.kind() == ErrorKind::AlreadyExists {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
             });
             outcome.with_context(|| format!("cannot write {}", self.path_of(secret).display()))?;
         }

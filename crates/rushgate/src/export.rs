@@ -36,13 +36,22 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let key = secret_in(Secret::ShopKey.variable())?
         .map_or_else(|| args.data.require(Secret::AdminKey), Ok)?;
-    let (node, scope) =
-        (Node::new(args.url)?, [("sale", args.sale), ("train", args.train), ("run", args.run)]);
-    let mut response =
-        node.send(node.request(Method::GET, &["export"], &key).query(&scope)).await?;
+    let (node, scope) = (
+        Node::new(args.url)?,
+        [
+            ("sale", args.sale),
+            ("train", args.train),
+            ("run", args.run),
+        ],
+    );
+    let mut response = node
+        .send(node.request(Method::GET, &["export"], &key).query(&scope))
+        .await?;
     let mut output = std::io::stdout();
-    while let Some(chunk) =
-        response.chunk().await.context("the export broke off, so the output is incomplete")?
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .context("the export broke off, so the output is incomplete")?
     {
         match output.write_all(&chunk) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => break,

@@ -12,7 +12,12 @@ use rushgate_lock::{Error, RedisOptions};
 #[derive(clap::Args)]
 pub struct DatabaseFlag {
     /// A sqlite:, mysql:// or postgres:// URL [default: a SQLite file on this host]
-    #[arg(long, env = "RUSHGATE_DATABASE", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "RUSHGATE_DATABASE",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     pub database: Option<String>,
 }
 
@@ -59,7 +64,11 @@ pub struct RedisFlags {
 impl RedisFlags {
     /// The URLs that are not empty.
     pub fn urls(&self) -> Vec<&str> {
-        self.redis.iter().map(String::as_str).filter(|url| !url.is_empty()).collect()
+        self.redis
+            .iter()
+            .map(String::as_str)
+            .filter(|url| !url.is_empty())
+            .collect()
     }
 
     pub fn options(&self) -> Result<RedisOptions, Error> {
@@ -70,7 +79,10 @@ impl RedisFlags {
         let authorities = read_file(&self.redis_ca)?;
         let certificate = read_file(&self.redis_cert)?;
         let key = read_file(&self.redis_key)?;
-        let name = self.redis_server_name.as_ref().filter(|name| !name.is_empty());
+        let name = self
+            .redis_server_name
+            .as_ref()
+            .filter(|name| !name.is_empty());
         let asks_for_tls = authorities.is_some() || certificate.is_some() || name.is_some();
         if asks_for_tls && !self.urls().iter().any(|url| url.starts_with("rediss")) {
             let fault = "a flag for TLS is given, but the URL does not start with rediss";
@@ -93,21 +105,25 @@ impl RedisFlags {
 
 /// An empty path, as from a variable that is set to nothing, counts as none.
 fn read_file(path: &Option<OsString>) -> Result<Option<Vec<u8>>, Error> {
-    let Some(path) = path.as_ref().filter(|path| !path.is_empty()) else { return Ok(None) };
+    let Some(path) = path.as_ref().filter(|path| !path.is_empty()) else {
+        return Ok(None);
+    };
     let unreadable = |error| Error::Invalid(format!("cannot read {}: {error}", path.display()));
     std::fs::read(path).map(Some).map_err(unreadable)
 }
 
 pub fn socket_address(text: &str) -> Result<SocketAddr> {
-    let mut addresses =
-        text.to_socket_addrs().context("expected a host and a port, such as 127.0.0.1:7480")?;
+    let mut addresses = text
+        .to_socket_addrs()
+        .context("expected a host and a port, such as 127.0.0.1:7480")?;
     addresses.next().context("the name has no address")
 }
 
 pub fn duration(text: &str) -> Result<Duration> {
     let wrong = || anyhow!("expected a time such as 90s, 12h or 30d");
     let span: jiff::Span = text.parse().map_err(|_| wrong())?;
-    let length: SignedDuration =
-        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| wrong())?;
+    let length: SignedDuration = span
+        .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+        .map_err(|_| wrong())?;
     length.try_into().map_err(|_| wrong())
 }

@@ -25,9 +25,11 @@ use crate::flags::{DatabaseFlag, RedisFlags, duration, socket_address};
 use crate::process::{raise_file_limit, stop_signal};
 
 #[derive(clap::Args)]
-#[command(after_help = "Secrets are never flags. Set RUSHGATE_ADMIN_KEY, RUSHGATE_SHOP_KEY and \
+#[command(
+    after_help = "Secrets are never flags. Set RUSHGATE_ADMIN_KEY, RUSHGATE_SHOP_KEY and \
     RUSHGATE_JWT_SECRET, each of 32 bytes or more; on SQLite, unset ones are generated into the data folder. \
-    While one is being changed, the same name with _ALSO holds a second that is accepted.")]
+    While one is being changed, the same name with _ALSO holds a second that is accepted."
+)]
 pub struct Args {
     /// The address to listen on
     #[arg(long, env = "RUSHGATE_LISTEN", default_value = "127.0.0.1:7480", value_parser = socket_address)]
@@ -72,7 +74,12 @@ pub struct Args {
         value_parser = clap::value_parser!(u32).range(1..), help_heading = "Limits")]
     buyer_rate: u32,
     /// Requests a second without a key from one address, on this node [default: no limit]
-    #[arg(long, env = "RUSHGATE_ADDRESS_RATE", value_name = "N", help_heading = "Limits")]
+    #[arg(
+        long,
+        env = "RUSHGATE_ADDRESS_RATE",
+        value_name = "N",
+        help_heading = "Limits"
+    )]
     address_rate: Option<NonZero<u32>>,
     /// The address or network of a proxy whose X-Forwarded-For is believed
     #[arg(long, env = "RUSHGATE_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ' ', value_parser = network, help_heading = "Limits")]
@@ -89,7 +96,12 @@ pub struct Args {
     #[arg(long, env = "RUSHGATE_DRAIN", value_name = "TIME", default_value = "0s", value_parser = duration, help_heading = "Running")]
     drain: Duration,
     /// Threads that serve requests; the engine gets as many again [default: one for each core]
-    #[arg(long, env = "RUSHGATE_THREADS", value_name = "N", help_heading = "Running")]
+    #[arg(
+        long,
+        env = "RUSHGATE_THREADS",
+        value_name = "N",
+        help_heading = "Running"
+    )]
     threads: Option<NonZero<usize>>,
     /// What to log, such as debug or rushgate_engine=debug
     #[arg(
@@ -106,8 +118,13 @@ pub struct Args {
 }
 
 fn origin(text: &str) -> Result<String> {
-    let origin = Url::parse(text).ok().map(|url| url.origin()).filter(url::Origin::is_tuple);
-    Ok(origin.context("expected one origin, such as https://shop.example")?.ascii_serialization())
+    let origin = Url::parse(text)
+        .ok()
+        .map(|url| url.origin())
+        .filter(url::Origin::is_tuple);
+    Ok(origin
+        .context("expected one origin, such as https://shop.example")?
+        .ascii_serialization())
 }
 
 fn network(text: &str) -> Result<IpNet> {
@@ -125,14 +142,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .with_ansi(on_terminal);
     // Reporting that a log line could not be written would panic when the disk is full.
     let logs = logs.log_internal_errors(false);
-    match args.log_format.as_deref().map_or(on_terminal, |format| format == "text") {
+    match args
+        .log_format
+        .as_deref()
+        .map_or(on_terminal, |format| format == "text")
+    {
         true => logs.with_target(false).init(),
         false => logs.json().flatten_event(true).init(),
     }
     raise_file_limit();
-    let threads = args.threads.map_or_else(std::thread::available_parallelism, Ok)?.get();
+    let threads = args
+        .threads
+        .map_or_else(std::thread::available_parallelism, Ok)?
+        .get();
     let runtime = |name| {
-        Builder::new_multi_thread().worker_threads(threads).thread_name(name).enable_all().build()
+        Builder::new_multi_thread()
+            .worker_threads(threads)
+            .thread_name(name)
+            .enable_all()
+            .build()
     };
     // On one runtime, each step of a commit and each renewal would queue behind a whole flood.
     let (for_engine, for_requests) = (runtime("engine")?, runtime("requests")?);
@@ -152,22 +180,31 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 async fn connect(args: &Args) -> Result<(Store, Keyring, Locks)> {
     ensure!(
-        args.redis.max_lease.is_none_or(|lease| lease >= Duration::from_secs(3)),
+        args.redis
+            .max_lease
+            .is_none_or(|lease| lease >= Duration::from_secs(3)),
         "--max-lease must be at least a node's own lease, 3s"
     );
     let url = match args.database.url()? {
         Some(url) => url.to_owned(),
         None => args.data.create().and_then(|()| args.data.store_url())?,
     };
-    let access =
-        if args.accept_unflushed_commits { Access::ServeWithoutFlush } else { Access::Serve };
+    let access = if args.accept_unflushed_commits {
+        Access::ServeWithoutFlush
+    } else {
+        Access::Serve
+    };
     let (store, keyring) = Store::open(&url, access).await?;
     let urls = args.redis.urls();
     let locks = if urls.is_empty() {
         Locks::memory()
     } else {
         // The database's row lock fences every write, so a second holder of a lease does no harm.
-        let options = args.redis.options()?.restart_guard(false).allow_eviction(true);
+        let options = args
+            .redis
+            .options()?
+            .restart_guard(false)
+            .allow_eviction(true);
         Locks::redis_with(&urls, options).await?
     };
     Ok((store, keyring, locks))
@@ -175,11 +212,16 @@ async fn connect(args: &Args) -> Result<(Store, Keyring, Locks)> {
 
 async fn identities(args: &Args, is_embedded: bool) -> Result<Identities> {
     let secrets = secrets(is_embedded.then_some(&args.data))?;
-    let provider = match (args.jwks_url.clone(), args.jwt_issuer.clone(), args.jwt_audience.clone())
-    {
-        (Some(url), Some(issuer), Some(audience)) => {
-            Some(Provider::connect(url, issuer, audience).await.map_err(anyhow::Error::msg)?)
-        }
+    let provider = match (
+        args.jwks_url.clone(),
+        args.jwt_issuer.clone(),
+        args.jwt_audience.clone(),
+    ) {
+        (Some(url), Some(issuer), Some(audience)) => Some(
+            Provider::connect(url, issuer, audience)
+                .await
+                .map_err(anyhow::Error::msg)?,
+        ),
         _ => None,
     };
     Ok(Identities::new(secrets, provider))
@@ -192,7 +234,9 @@ async fn serve(
     listener: TcpListener,
 ) -> Result<ExitCode> {
     let (database, redis) = (engine.store().name(), !args.redis.urls().is_empty());
-    let addresses = args.address_rate.map(|rate| AddressLimit::new(rate.get(), args.trusted_proxy));
+    let addresses = args
+        .address_rate
+        .map(|rate| AddressLimit::new(rate.get(), args.trusted_proxy));
     let app = App::new(engine.clone(), identities, addresses, &args.cors_origin);
 
     let (stop, address) = (stop_signal()?, listener.local_addr()?);
@@ -225,7 +269,10 @@ fn secrets(generate_in: Option<&DataDir>) -> Result<Secrets> {
             Some(folder) => Some(folder.find_or_generate(secret)?),
             None => secret_in(secret.variable())?,
         };
-        Ok(current.into_iter().chain(secret_in(&format!("{}_ALSO", secret.variable()))?).collect())
+        Ok(current
+            .into_iter()
+            .chain(secret_in(&format!("{}_ALSO", secret.variable()))?)
+            .collect())
     };
     let secrets = Secrets {
         admin_keys: both(Secret::AdminKey)?,
@@ -237,7 +284,10 @@ fn secrets(generate_in: Option<&DataDir>) -> Result<Secrets> {
         "set RUSHGATE_ADMIN_KEY, the same on every node; try `openssl rand -hex 32`"
     );
     ensure!(
-        !secrets.shop_keys.iter().any(|key| secrets.admin_keys.contains(key)),
+        !secrets
+            .shop_keys
+            .iter()
+            .any(|key| secrets.admin_keys.contains(key)),
         "RUSHGATE_SHOP_KEY is the same as RUSHGATE_ADMIN_KEY, which would make the shop an admin"
     );
     Ok(secrets)

@@ -21,7 +21,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    println!("{}", issue(&args.data.require(Secret::Jwt)?, &args.buyer, args.valid_for)?);
+    println!(
+        "{}",
+        issue(
+            &args.data.require(Secret::Jwt)?,
+            &args.buyer,
+            args.valid_for
+        )?
+    );
     Ok(ExitCode::SUCCESS)
 }
 

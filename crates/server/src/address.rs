@@ -16,8 +16,12 @@ use crate::problem::Reply;
 
 /// Counts the requests without a key to the API and to buyers' pages.
 pub(crate) async fn limit(State(app): State<Arc<App>>, request: Request, next: Next) -> Reply {
-    let is_counted = ["/v1/", "/s/"].iter().any(|start| request.uri().path().starts_with(start))
-        && credential(request.headers()).and_then(|it| app.identities.key_holder(it)).is_none();
+    let is_counted = ["/v1/", "/s/"]
+        .iter()
+        .any(|start| request.uri().path().starts_with(start))
+        && credential(request.headers())
+            .and_then(|it| app.identities.key_holder(it))
+            .is_none();
     if let Some(limit) = app.addresses.as_ref().filter(|_| is_counted) {
         limit.count(&request, app.engine.now())?;
     }
@@ -37,11 +41,17 @@ pub struct AddressLimit {
 impl AddressLimit {
     /// `X-Forwarded-For` is believed only as far as it was written by one of `proxies`.
     pub fn new(per_second: u32, proxies: Vec<IpNet>) -> Self {
-        Self { limiter: Limiter::new(per_second), proxies, hasher: Default::default() }
+        Self {
+            limiter: Limiter::new(per_second),
+            proxies,
+            hasher: Default::default(),
+        }
     }
 
     fn count(&self, request: &Request, now: Moment) -> Result<(), Refusal> {
-        let Some(Peer(peer)) = request.extensions().get() else { return Ok(()) };
+        let Some(Peer(peer)) = request.extensions().get() else {
+            return Ok(());
+        };
         // One IPv6 subscriber has a whole /64.
         let sender = match self.client(*peer, request) {
             IpAddr::V4(address) => self.hasher.hash_one(address),
@@ -55,7 +65,11 @@ impl AddressLimit {
 
     /// Each proxy adds its own peer at the end, so the list is read backwards up to the first stranger.
     fn client(&self, peer: IpAddr, request: &Request) -> IpAddr {
-        let lines = request.headers().get_all("x-forwarded-for").into_iter().rev();
+        let lines = request
+            .headers()
+            .get_all("x-forwarded-for")
+            .into_iter()
+            .rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','));
         let mut client = peer.to_canonical();
         while self.proxies.iter().any(|proxy| proxy.contains(&client)) {
@@ -63,8 +77,9 @@ impl AddressLimit {
                 .next()
                 .and_then(|hop| str::from_utf8(hop.trim_ascii()).ok())
                 .unwrap_or_default();
-            let Ok(hop) =
-                text.parse().or_else(|_| text.parse().map(|it: std::net::SocketAddr| it.ip()))
+            let Ok(hop) = text
+                .parse()
+                .or_else(|_| text.parse().map(|it: std::net::SocketAddr| it.ip()))
             else {
                 break;
             };

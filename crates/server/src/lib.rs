@@ -44,14 +44,25 @@ impl App {
         addresses: Option<AddressLimit>,
         origins: &[String],
     ) -> Arc<Self> {
-        let origins = origins.iter().filter_map(|origin| origin.parse().ok()).collect();
+        let origins = origins
+            .iter()
+            .filter_map(|origin| origin.parse().ok())
+            .collect();
         let (stopping, auditing) = Default::default();
-        Arc::new(Self { engine, identities, addresses, origins, stopping, auditing })
+        Arc::new(Self {
+            engine,
+            identities,
+            addresses,
+            origins,
+            stopping,
+            auditing,
+        })
     }
 
     /// Makes `/readyz` fail, so that a load balancer stops sending requests here.
     pub fn announce_stop(&self) {
-        self.stopping.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.stopping
+            .store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     fn router(self: &Arc<Self>) -> Router {
@@ -68,8 +79,10 @@ impl App {
             .method_not_allowed_fallback(no_method)
             .with_state(self.clone());
         if self.addresses.is_some() {
-            router =
-                router.layer(axum::middleware::from_fn_with_state(self.clone(), address::limit));
+            router = router.layer(axum::middleware::from_fn_with_state(
+                self.clone(),
+                address::limit,
+            ));
         }
         if self.origins.is_empty() {
             return router;

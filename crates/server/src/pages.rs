@@ -46,7 +46,9 @@ const FILES: [(&str, &str); 16] = files![
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     let console = get(async || file("html", include_str!("../pages/console/index.html")));
-    let router = Router::new().route("/console", console).route("/s/{sale}", get(buyers_page));
+    let router = Router::new()
+        .route("/console", console)
+        .route("/s/{sale}", get(buyers_page));
     FILES.into_iter().fold(router, |router, (path, text)| {
         router.route(path, get(async move || file(path, text)))
     })
@@ -73,11 +75,25 @@ fn file(name: &str, body: impl IntoResponse) -> Response {
 /// The title is in the page itself, for link previews. Its script says everything else.
 async fn buyers_page(State(app): State<Arc<App>>, Path(id): Path<SaleId>) -> Response {
     let title = |inventory: &Inventory| Some(inventory.sale.as_ref()?.title.clone());
-    let title = app.engine.read(&InventoryName::Sale(id.clone()), title).await;
-    let is_missing = title.as_ref().is_err_and(|refusal| refusal.code == Code::NotFound);
-    let title = title.unwrap_or_default().map_or_else(|| id.to_string(), |title| title.to_string());
+    let title = app
+        .engine
+        .read(&InventoryName::Sale(id.clone()), title)
+        .await;
+    let is_missing = title
+        .as_ref()
+        .is_err_and(|refusal| refusal.code == Code::NotFound);
+    let title = title
+        .unwrap_or_default()
+        .map_or_else(|| id.to_string(), |title| title.to_string());
     let page = include_str!("../pages/buyer/index.html")
         .replace("{title}", &html_escape::encode_text(&title));
-    (if is_missing { StatusCode::NOT_FOUND } else { StatusCode::OK }, file("html", page))
+    (
+        if is_missing {
+            StatusCode::NOT_FOUND
+        } else {
+            StatusCode::OK
+        },
+        file("html", page),
+    )
         .into_response()
 }

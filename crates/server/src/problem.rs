@@ -31,14 +31,25 @@ pub(crate) struct Document<'a> {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Refusal { code, detail, retry_after } = &self.0;
+        let Refusal {
+            code,
+            detail,
+            retry_after,
+        } = &self.0;
         let status = StatusCode::from_u16(code.status()).unwrap_or(StatusCode::BAD_REQUEST);
         let title = status.canonical_reason().unwrap_or_default();
-        let document =
-            Document { r#type: "about:blank", title, status: code.status(), code: *code, detail };
+        let document = Document {
+            r#type: "about:blank",
+            title,
+            status: code.status(),
+            code: *code,
+            detail,
+        };
         let mut response = respond(status, "application/problem+json", &document);
         if let Some(seconds) = retry_after {
-            response.headers_mut().insert(header::RETRY_AFTER, (*seconds).into());
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, (*seconds).into());
         }
         if *code == Code::Unauthorized {
             response
@@ -54,7 +65,9 @@ fn respond(status: StatusCode, content_type: &'static str, value: &impl Serializ
     serde_json::to_writer(&mut body, value).expect("answers have text keys");
     let mut response = Response::new(Body::from(body));
     *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
@@ -65,7 +78,11 @@ pub(crate) fn json(value: &impl Serialize) -> Reply {
 /// 201 for what the request created, and 200 for what it found.
 pub(crate) fn made(created: bool, value: &impl Serialize) -> Reply {
     Ok(respond(
-        if created { StatusCode::CREATED } else { StatusCode::OK },
+        if created {
+            StatusCode::CREATED
+        } else {
+            StatusCode::OK
+        },
         "application/json",
         value,
     ))

@@ -50,7 +50,11 @@ impl<T: DeserializeOwned, S: Send + Sync, const LIMIT: usize> FromRequest<S> for
         let bytes = read(request.into_body(), LIMIT).await?;
         // Editors on Windows save a byte-order mark, and RFC 8259 lets a parser ignore it.
         let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
-        Ok(Self(json::parse(if text.trim_ascii().is_empty() { b"{}" } else { text })?))
+        Ok(Self(json::parse(if text.trim_ascii().is_empty() {
+            b"{}"
+        } else {
+            text
+        })?))
     }
 }
 
@@ -77,5 +81,7 @@ async fn read(mut body: Body, limit: usize) -> Result<Bytes, Refusal> {
             }
         }
     }
-    Err(Code::TooLarge.because(format!("the body is over this request's limit of {limit} bytes")))
+    Err(Code::TooLarge.because(format!(
+        "the body is over this request's limit of {limit} bytes"
+    )))
 }

@@ -38,9 +38,14 @@ fn complete(mut spec: OpenApi) -> OpenApi {
     for (name, about) in [
         ("admin", "The admin key, which may do everything."),
         ("key", "The shop's key or the admin key."),
-        ("buyer", "A buyer's JWT: `sub` is the buyer, and `exp` is required."),
+        (
+            "buyer",
+            "A buyer's JWT: `sub` is the buyer, and `exp` is required.",
+        ),
     ] {
-        let scheme = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(about));
+        let scheme = HttpBuilder::new()
+            .scheme(HttpAuthScheme::Bearer)
+            .description(Some(about));
         components.add_security_scheme(name, SecurityScheme::Http(scheme.build()));
     }
     let problem = Content::new(Some(Ref::from_schema_name("Problem")));
@@ -50,25 +55,42 @@ fn complete(mut spec: OpenApi) -> OpenApi {
             .content("application/problem+json", problem.clone())
     };
     for path in spec.paths.paths.values_mut() {
-        let methods =
-            [&mut path.get, &mut path.put, &mut path.post, &mut path.patch, &mut path.delete];
+        let methods = [
+            &mut path.get,
+            &mut path.put,
+            &mut path.post,
+            &mut path.patch,
+            &mut path.delete,
+        ];
         for operation in methods.into_iter().flatten() {
             let responses = &mut operation.responses.responses;
             responses.insert("4XX".into(), refusal("Refused; `code` says why.").into());
-            responses
-                .insert("503".into(), refusal("Try again after `Retry-After` seconds.").into());
+            responses.insert(
+                "503".into(),
+                refusal("Try again after `Retry-After` seconds.").into(),
+            );
         }
     }
     spec
 }
 
 pub(crate) fn routes(spec: OpenApi) -> Router<Arc<App>> {
-    let text = Bytes::from(complete(spec).to_pretty_json().expect("the document has text keys"));
+    let text = Bytes::from(
+        complete(spec)
+            .to_pretty_json()
+            .expect("the document has text keys"),
+    );
     Router::new()
-        .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], text)))
+        .route(
+            "/openapi.json",
+            get(async move || ([(CONTENT_TYPE, "application/json")], text)),
+        )
         .route("/docs", get(async || page_file("index.html")))
         .route("/docs/", get(async || page_file("index.html")))
-        .route("/docs/{file}", get(async |Path(file): Path<String>| page_file(&file)))
+        .route(
+            "/docs/{file}",
+            get(async |Path(file): Path<String>| page_file(&file)),
+        )
 }
 
 fn page_file(name: &str) -> Reply {

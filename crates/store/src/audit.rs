@@ -45,7 +45,12 @@ impl Snapshot {
         session.patience = Duration::from_secs(120);
         session.begin_snapshot().await?;
         let before = InventoryId(-1);
-        Ok(Self { session, only, last_claim: before, last_order: (before, Serial(0)) })
+        Ok(Self {
+            session,
+            only,
+            last_claim: before,
+            last_order: (before, Serial(0)),
+        })
     }
 
     /// The next page, which is empty at the end.
@@ -87,7 +92,9 @@ impl Snapshot {
         }
         sql!(sql, " ORDER BY o.inventory, o.serial LIMIT " {PAGE});
         let page = self.session.read(sql, order).await?;
-        self.last_order = page.last().map_or(self.last_order, |it| (it.inventory, it.serial));
+        self.last_order = page
+            .last()
+            .map_or(self.last_order, |it| (it.inventory, it.serial));
         Ok(page)
     }
 

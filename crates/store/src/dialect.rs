@@ -53,7 +53,11 @@ impl Dialect {
 
     /// What follows COMMIT or ROLLBACK.
     pub fn after_transaction(self) -> &'static str {
-        if self == Self::MySql { "; SET SESSION wait_timeout = DEFAULT" } else { "" }
+        if self == Self::MySql {
+            "; SET SESSION wait_timeout = DEFAULT"
+        } else {
+            ""
+        }
     }
 
     /// Starts a transaction that reads one moment of the database and blocks nobody.
@@ -189,7 +193,10 @@ impl Dialect {
             ("{print}", self.pick("BLOB", "VARBINARY(32)", "BYTEA")),
             ("{name}", self.pick("BLOB", "VARBINARY(255)", "BYTEA")),
             ("{data}", self.pick("BLOB", "LONGBLOB", "BYTEA")),
-            ("{counter}", self.pick("INTEGER", "BIGINT AUTO_INCREMENT", "BIGSERIAL")),
+            (
+                "{counter}",
+                self.pick("INTEGER", "BIGINT AUTO_INCREMENT", "BIGSERIAL"),
+            ),
             ("{clustered}", self.pick(" WITHOUT ROWID", mysql_table, "")),
             ("{table}", self.pick("", mysql_table, "")),
         ]

@@ -19,13 +19,22 @@ impl Session {
     /// Searches an inventory's history for the changes to these orders. It locks nothing.
     pub async fn mentions(&mut self, id: InventoryId, orders: &[Order]) -> Result<Mentions> {
         // The orders are read after the version, so they have every stage up to it.
-        let head: Head = self.heads(&[id]).await?.pop().map(|(_, head)| head).unwrap_or_default();
-        let orders =
-            self.orders(&[(id, orders.iter().map(|order| order.serial).collect())]).await?;
+        let head: Head = self
+            .heads(&[id])
+            .await?
+            .pop()
+            .map(|(_, head)| head)
+            .unwrap_or_default();
+        let orders = self
+            .orders(&[(id, orders.iter().map(|order| order.serial).collect())])
+            .await?;
         let (mut sql, searched) = (self.sql(), head.version.number);
         sql!(sql, "SELECT version FROM rushgate_changes WHERE inventory = " {id}
             " AND version <= " {searched} " AND made_at IN (" {times(orders.iter())} ")");
-        Ok(Mentions { versions: self.read(sql, Row::number).await?, searched })
+        Ok(Mentions {
+            versions: self.read(sql, Row::number).await?,
+            searched,
+        })
     }
 
     /// Rewrites the changes that mention an erased buyer.
@@ -35,8 +44,16 @@ impl Session {
         write: &Write<'_>,
         erased: &Erased,
     ) -> Result<()> {
-        let Erased { buyer, stand_in, mentions } = erased;
-        let theirs = write.decision.updated.iter().filter(|order| order.buyer_print == *stand_in);
+        let Erased {
+            buyer,
+            stand_in,
+            mentions,
+        } = erased;
+        let theirs = write
+            .decision
+            .updated
+            .iter()
+            .filter(|order| order.buyer_print == *stand_in);
         let mut query = self.sql();
         sql!(query, (SELECT_CHANGES) "inventory = " {write.id} " AND version IN (" {list(mentions.versions.iter().copied())} ");"
             (SELECT_CHANGES) "inventory = " {write.id} " AND version > " {mentions.searched}

@@ -47,7 +47,10 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn after(mark: Mark) -> Self {
-        Self { mark, item: u32::MAX }
+        Self {
+            mark,
+            item: u32::MAX,
+        }
     }
 }
 
@@ -59,11 +62,18 @@ pub struct Events {
 
 pub(crate) fn append(sql: &mut Sql, batch: BatchId, at: Moment, items: &[Item]) {
     let packed = postcard::to_stdvec(items).expect("items hold only numbers");
-    sql.insert("rushgate_journal", ["batch", "made_at", "changes"], &[row![batch, at, packed]]);
+    sql.insert(
+        "rushgate_journal",
+        ["batch", "made_at", "changes"],
+        &[row![batch, at, packed]],
+    );
 }
 
 pub(crate) fn mark(row: &mut Row) -> Result<Mark> {
-    Ok(Mark { place: row.number()?, batch: BatchId(row.number()?) })
+    Ok(Mark {
+        place: row.number()?,
+        batch: BatchId(row.number()?),
+    })
 }
 
 impl Session {
@@ -78,8 +88,14 @@ impl Session {
             self.roll_back().await;
             return only(rows);
         };
-        let (shift, last) = ((head.place + 1) as i64 - first.place as i64, rows[rows.len() - 1]);
-        let head = Mark { place: last.place.saturating_add_signed(shift), batch: last.batch };
+        let (shift, last) = (
+            (head.place + 1) as i64 - first.place as i64,
+            rows[rows.len() - 1],
+        );
+        let head = Mark {
+            place: last.place.saturating_add_signed(shift),
+            batch: last.batch,
+        };
         let mut sql = self.sql();
         sql!(sql, "UPDATE rushgate_journal" (self.dialect.by_primary_key()) " SET place = id + (" {shift}
             ") WHERE id IN (" {list(rows[1..].iter().map(|row| row.place))} ");"
@@ -108,9 +124,14 @@ impl Session {
 
     /// The rows that a reader at `cursor` has not finished, or `None` if some of them are gone.
     pub async fn journal(&mut self, cursor: Cursor, limit: u32) -> Result<Option<Vec<Record>>> {
-        let (mut rows, finished) =
-            (self.rows_from(cursor.mark.place, limit + 1).await?, cursor.item == u32::MAX);
-        match rows.first().filter(|first| first.mark.place == cursor.mark.place) {
+        let (mut rows, finished) = (
+            self.rows_from(cursor.mark.place, limit + 1).await?,
+            cursor.item == u32::MAX,
+        );
+        match rows
+            .first()
+            .filter(|first| first.mark.place == cursor.mark.place)
+        {
             Some(first) if first.mark != cursor.mark => return Ok(None),
             Some(_) if finished => drop(rows.remove(0)),
             Some(_) => {}
@@ -122,7 +143,10 @@ impl Session {
 
     /// Where a reader starts who wants everything that is kept.
     pub async fn oldest_cursor(&mut self) -> Result<Cursor> {
-        Ok(Cursor::after(Mark { place: self.pruned().await?, batch: BatchId::default() }))
+        Ok(Cursor::after(Mark {
+            place: self.pruned().await?,
+            batch: BatchId::default(),
+        }))
     }
 
     /// Up to `limit` events after `cursor`, or `None` if some of them are gone. A page is empty only
@@ -131,7 +155,9 @@ impl Session {
         let mut wanted = Vec::new();
         let (mut room, mut rows_at_once) = (limit, 8);
         while room > 0 {
-            let Some(rows) = self.journal(cursor, rows_at_once).await? else { return Ok(None) };
+            let Some(rows) = self.journal(cursor, rows_at_once).await? else {
+                return Ok(None);
+            };
             let is_last_page = rows.len() < rows_at_once as usize;
             for Record { mark, items } in rows {
                 let start = if mark == cursor.mark { cursor.item } else { 0 };
@@ -144,7 +170,11 @@ impl Session {
                         wanted.push((item, range));
                     }
                 }
-                cursor = if end < seen { Cursor { mark, item: end } } else { Cursor::after(mark) };
+                cursor = if end < seen {
+                    Cursor { mark, item: end }
+                } else {
+                    Cursor::after(mark)
+                };
                 if room == 0 {
                     break;
                 }
@@ -154,18 +184,27 @@ impl Session {
             }
             rows_at_once = (rows_at_once * 4).min(1000);
         }
-        let versions = wanted.iter().map(|(item, _)| (item.inventory, item.version..=item.version));
+        let versions = wanted
+            .iter()
+            .map(|(item, _)| (item.inventory, item.version..=item.version));
         let changes = self.changes(&versions.collect::<Vec<_>>()).await?;
-        let changes: HashMap<_, _> =
-            changes.iter().map(|(id, it)| ((*id, it.version.number), it)).collect();
+        let changes: HashMap<_, _> = changes
+            .iter()
+            .map(|(id, it)| ((*id, it.version.number), it))
+            .collect();
         let mut stages = Vec::new();
         for (item, range) in wanted {
             let change = changes.get(&(item.inventory, item.version));
-            let entries = change.ok_or_else(|| Error::unreadable("a change is missing"))?.entries();
+            let entries = change
+                .ok_or_else(|| Error::unreadable("a change is missing"))?
+                .entries();
             let entries = entries.skip(range.start as usize).take(range.len());
             stages.extend(entries.map(|entry| (item.inventory, entry.serial, entry.revision)));
         }
-        Ok(Some(Events { orders: self.orders_as_of(&stages).await?, next: cursor }))
+        Ok(Some(Events {
+            orders: self.orders_as_of(&stages).await?,
+            next: cursor,
+        }))
     }
 
     /// Each order as it stood at a revision.
@@ -178,8 +217,10 @@ impl Session {
             places.entry(*inventory).or_default().push(*serial);
         }
         let orders = self.orders(&places.into_iter().collect::<Vec<_>>()).await?;
-        let orders: HashMap<_, _> =
-            orders.iter().map(|it| ((it.inventory, it.serial), it)).collect();
+        let orders: HashMap<_, _> = orders
+            .iter()
+            .map(|it| ((it.inventory, it.serial), it))
+            .collect();
         let then = |(inventory, serial, revision): &(InventoryId, Serial, u16)| {
             let order = orders.get(&(*inventory, *serial));
             order

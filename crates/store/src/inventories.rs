@@ -30,8 +30,18 @@ pub(crate) fn select_heads(sql: &mut Sql, hint: &'static str, ids: &[InventoryId
 
 pub(crate) fn head(row: &mut Row) -> Result<(InventoryId, Head)> {
     let id = InventoryId(row.number()?);
-    let version = Version { number: row.number()?, batch: BatchId(row.number()?) };
-    Ok((id, Head { version, orders: row.number()?, buyer_limit: row.number()? }))
+    let version = Version {
+        number: row.number()?,
+        batch: BatchId(row.number()?),
+    };
+    Ok((
+        id,
+        Head {
+            version,
+            orders: row.number()?,
+            buyer_limit: row.number()?,
+        },
+    ))
 }
 
 pub(crate) const SELECT_CHANGES: &str =
@@ -58,10 +68,21 @@ pub(crate) fn in_order(mut changes: Vec<(InventoryId, Change)>) -> Vec<(Inventor
 
 pub(crate) fn change(row: &mut Row) -> Result<(InventoryId, Change)> {
     let id = InventoryId(row.number()?);
-    let version = Version { number: row.number()?, batch: BatchId(row.number()?) };
+    let version = Version {
+        number: row.number()?,
+        batch: BatchId(row.number()?),
+    };
     let (parent, at) = (BatchId(row.number()?), row.moment()?);
     let effects = Change::decode_effects(row.bytes()?).map_err(Error::Unreadable)?;
-    Ok((id, Change { version, parent, at, effects }))
+    Ok((
+        id,
+        Change {
+            version,
+            parent,
+            at,
+            effects,
+        },
+    ))
 }
 
 /// An inventory's row, for lists.
@@ -112,8 +133,17 @@ impl Session {
         sql!(sql, " ORDER BY name LIMIT " {limit});
         let read = |row: &mut Row| {
             let (name, held, sold) = (row.parsed()?, row.number()?, row.number()?);
-            let counts = Counts { held, sold, withdrawn: row.number()?, orders: row.number()? };
-            Ok(Listing { name, counts, sale: row.optional(Row::json)? })
+            let counts = Counts {
+                held,
+                sold,
+                withdrawn: row.number()?,
+                orders: row.number()?,
+            };
+            Ok(Listing {
+                name,
+                counts,
+                sale: row.optional(Row::json)?,
+            })
         };
         self.read(sql, read).await
     }
@@ -123,6 +153,10 @@ pub(crate) fn name_starts_with(sql: &mut Sql, prefix: &str, after: &str) {
     // No UTF-8 text holds the byte FF.
     let end = [prefix.as_bytes(), &[0xff]].concat();
     // Given two lower bounds, SQLite may seek to the lesser.
-    let start = if after < prefix { "name >= " } else { "name > " };
+    let start = if after < prefix {
+        "name >= "
+    } else {
+        "name > "
+    };
     sql!(*sql, (start) {prefix.max(after)} " AND name < " {end});
 }

@@ -52,30 +52,46 @@ impl Store {
         let probe = async {
             let mut connection = options.connect().await?;
             // Only MariaDB runs what this kind of comment holds.
-            let brand = sqlx::raw_sql("SELECT 1 /*M! , 2 */").fetch_one(&mut connection).await?;
-            connection
-                .close()
-                .await
-                .map(|()| if brand.len() == 2 { Dialect::MariaDb } else { dialect })
+            let brand = sqlx::raw_sql("SELECT 1 /*M! , 2 */")
+                .fetch_one(&mut connection)
+                .await?;
+            connection.close().await.map(|()| {
+                if brand.len() == 2 {
+                    Dialect::MariaDb
+                } else {
+                    dialect
+                }
+            })
         };
         let probed = tokio::time::timeout(Duration::from_secs(10), probe).await;
-        let dialect =
-            probed.map_err(|_| failed(&"no answer in 10 s"))?.map_err(|error| failed(&error))?;
+        let dialect = probed
+            .map_err(|_| failed(&"no answer in 10 s"))?
+            .map_err(|error| failed(&error))?;
         let pool = AnyPoolOptions::new()
             .max_connections(CONNECTIONS)
             .acquire_timeout(CONNECT_TIME)
             .after_connect(move |connection, _| {
                 let settings = sqlx::raw_sql(dialect.session_settings());
-                Box::pin(
-                    async move { sqlx::Executor::execute(connection, settings).await.map(drop) },
-                )
+                Box::pin(async move {
+                    sqlx::Executor::execute(connection, settings)
+                        .await
+                        .map(drop)
+                })
             })
             .connect_lazy_with(options);
         let places = Arc::new(Semaphore::new((CONNECTIONS - RESERVED) as usize));
         let sole_writer = (dialect == Dialect::Sqlite).then(Arc::default);
-        let store =
-            Self(Arc::new(Shared { pool, dialect, name: name.clone(), places, sole_writer }));
-        let secret = store.prepare(access).await.map_err(|error| failed(&error))?;
+        let store = Self(Arc::new(Shared {
+            pool,
+            dialect,
+            name: name.clone(),
+            places,
+            sole_writer,
+        }));
+        let secret = store
+            .prepare(access)
+            .await
+            .map_err(|error| failed(&error))?;
         Ok((store, Keyring::new(&secret)))
     }
 
@@ -118,7 +134,9 @@ impl Store {
 
     /// Waits for the connections to close. SQLite then folds its log into the main file.
     pub async fn close(&self) {
-        tokio::time::timeout(Duration::from_secs(2), self.0.pool.close()).await.ok();
+        tokio::time::timeout(Duration::from_secs(2), self.0.pool.close())
+            .await
+            .ok();
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -153,8 +171,16 @@ fn understand(text: &str, access: Access) -> Result<(Dialect, AnyConnectOptions,
     } else if url.path().len() < 2 {
         return Err(wrong("must end in a database's name, as in /shop"));
     } else {
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        format!("{}://{}{port}{}", url.scheme(), url.host_str().unwrap_or_default(), url.path())
+        let port = url
+            .port()
+            .map(|port| format!(":{port}"))
+            .unwrap_or_default();
+        format!(
+            "{}://{}{port}{}",
+            url.scheme(),
+            url.host_str().unwrap_or_default(),
+            url.path()
+        )
     };
     sqlx::any::install_default_drivers();
     let options = AnyConnectOptions::from_url(&url).map_err(|_| wrong("is malformed"))?;

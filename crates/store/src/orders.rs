@@ -92,7 +92,11 @@ fn values(order: &Order) -> [Value<'_>; 19] {
 
 pub(crate) fn select(sql: &mut Sql) {
     sql.raw("SELECT o.");
-    sql.joined(",o.", COLUMNS.into_iter().filter(|column| *column != "shelf"), Sql::raw);
+    sql.joined(
+        ",o.",
+        COLUMNS.into_iter().filter(|column| *column != "shelf"),
+        Sql::raw,
+    );
     sql.raw(
         ",(SELECT name FROM rushgate_inventories WHERE id = o.inventory) FROM rushgate_orders o",
     );
@@ -101,13 +105,23 @@ pub(crate) fn select(sql: &mut Sql) {
 pub(crate) fn order(row: &mut Row) -> Result<Order> {
     let serial = Serial(row.number()?);
     let word = row.bytes()?;
-    let status = Status::ALL.into_iter().find(|status| status.name().as_bytes() == word);
+    let status = Status::ALL
+        .into_iter()
+        .find(|status| status.name().as_bytes() == word);
     let status = status.ok_or_else(|| Error::unreadable("an unknown status"))?;
-    let (quantity, withdrawn) = (Quantity(row.number()?), row.optional(Row::number)?.unwrap_or(0));
+    let (quantity, withdrawn) = (
+        Quantity(row.number()?),
+        row.optional(Row::number)?.unwrap_or(0),
+    );
     let (changed_at, expires_at) = (row.optional(Row::moment)?, row.optional(Row::moment)?);
     let reference = row.optional(Row::parsed)?;
-    let Details { trip, tickets, cause, redemption, past } =
-        row.optional(Row::json)?.unwrap_or_default();
+    let Details {
+        trip,
+        tickets,
+        cause,
+        redemption,
+        past,
+    } = row.optional(Row::json)?.unwrap_or_default();
     Ok(Order {
         serial,
         buyer: row.parsed()?,
@@ -154,7 +168,12 @@ pub(crate) fn update(sql: &mut Sql, inventory: InventoryId, decision: &Decision)
             std::array::from_fn(|_| all.next().expect("N is at most 19"))
         }
         let rows: Vec<[Value<'_>; N]> = orders.iter().map(|order| first(values(order))).collect();
-        sql.update("rushgate_orders", Some(("inventory", inventory.into())), first(COLUMNS), &rows);
+        sql.update(
+            "rushgate_orders",
+            Some(("inventory", inventory.into())),
+            first(COLUMNS),
+            &rows,
+        );
     }
     match decision.erased.is_empty() {
         true => leading::<OF_STAGE>(sql, inventory, &decision.updated),
@@ -163,7 +182,10 @@ pub(crate) fn update(sql: &mut Sql, inventory: InventoryId, decision: &Decision)
 }
 
 pub(crate) fn reference_print(keyring: &Keyring, reference: &Reference) -> Vec<u8> {
-    keyring.fingerprint(Purpose::Reference, &[reference.as_bytes()]).0.to_vec()
+    keyring
+        .fingerprint(Purpose::Reference, &[reference.as_bytes()])
+        .0
+        .to_vec()
 }
 
 /// References have a table of their own, so that orders without one pay for no index.
@@ -181,5 +203,9 @@ pub(crate) fn index_payments<'a>(
     };
     let orders = decisions.flat_map(|it| it.paid.iter().map(move |order| (it, order)));
     let rows: Vec<_> = orders.filter_map(entry).collect();
-    sql.insert("rushgate_payments", ["shelf", "reference_print", "inventory", "serial"], &rows);
+    sql.insert(
+        "rushgate_payments",
+        ["shelf", "reference_print", "inventory", "serial"],
+        &rows,
+    );
 }

@@ -13,8 +13,13 @@ impl Session {
     pub async fn prune(&mut self, cutoff: Moment) -> Result<bool> {
         let mut sql = self.sql();
         sql!(sql, "SELECT place, made_at FROM rushgate_journal WHERE place >= 0 ORDER BY place LIMIT " {ROWS_AT_ONCE});
-        let rows = self.read(sql, |row| Ok((row.number::<u64>()?, row.moment()?))).await?;
-        let old = rows.iter().take_while(|(_, made_at)| *made_at < cutoff).count();
+        let rows = self
+            .read(sql, |row| Ok((row.number::<u64>()?, row.moment()?)))
+            .await?;
+        let old = rows
+            .iter()
+            .take_while(|(_, made_at)| *made_at < cutoff)
+            .count();
         let mut sql = self.sql();
         sql!(sql, "SELECT id FROM rushgate_deliveries WHERE made_at < " {cutoff}
             " AND (next_at IS NULL OR webhook NOT IN (SELECT id FROM rushgate_webhooks)) LIMIT " {ROWS_AT_ONCE});
@@ -23,7 +28,11 @@ impl Session {
         let mut sql = self.sql();
         sql!(sql, "SELECT MAX(id) FROM rushgate_edits WHERE made_at < " {cutoff}
             " AND stamp <> (SELECT stamp FROM rushgate_catalog)");
-        let edit = self.read(sql, |row| row.optional(Row::number::<i64>)).await?.pop().flatten();
+        let edit = self
+            .read(sql, |row| row.optional(Row::number::<i64>))
+            .await?
+            .pop()
+            .flatten();
         if old > 0 || !deliveries.is_empty() || edit.is_some() {
             let place = old.checked_sub(1).map_or(0, |last| rows[last].0);
             let delete = self.transact(|sql| {

@@ -32,7 +32,12 @@ impl Row {
     /// Reads the next column with `read`, unless it is NULL.
     pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
         use sqlx::ValueRef as _;
-        if self.row.try_get_raw(self.next).map_err(Error::unreadable)?.is_null() {
+        if self
+            .row
+            .try_get_raw(self.next)
+            .map_err(Error::unreadable)?
+            .is_null()
+        {
             self.advance();
             return Ok(None);
         }
@@ -41,7 +46,10 @@ impl Row {
 
     pub fn number<T: TryFrom<i64, Error: Display>>(&mut self) -> Result<T> {
         let column = self.advance();
-        let number: i64 = self.row.try_get_unchecked(column).map_err(Error::unreadable)?;
+        let number: i64 = self
+            .row
+            .try_get_unchecked(column)
+            .map_err(Error::unreadable)?;
         number.try_into().map_err(Error::unreadable)
     }
 
@@ -52,8 +60,15 @@ impl Row {
     /// A column of bytes, or of the program's own words.
     pub fn bytes(&mut self) -> Result<&[u8]> {
         let column = self.advance();
-        let word = |_| self.row.try_get_unchecked::<&str, _>(column).map(str::as_bytes);
-        self.row.try_get_unchecked::<&[u8], _>(column).or_else(word).map_err(Error::unreadable)
+        let word = |_| {
+            self.row
+                .try_get_unchecked::<&str, _>(column)
+                .map(str::as_bytes)
+        };
+        self.row
+            .try_get_unchecked::<&[u8], _>(column)
+            .or_else(word)
+            .map_err(Error::unreadable)
     }
 
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
@@ -61,7 +76,10 @@ impl Row {
     }
 
     pub fn parsed<T: FromStr<Err: Display>>(&mut self) -> Result<T> {
-        str::from_utf8(self.bytes()?).map_err(Error::unreadable)?.parse().map_err(Error::unreadable)
+        str::from_utf8(self.bytes()?)
+            .map_err(Error::unreadable)?
+            .parse()
+            .map_err(Error::unreadable)
     }
 
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {

@@ -15,8 +15,10 @@ pub(crate) async fn ensure(session: &mut Session, may_write: bool) -> Result<[u8
     for _ in 0..20 {
         match try_ensure(session, may_write).await {
             Err(Error::LockTimeout) => {
-                tokio::time::sleep(std::time::Duration::from_millis(rand::random_range(10..100)))
-                    .await
+                tokio::time::sleep(std::time::Duration::from_millis(rand::random_range(
+                    10..100,
+                )))
+                .await
             }
             outcome => return outcome,
         }
@@ -49,15 +51,22 @@ async fn control(session: &mut Session) -> Result<Option<(u32, [u8; 32])>> {
     if tables == 0 {
         return Ok(None);
     }
-    let row = session.run_text("SELECT format, secret FROM rushgate_control").await?.pop();
-    row.map(|mut row| Ok((row.number()?, row.array()?))).transpose()
+    let row = session
+        .run_text("SELECT format, secret FROM rushgate_control")
+        .await?
+        .pop();
+    row.map(|mut row| Ok((row.number()?, row.array()?)))
+        .transpose()
 }
 
 async fn migrate(session: &mut Session, from: u32) -> Result<()> {
     let dialect = session.dialect;
     let fill =
         |text: String, (placeholder, column): (&str, &str)| text.replace(placeholder, column);
-    let tables = dialect.column_types().into_iter().fold(MIGRATIONS[from as usize].into(), fill);
+    let tables = dialect
+        .column_types()
+        .into_iter()
+        .fold(MIGRATIONS[from as usize].into(), fill);
     let (before, after) = dialect.guard_migration();
     session.run_text(format!("{before}{tables}{after}")).await?;
     let (secret, to): ([u8; 32], _) = (rand::random(), from + 1);

@@ -38,8 +38,9 @@ pub struct Search {
 impl Session {
     /// The orders at these places, in no particular order.
     pub async fn orders(&mut self, places: &[(InventoryId, Vec<Serial>)]) -> Result<Vec<Order>> {
-        let chunks =
-            places.iter().flat_map(|(id, serials)| serials.chunks(1000).map(|it| (*id, it)));
+        let chunks = places
+            .iter()
+            .flat_map(|(id, serials)| serials.chunks(1000).map(|it| (*id, it)));
         let (long, short): (Vec<_>, Vec<_>) = chunks.partition(|(_, serials)| serials.len() > 20);
         let mut sql = self.sql();
         for terms in long.chunks(1).chain(short.chunks(TERMS_PER_QUERY)) {
@@ -68,8 +69,16 @@ impl Session {
     /// oldest first across inventories too.
     pub async fn search(&mut self, search: &Search, keyring: &Keyring) -> Result<Vec<Order>> {
         let is_indexed = search.buyer.is_some() || search.reference.is_some();
-        let last_shelf = if is_indexed { self.last_shelf(search.inventory).await? } else { 0 };
-        let mut sql = if is_indexed { self.sql() } else { self.paging_sql() };
+        let last_shelf = if is_indexed {
+            self.last_shelf(search.inventory).await?
+        } else {
+            0
+        };
+        let mut sql = if is_indexed {
+            self.sql()
+        } else {
+            self.paging_sql()
+        };
         select(&mut sql);
         if let Some(reference) = &search.reference {
             sql!(sql, " JOIN rushgate_payments p ON p.inventory = o.inventory AND p.serial = o.serial"

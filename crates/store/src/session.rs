@@ -71,7 +71,9 @@ impl Session {
         if self.busy || self.transaction.is_some() {
             self.abandon();
         }
-        self.transaction = Some(Transaction { _sole_writer: self.become_writer().await? });
+        self.transaction = Some(Transaction {
+            _sole_writer: self.become_writer().await?,
+        });
         let mut sql = self.sql();
         sql.raw(self.dialect.begin());
         Ok(sql)
@@ -105,7 +107,9 @@ impl Session {
     /// Runs the last statements of a transaction, and commits.
     pub(crate) async fn commit(&mut self, mut sql: Sql) -> Result<Vec<Row>> {
         if self.transaction.is_none() {
-            return Err(Error::Unreachable("the transaction has already ended".into()));
+            return Err(Error::Unreachable(
+                "the transaction has already ended".into(),
+            ));
         }
         sql!(sql, "COMMIT"(self.dialect.after_transaction()));
         let rows = self.run(sql).await?;
@@ -116,7 +120,9 @@ impl Session {
     /// Ends the transaction without writing. If that fails, closing the connection does it.
     pub async fn roll_back(&mut self) {
         if self.transaction.is_some() {
-            self.run_text(["ROLLBACK", self.dialect.after_transaction()].concat()).await.ok();
+            self.run_text(["ROLLBACK", self.dialect.after_transaction()].concat())
+                .await
+                .ok();
             self.transaction = None;
         }
     }
@@ -149,7 +155,11 @@ impl Session {
         sql: Sql,
         mut read: impl FnMut(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.run(sql).await?.into_iter().map(|mut row| read(&mut row)).collect()
+        self.run(sql)
+            .await?
+            .into_iter()
+            .map(|mut row| read(&mut row))
+            .collect()
     }
 
     async fn send(&mut self, packets: impl Iterator<Item = String>) -> Result<Vec<Row>> {
@@ -163,12 +173,20 @@ impl Session {
             for packet in packets {
                 let connection = self.connection().await?;
                 let query = sqlx::raw_sql(AssertSqlSafe(packet));
-                rows.extend(query.fetch_all(&mut **connection).await?.into_iter().map(Row::new));
+                rows.extend(
+                    query
+                        .fetch_all(&mut **connection)
+                        .await?
+                        .into_iter()
+                        .map(Row::new),
+                );
             }
             Ok(rows)
         };
         let silent = |_| Err(Error::Unreachable(format!("nothing came for {patience:?}")));
-        let outcome = tokio::time::timeout(patience, exchange).await.unwrap_or_else(silent);
+        let outcome = tokio::time::timeout(patience, exchange)
+            .await
+            .unwrap_or_else(silent);
         match outcome {
             Ok(_) => self.busy = false,
             Err(_) => self.abandon(),
@@ -192,5 +210,7 @@ impl Drop for Session {
 
 /// The row of a query that always has one.
 pub(crate) fn only<T>(rows: Vec<T>) -> Result<T> {
-    rows.into_iter().next().ok_or_else(|| Error::unreadable("a table has lost its one row"))
+    rows.into_iter()
+        .next()
+        .ok_or_else(|| Error::unreadable("a table has lost its one row"))
 }

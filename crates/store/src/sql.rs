@@ -64,7 +64,9 @@ pub(crate) fn list<'a>(items: impl IntoIterator<Item: Into<Value<'a>>>) -> Value
 }
 
 pub(crate) fn json<T: serde::Serialize>(value: &T) -> Value<'static> {
-    serde_json::to_vec(value).expect("stored types have text keys").into()
+    serde_json::to_vec(value)
+        .expect("stored types have text keys")
+        .into()
 }
 
 /// Appends to a [`Sql`]: a string literal or `(expression)` as SQL, and `{expression}` as a value.
@@ -94,7 +96,11 @@ pub(crate) struct Sql {
 
 impl Sql {
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, full: Vec::new(), text: Vec::with_capacity(512) }
+        Self {
+            dialect,
+            full: Vec::new(),
+            text: Vec::with_capacity(512),
+        }
     }
 
     pub fn raw(&mut self, text: &'static str) {
@@ -111,9 +117,9 @@ impl Sql {
     fn untyped(&mut self, value: &Value<'_>) {
         match value {
             Value::Null => self.raw("NULL"),
-            Value::Number(number) => {
-                self.text.extend(itoa::Buffer::new().format(*number).as_bytes())
-            }
+            Value::Number(number) => self
+                .text
+                .extend(itoa::Buffer::new().format(*number).as_bytes()),
             Value::Word(word) => sql!(*self, "'" (word) "'"),
             Value::Bytes(bytes) => {
                 self.raw(self.dialect.open_bytes());
@@ -216,7 +222,11 @@ impl Sql {
 
     /// The text, in pieces that end between statements.
     pub fn into_packets(self) -> impl Iterator<Item = String> {
-        let pieces = self.full.into_iter().chain([self.text]).filter(|piece| !piece.is_empty());
+        let pieces = self
+            .full
+            .into_iter()
+            .chain([self.text])
+            .filter(|piece| !piece.is_empty());
         pieces.map(|piece| String::from_utf8(piece).expect("only text and digits were written"))
     }
 }

@@ -23,7 +23,9 @@ pub struct Stamp(pub i64);
 
 impl Session {
     pub async fn catalog_stamp(&mut self) -> Result<Stamp> {
-        only(self.run_text("SELECT stamp FROM rushgate_catalog").await?)?.number().map(Stamp)
+        only(self.run_text("SELECT stamp FROM rushgate_catalog").await?)?
+            .number()
+            .map(Stamp)
     }
 
     /// The trains that the edits after `stamp` changed or removed. Gives nothing if that edit has been
@@ -40,7 +42,8 @@ impl Session {
     pub async fn train_stamps(&mut self) -> Result<Vec<(TrainCode, Stamp)>> {
         let mut sql = self.sql();
         sql.raw("SELECT code, stamp FROM rushgate_trains");
-        self.read(sql, |row| Ok((row.parsed()?, Stamp(row.number()?)))).await
+        self.read(sql, |row| Ok((row.parsed()?, Stamp(row.number()?))))
+            .await
     }
 
     pub async fn trains(
@@ -50,7 +53,10 @@ impl Session {
         let mut sql = self.sql();
         sql!(sql, "SELECT code, stamp, definition FROM rushgate_trains WHERE code IN ("
             {list(codes.iter().map(|code| &**code))} ")");
-        self.read(sql, |row| Ok((row.parsed()?, Stamp(row.number()?), row.json()?))).await
+        self.read(sql, |row| {
+            Ok((row.parsed()?, Stamp(row.number()?), row.json()?))
+        })
+        .await
     }
 
     /// Begins a transaction during which no seat is sold and no other edit made.
@@ -91,10 +97,15 @@ impl Session {
         sql!(sql, "UPDATE rushgate_catalog SET stamp = " {stamp.0} ";"
             "INSERT INTO rushgate_edits (stamp, made_at, codes) VALUES (" {stamp.0} "," (self.dialect.now()) "," {json(&codes)} ");"
             "DELETE FROM rushgate_trains WHERE code IN (" {list(codes)} ");");
-        let trains: Vec<_> = changes.iter().filter_map(|(_, train)| train.as_ref()).collect();
+        let trains: Vec<_> = changes
+            .iter()
+            .filter_map(|(_, train)| train.as_ref())
+            .collect();
         for trains in trains.chunks(4) {
-            let rows: Vec<_> =
-                trains.iter().map(|it| row![&*it.code, stamp.0, json(&it.definition)]).collect();
+            let rows: Vec<_> = trains
+                .iter()
+                .map(|it| row![&*it.code, stamp.0, json(&it.definition)])
+                .collect();
             sql.insert("rushgate_trains", ["code", "stamp", "definition"], &rows);
         }
         self.commit(sql).await.map(drop)

@@ -67,7 +67,10 @@ impl Session {
                 _ => locked.changes.push(change(&mut row)?),
             }
         }
-        Ok(Locked { changes: in_order(locked.changes), ..locked })
+        Ok(Locked {
+            changes: in_order(locked.changes),
+            ..locked
+        })
     }
 
     /// Those of `ids` whose row another transaction has locked at this moment.
@@ -76,7 +79,11 @@ impl Session {
         select_heads(&mut sql, self.dialect.by_primary_key(), ids);
         sql.raw(self.dialect.skip_locked());
         let free: HashMap<_, _> = self.read(sql, head).await?.into_iter().collect();
-        Ok(existing.into_iter().map(|(id, _)| id).filter(|id| !free.contains_key(id)).collect())
+        Ok(existing
+            .into_iter()
+            .map(|(id, _)| id)
+            .filter(|id| !free.contains_key(id))
+            .collect())
     }
 
     /// Stores the decisions and commits. After an error, the commit may or may not have happened.
@@ -90,14 +97,24 @@ impl Session {
         writes: &[Write<'_>],
         keyring: &Keyring,
     ) -> Result<()> {
-        let changed = writes.iter().filter_map(|it| Some((it, it.decision.change.as_ref()?)));
+        let changed = writes
+            .iter()
+            .filter_map(|it| Some((it, it.decision.change.as_ref()?)));
         let changed: Vec<(&Write<'_>, &Change)> = changed.collect();
         if changed.is_empty() {
             self.roll_back().await;
             return Ok(());
         }
-        let mut sql = if locked.is_some() { self.sql() } else { self.begin().await? };
-        write_changes(&mut sql, &changed, locked.is_none().then_some(self.dialect.for_update()));
+        let mut sql = if locked.is_some() {
+            self.sql()
+        } else {
+            self.begin().await?
+        };
+        write_changes(
+            &mut sql,
+            &changed,
+            locked.is_none().then_some(self.dialect.for_update()),
+        );
         for (write, _) in &changed {
             for erased in &write.decision.erased {
                 self.erase(&mut sql, write, erased).await?;
@@ -119,9 +136,21 @@ type Changed<'a> = [(&'a Write<'a>, &'a Change)];
 
 fn write_heads(sql: &mut Sql, changed: &Changed<'_>) {
     let head = |(Write { id, decision }, change): &(&Write<'_>, &Change)| {
-        let (Summary { stock, counts, next_expiry, .. }, Version { number, batch }) =
-            (&decision.summary, change.version);
-        let Counts { held, sold, withdrawn, orders } = *counts;
+        let (
+            Summary {
+                stock,
+                counts,
+                next_expiry,
+                ..
+            },
+            Version { number, batch },
+        ) = (&decision.summary, change.version);
+        let Counts {
+            held,
+            sold,
+            withdrawn,
+            orders,
+        } = *counts;
         row![
             *id,
             number,
@@ -134,8 +163,17 @@ fn write_heads(sql: &mut Sql, changed: &Changed<'_>) {
             *next_expiry
         ]
     };
-    let columns =
-        ["id", "version", "batch", "stock", "held", "sold", "withdrawn", "orders", "next_expiry"];
+    let columns = [
+        "id",
+        "version",
+        "batch",
+        "stock",
+        "held",
+        "sold",
+        "withdrawn",
+        "orders",
+        "next_expiry",
+    ];
     sql.update(
         "rushgate_inventories",
         None,
@@ -146,13 +184,18 @@ fn write_heads(sql: &mut Sql, changed: &Changed<'_>) {
 
 /// What only a new inventory or new terms call for.
 fn write_rarities(sql: &mut Sql, locked: &Locked, changed: &Changed<'_>) {
-    let unborn =
-        locked.heads.iter().filter(|(_, head)| head.version.number == 0).map(|(id, _)| *id);
+    let unborn = locked
+        .heads
+        .iter()
+        .filter(|(_, head)| head.version.number == 0)
+        .map(|(id, _)| *id);
     for id in unborn.filter(|id| changed.iter().all(|(write, _)| write.id != *id)) {
         sql!(*sql, "DELETE FROM rushgate_inventories WHERE id = " {id} ";");
     }
     for (Write { id, decision }, _) in changed {
-        let Summary { per_buyer, defined, .. } = &decision.summary;
+        let Summary {
+            per_buyer, defined, ..
+        } = &decision.summary;
         let limit = per_buyer.map_or(0, |limit| limit.0);
         let highest = locked.heads.get(id).map_or(0, |head| head.buyer_limit);
         if limit > highest || defined.is_some() {

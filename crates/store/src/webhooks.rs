@@ -34,7 +34,10 @@ fn subscription(row: &mut Row) -> Result<Subscription> {
     Ok(Subscription {
         id: row.parsed()?,
         webhook: row.json()?,
-        cursor: Cursor { mark: mark(row)?, item: row.number()? },
+        cursor: Cursor {
+            mark: mark(row)?,
+            item: row.number()?,
+        },
         claimed_by: row.number()?,
         claimed_until: row.moment()?,
     })
@@ -49,15 +52,20 @@ fn delivery(row: &mut Row) -> Result<Delivery> {
     let unknown = || Error::unreadable("an unknown word in a delivery");
     let (number, order, revision) = (row.number()?, OrderId(row.array()?), row.number()?);
     let word = row.bytes()?;
-    let event_type =
-        EVENT_TYPES.into_iter().find(|it| it.as_bytes() == word).ok_or_else(unknown)?;
+    let event_type = EVENT_TYPES
+        .into_iter()
+        .find(|it| it.as_bytes() == word)
+        .ok_or_else(unknown)?;
     let (made_at, word) = (row.moment()?, row.bytes()?);
     let state = DeliveryState::ALL
         .into_iter()
         .find(|it| it.name().as_bytes() == word)
         .ok_or_else(unknown)?;
-    let (attempts, next_at, last_at) =
-        (row.number()?, row.optional(Row::moment)?, row.optional(Row::moment)?);
+    let (attempts, next_at, last_at) = (
+        row.number()?,
+        row.optional(Row::moment)?,
+        row.optional(Row::moment)?,
+    );
     let last_result = row.optional(Row::parsed)?;
     Ok(Delivery {
         number,
@@ -102,7 +110,9 @@ impl Session {
     }
 
     pub async fn delete_deliveries(&mut self, id: &WebhookId) -> Result<()> {
-        self.in_pages(id, |_| {}, |sql| sql.raw("DELETE FROM rushgate_deliveries")).await.map(drop)
+        self.in_pages(id, |_| {}, |sql| sql.raw("DELETE FROM rushgate_deliveries"))
+            .await
+            .map(drop)
     }
 
     /// Runs a statement on the deliveries that meet a condition, in short transactions that hold up no
@@ -121,9 +131,13 @@ impl Session {
             sql!(sql, " THEN id END FROM rushgate_deliveries WHERE webhook = " {&**webhook} " AND id < " {before}
                 " ORDER BY id DESC LIMIT 2000");
             let page = self
-                .read(sql, |row| Ok((row.number()?, row.optional(Row::number::<i64>)?)))
+                .read(sql, |row| {
+                    Ok((row.number()?, row.optional(Row::number::<i64>)?))
+                })
                 .await?;
-            let Some((last, _)) = page.last() else { return Ok(count) };
+            let Some((last, _)) = page.last() else {
+                return Ok(count);
+            };
             let ids: Vec<i64> = page.iter().filter_map(|(_, matched)| *matched).collect();
             (before, count) = (*last, count + ids.len() as u64);
             if !ids.is_empty() {
@@ -159,14 +173,22 @@ impl Session {
     ) -> Result<()> {
         let (mut sql, id) = (self.begin().await?, &*from.id);
         sql!(sql, (SELECT_WEBHOOKS) " WHERE id = " {id} (self.dialect.for_update()));
-        if self.read(sql, subscription).await?.first().is_none_or(|it| it.cursor != from.cursor) {
+        if self
+            .read(sql, subscription)
+            .await?
+            .first()
+            .is_none_or(|it| it.cursor != from.cursor)
+        {
             self.roll_back().await;
             return Ok(());
         }
         let pending = Value::Word(DeliveryState::Pending.name());
         let mut rows = Vec::new();
         for order in events {
-            let (revision, kind) = (order.past.len() as u32, Value::Word(order.stage.event_type()));
+            let (revision, kind) = (
+                order.past.len() as u32,
+                Value::Word(order.stage.event_type()),
+            );
             rows.push(row![
                 id,
                 &order.id.0[..],
@@ -204,13 +226,29 @@ impl Session {
     }
 
     pub async fn record_attempts(&mut self, deliveries: &[Delivery]) -> Result<()> {
-        let columns = ["id", "state", "attempts", "next_at", "last_at", "last_result"];
+        let columns = [
+            "id",
+            "state",
+            "attempts",
+            "next_at",
+            "last_at",
+            "last_result",
+        ];
         let mut rows = Vec::new();
         for it in deliveries {
             let (state, result) = (Value::Word(it.state.name()), it.last_result.as_deref());
-            rows.push(row![it.number, state, it.attempts, it.next_at, it.last_at, result]);
+            rows.push(row![
+                it.number,
+                state,
+                it.attempts,
+                it.next_at,
+                it.last_at,
+                result
+            ]);
         }
-        self.transact(|sql| sql.update("rushgate_deliveries", None, columns, &rows)).await.map(drop)
+        self.transact(|sql| sql.update("rushgate_deliveries", None, columns, &rows))
+            .await
+            .map(drop)
     }
 
     /// A page of the delivery log, newest first.

@@ -24,7 +24,9 @@ impl Certificates {
                  -subj /CN={name} -keyout {name}.key -out {name}.pem {options}"
             );
             let mut openssl = Command::new(program("openssl"));
-            run(openssl.args(arguments.split_whitespace()).current_dir(folder.path()));
+            run(openssl
+                .args(arguments.split_whitespace())
+                .current_dir(folder.path()));
         };
         issue("authority", "");
         issue(

@@ -41,7 +41,9 @@ impl RedisCluster {
         let replicas = nodes.split_off(3);
         for (replica, master) in replicas.iter().zip(&nodes) {
             let follow = ["CLUSTER", "REPLICATE", &master.cli(&["CLUSTER", "MYID"])];
-            wait_for("the nodes to meet", || (replica.cli(&follow) == "OK").then_some(()));
+            wait_for("the nodes to meet", || {
+                (replica.cli(&follow) == "OK").then_some(())
+            });
         }
         for (replica, master) in replicas.iter().zip(&nodes) {
             replica.wait_for_sync(master);
@@ -52,7 +54,11 @@ impl RedisCluster {
                 (complete && is_up(node)).then_some(())
             });
         }
-        Self { masters: nodes, replicas, config: config.clone() }
+        Self {
+            masters: nodes,
+            replicas,
+            config: config.clone(),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -62,7 +68,10 @@ impl RedisCluster {
 
     /// The index of the master that has `key`.
     pub fn shard_of(&self, key: &str) -> usize {
-        let slot: u16 = self.masters[0].cli(&["CLUSTER", "KEYSLOT", key]).parse().expect("a slot");
+        let slot: u16 = self.masters[0]
+            .cli(&["CLUSTER", "KEYSLOT", key])
+            .parse()
+            .expect("a slot");
         SLOTS.iter().filter(|[_, last]| *last < slot).count()
     }
 
@@ -71,7 +80,9 @@ impl RedisCluster {
         self.masters[shard].process.kill();
         std::mem::swap(&mut self.masters[shard], &mut self.replicas[shard]);
         let promoted = || self.masters[shard].info("role") == "master";
-        wait_for("the failover", || (promoted() && self.masters.iter().all(is_up)).then_some(()));
+        wait_for("the failover", || {
+            (promoted() && self.masters.iter().all(is_up)).then_some(())
+        });
     }
 }
 

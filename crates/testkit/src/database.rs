@@ -43,7 +43,14 @@ impl DatabaseServer {
         let port = free_port();
         let options: Vec<_> = options.iter().map(ToString::to_string).collect();
         let process = launch(brand, port, &options, &folder);
-        Self { process, brand, port, options, databases: AtomicU32::new(0), folder }
+        Self {
+            process,
+            brand,
+            port,
+            options,
+            databases: AtomicU32::new(0),
+            folder,
+        }
     }
 
     pub fn port(&self) -> u16 {
@@ -59,7 +66,11 @@ impl DatabaseServer {
     pub fn create_database(&self) -> String {
         let name = format!("test{}", self.databases.fetch_add(1, Ordering::Relaxed));
         self.sql(&format!("CREATE DATABASE {name}"));
-        let scheme = if self.brand == Brand::Postgres { "postgres" } else { "mysql" };
+        let scheme = if self.brand == Brand::Postgres {
+            "postgres"
+        } else {
+            "mysql"
+        };
         format!("{scheme}://root@127.0.0.1:{}/{name}", self.port)
     }
 
@@ -76,12 +87,20 @@ impl DatabaseServer {
             Brand::Postgres => format!("--dbname={database}"),
             _ => format!("--database={database}"),
         });
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("a client");
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("a client");
         let input = child.stdin.as_mut().expect("a piped input");
         writeln!(input, "BEGIN; {statements}; SELECT 'ready';").expect("send the statements");
         let output = BufReader::new(child.stdout.as_mut().expect("a piped output"));
-        assert!(output.lines().map_while(Result::ok).any(|line| line == "ready"));
+        assert!(
+            output
+                .lines()
+                .map_while(Result::ok)
+                .any(|line| line == "ready")
+        );
         OpenTransaction(child)
     }
 
@@ -120,7 +139,12 @@ fn initialise(brand: Brand, folder: &Scratch) {
             run(mysql_tool(extra_program("mysql", "mysqld"), folder).arg("--initialize-insecure"))
         }
         Brand::Postgres => run(postgres_tool("initdb", folder)
-            .args(["--username=root", "--auth=trust", "--encoding=UTF8", "--no-sync"])
+            .args([
+                "--username=root",
+                "--auth=trust",
+                "--encoding=UTF8",
+                "--no-sync",
+            ])
             .arg(flag("pgdata", &data))),
     };
 }
@@ -132,25 +156,38 @@ fn launch(brand: Brand, port: u16, options: &[String], folder: &Scratch) -> Proc
         Brand::Postgres => postgres_tool("postgres", folder),
     };
     if brand == Brand::Postgres {
-        command.arg("-D").arg(folder.join("data")).arg("-k").arg(folder.path());
+        command
+            .arg("-D")
+            .arg(folder.join("data"))
+            .arg("-k")
+            .arg(folder.path());
         command.arg("--listen_addresses=127.0.0.1");
     } else {
-        command.arg(flag("socket", folder.join("socket"))).arg("--bind-address=127.0.0.1");
+        command
+            .arg(flag("socket", folder.join("socket")))
+            .arg("--bind-address=127.0.0.1");
     }
     if brand == Brand::MySql {
         command.arg("--mysqlx=OFF");
     }
-    command.arg(format!("--port={port}")).arg("--max_connections=500").args(options);
+    command
+        .arg(format!("--port={port}"))
+        .arg("--max_connections=500")
+        .args(options);
     let mut process = Process::spawn(&command, &folder.join("log"));
     process.wait_until("answer from the database", |_| {
-        one_command(brand, port, "SELECT 1").output().is_ok_and(|output| output.status.success())
+        one_command(brand, port, "SELECT 1")
+            .output()
+            .is_ok_and(|output| output.status.success())
     });
     process
 }
 
 fn mysql_tool(path: PathBuf, folder: &Scratch) -> Command {
     let mut command = Command::new(path);
-    command.arg("--no-defaults").arg(flag("datadir", folder.join("data")));
+    command
+        .arg("--no-defaults")
+        .arg(flag("datadir", folder.join("data")));
     // Servers that share a temporary folder delete each other's tables in it.
     command.arg(flag("tmpdir", folder.path()));
     if geteuid().is_root() {
@@ -163,10 +200,15 @@ fn mysql_tool(path: PathBuf, folder: &Scratch) -> Command {
 pub(crate) fn postgres_tool(name: &str, folder: &Scratch) -> Command {
     let mut command = Command::new(program(name));
     if geteuid().is_root() {
-        let nobody = User::from_name("nobody").ok().flatten().expect("the user nobody");
+        let nobody = User::from_name("nobody")
+            .ok()
+            .flatten()
+            .expect("the user nobody");
         chown(folder.path(), Some(nobody.uid.as_raw()), None).expect("give the folder away");
         command = Command::new(program("setpriv"));
-        command.arg(format!("--reuid={}", nobody.uid)).arg(format!("--regid={}", nobody.gid));
+        command
+            .arg(format!("--reuid={}", nobody.uid))
+            .arg(format!("--regid={}", nobody.gid));
         command.arg("--clear-groups").arg(program(name));
     }
     command.current_dir(folder.path());
@@ -175,16 +217,31 @@ pub(crate) fn postgres_tool(name: &str, folder: &Scratch) -> Command {
 
 fn one_command(brand: Brand, port: u16, statements: &str) -> Command {
     let mut command = client(brand, port);
-    command.arg(if brand == Brand::Postgres { "--command" } else { "--execute" }).arg(statements);
+    command
+        .arg(if brand == Brand::Postgres {
+            "--command"
+        } else {
+            "--execute"
+        })
+        .arg(statements);
     command
 }
 
 fn client(brand: Brand, port: u16) -> Command {
     let (path, arguments): (_, &[&str]) = match brand {
-        Brand::Postgres => (program("psql"), &["-XAt", "--username=root", "--dbname=postgres"]),
-        _ => (program("mariadb"), &["--no-defaults", "--user=root", "-BNn"]),
+        Brand::Postgres => (
+            program("psql"),
+            &["-XAt", "--username=root", "--dbname=postgres"],
+        ),
+        _ => (
+            program("mariadb"),
+            &["--no-defaults", "--user=root", "-BNn"],
+        ),
     };
     let mut command = Command::new(path);
-    command.args(arguments).arg("--host=127.0.0.1").arg(format!("--port={port}"));
+    command
+        .args(arguments)
+        .arg("--host=127.0.0.1")
+        .arg(format!("--port={port}"));
     command
 }

@@ -23,7 +23,9 @@ pub fn bare_command(binary: impl AsRef<OsStr>) -> Command {
 /// The binary, with the secrets above.
 pub fn command(binary: impl AsRef<OsStr>) -> Command {
     let mut command = bare_command(binary);
-    command.env("RUSHGATE_ADMIN_KEY", ADMIN_KEY).env("RUSHGATE_SHOP_KEY", SHOP_KEY);
+    command
+        .env("RUSHGATE_ADMIN_KEY", ADMIN_KEY)
+        .env("RUSHGATE_SHOP_KEY", SHOP_KEY);
     command.env("RUSHGATE_JWT_SECRET", JWT_SECRET);
     command
 }
@@ -40,11 +42,19 @@ impl Node {
     /// Runs a `serve` command on a free port, in a folder of its own, and waits until it listens.
     pub fn start(mut command: Command) -> Self {
         let (folder, port) = (Scratch::new(), free_port());
-        command.arg(format!("--listen=127.0.0.1:{port}")).current_dir(folder.path());
+        command
+            .arg(format!("--listen=127.0.0.1:{port}"))
+            .current_dir(folder.path());
         let log = folder.join("log");
         let mut process = Process::spawn(&command, &log);
         process.wait_until("listening node", |it| it.output().contains("listening"));
-        Self { process, command, port, log, _folder: folder }
+        Self {
+            process,
+            command,
+            port,
+            log,
+            _folder: folder,
+        }
     }
 
     pub fn port(&self) -> u16 {
@@ -69,7 +79,9 @@ impl Node {
             if self.process.exit_code().is_some() {
                 self.process = Process::spawn(&self.command, &self.log);
             }
-            self.process.output()[already_logged..].contains("listening").then_some(())
+            self.process.output()[already_logged..]
+                .contains("listening")
+                .then_some(())
         });
     }
 
@@ -85,7 +97,12 @@ impl Node {
     fn status_kilobytes(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()));
         let status = status.expect("read the process's status");
-        let value = status.split_whitespace().skip_while(|word| *word != field).nth(1);
-        value.and_then(|value| value.parse().ok()).expect("a size in the status")
+        let value = status
+            .split_whitespace()
+            .skip_while(|word| *word != field)
+            .nth(1);
+        value
+            .and_then(|value| value.parse().ok())
+            .expect("a size in the status")
     }
 }

@@ -28,7 +28,12 @@ impl PgBouncer {
         process.wait_until("answer from PgBouncer", |_| {
             TcpStream::connect(("127.0.0.1", port)).is_ok()
         });
-        Self { _process: process, port, target, _folder: folder }
+        Self {
+            _process: process,
+            port,
+            target,
+            _folder: folder,
+        }
     }
 
     pub fn port(&self) -> u16 {
@@ -37,6 +42,9 @@ impl PgBouncer {
 
     /// `url` with this pooler in place of its server.
     pub fn reroute(&self, url: &str) -> String {
-        url.replace(&format!("127.0.0.1:{}", self.target), &format!("127.0.0.1:{}", self.port))
+        url.replace(
+            &format!("127.0.0.1:{}", self.target),
+            &format!("127.0.0.1:{}", self.port),
+        )
     }
 }

@@ -39,9 +39,16 @@ pub struct Process {
 impl Process {
     /// Starts `command`, with its output appended to the file `log`.
     pub fn spawn(command: &Command, log: &Path) -> Self {
-        let output = File::options().create(true).append(true).open(log).expect("open the log");
+        let output = File::options()
+            .create(true)
+            .append(true)
+            .open(log)
+            .expect("open the log");
         let mut shell = Command::new("sh");
-        shell.args(["-c", KEEPER, "keeper"]).arg(command.get_program()).args(command.get_args());
+        shell
+            .args(["-c", KEEPER, "keeper"])
+            .arg(command.get_program())
+            .args(command.get_args());
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => shell.env(name, value),
@@ -51,13 +58,22 @@ impl Process {
         if let Some(folder) = command.get_current_dir() {
             shell.current_dir(folder);
         }
-        shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(output);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(output);
         let mut keeper = shell.spawn().expect("start sh");
         let mut line = String::new();
         let stdout = keeper.stdout.take().expect("a piped output");
-        BufReader::new(stdout).read_line(&mut line).expect("read the child's id");
+        BufReader::new(stdout)
+            .read_line(&mut line)
+            .expect("read the child's id");
         let pid = Pid::from_raw(line.trim().parse().expect("a process id"));
-        Self { keeper, pid, log: log.to_owned() }
+        Self {
+            keeper,
+            pid,
+            log: log.to_owned(),
+        }
     }
 
     pub fn id(&self) -> i32 {
@@ -71,7 +87,10 @@ impl Process {
 
     /// The exit status, once the program has ended.
     pub fn exit_code(&mut self) -> Option<i32> {
-        self.keeper.try_wait().expect("poll the child").and_then(|status| status.code())
+        self.keeper
+            .try_wait()
+            .expect("poll the child")
+            .and_then(|status| status.code())
     }
 
     pub fn signal(&mut self, signal: Signal) {
@@ -87,7 +106,9 @@ impl Process {
         let mut state = Command::new("ps");
         state.args(["-o", "state=", "-p", &self.pid.to_string()]);
         let runs = |state: &[u8]| matches!(state.first(), Some(b'R' | b'S' | b'D'));
-        wait_for("the process to stop", || state.output().ok().filter(|it| !runs(&it.stdout)));
+        wait_for("the process to stop", || {
+            state.output().ok().filter(|it| !runs(&it.stdout))
+        });
     }
 
     pub fn thaw(&mut self) {
@@ -109,7 +130,11 @@ impl Process {
     /// Waits until `ready` holds, and fails with the program's output if it ends first.
     pub fn wait_until(&mut self, what: &str, mut ready: impl FnMut(&Self) -> bool) {
         wait_for(what, || {
-            assert!(self.exit_code().is_none(), "no {what}; it printed:\n{}", self.output());
+            assert!(
+                self.exit_code().is_none(),
+                "no {what}; it printed:\n{}",
+                self.output()
+            );
             ready(self).then_some(())
         });
     }
@@ -135,8 +160,14 @@ impl Scratch {
         let sweep = r#"read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#;
         let mut shell = Command::new("sh");
         shell.args(["-c", sweep]).arg(&path);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { path, sweeper: shell.spawn().expect("start sh") }
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Self {
+            path,
+            sweeper: shell.spawn().expect("start sh"),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -188,7 +219,10 @@ pub fn free_port() -> u16 {
 /// Finds a program on the path or in the folders where distributions keep servers.
 pub fn program(name: &str) -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
-    let postgres = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let postgres = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten();
     env::split_paths(&path)
         .chain(["/usr/sbin".into(), "/usr/local/sbin".into()])
         .chain(postgres.map(|version| version.path().join("bin")))
@@ -200,14 +234,25 @@ pub fn program(name: &str) -> PathBuf {
 /// Finds a program of a server that Debian does not ship, where `scripts/test` installs it.
 pub fn extra_program(server: &str, name: &str) -> PathBuf {
     let home = env::home_dir().expect("a home folder");
-    let path = home.join(".cache/rushgate-test-servers").join(server).join("bin").join(name);
-    assert!(path.is_file(), "{} is missing; scripts/test installs it", path.display());
+    let path = home
+        .join(".cache/rushgate-test-servers")
+        .join(server)
+        .join("bin")
+        .join(name);
+    assert!(
+        path.is_file(),
+        "{} is missing; scripts/test installs it",
+        path.display()
+    );
     path
 }
 
 /// Runs a set-up command to its end, and fails with its output unless it succeeds.
 pub fn run(command: &mut Command) -> String {
-    let output = command.stdin(Stdio::null()).output().expect("start a set-up command");
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .expect("start a set-up command");
     let (stdout, stderr) = (&output.stdout, String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "{command:?} failed:\n{stderr}");
     String::from_utf8_lossy(stdout).into_owned()

@@ -79,7 +79,10 @@ impl Proxy {
     pub fn start(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("listen on loopback");
         let port = listener.local_addr().expect("an address").port();
-        let state = Arc::new(Mutex::new(State { target, ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            target,
+            ..State::default()
+        }));
         let shared = state.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -99,7 +102,10 @@ impl Proxy {
     /// `url` with this proxy in place of its target.
     pub fn reroute(&self, url: &str) -> String {
         let target = lock(&self.state).target;
-        url.replace(&format!("127.0.0.1:{target}"), &format!("127.0.0.1:{}", self.port))
+        url.replace(
+            &format!("127.0.0.1:{target}"),
+            &format!("127.0.0.1:{}", self.port),
+        )
     }
 
     /// Closes every connection, and each new one.
@@ -135,7 +141,10 @@ impl Proxy {
     /// Rewrites the ports that a Sentinel or a Cluster announces to those of `proxies`, so that a
     /// client stays behind them.
     pub fn announce(&self, proxies: &[Self]) {
-        let aliases = proxies.iter().map(|proxy| (lock(&proxy.state).target, proxy.port)).collect();
+        let aliases = proxies
+            .iter()
+            .map(|proxy| (lock(&proxy.state).target, proxy.port))
+            .collect();
         lock(&self.state).aliases = aliases;
     }
 
@@ -200,14 +209,22 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
     // Set by the request that is to lose its reply, to whether the proxy then stays cut.
     let doom = Arc::new(Mutex::new(None));
     let doomed = doom.clone();
-    relay(client.try_clone()?, server.try_clone()?, shared.clone(), move |state, packet| {
-        if let Some((_, stay_cut)) =
-            state.lose_reply_to.take_if(|(text, _)| find(packet, text).is_some())
-        {
-            *doom.lock().expect("the doom") = Some(stay_cut);
-        }
-        state.spring(Direction::Request, packet).unwrap_or(Mishap::Delay(Duration::ZERO))
-    });
+    relay(
+        client.try_clone()?,
+        server.try_clone()?,
+        shared.clone(),
+        move |state, packet| {
+            if let Some((_, stay_cut)) = state
+                .lose_reply_to
+                .take_if(|(text, _)| find(packet, text).is_some())
+            {
+                *doom.lock().expect("the doom") = Some(stay_cut);
+            }
+            state
+                .spring(Direction::Request, packet)
+                .unwrap_or(Mishap::Delay(Duration::ZERO))
+        },
+    );
     relay(server, client, shared.clone(), move |state, packet| {
         if let Some(stay_cut) = doomed.lock().expect("the doom").take() {
             state.cut |= stay_cut;
@@ -218,12 +235,16 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
             && let Some(start) = find(packet, b">3\r\n$7\r\nmessage\r\n")
         {
             // Seven lines: the header, and a length and a text each for kind, channel and payload.
-            let lines = packet[start..].split_inclusive(|&byte| byte == b'\n').take(7);
+            let lines = packet[start..]
+                .split_inclusive(|&byte| byte == b'\n')
+                .take(7);
             packet.drain(start..start + lines.map(<[u8]>::len).sum::<usize>());
             state.faults += 1;
         }
         rewrite_ports(packet, &state.aliases);
-        state.spring(Direction::Reply, packet).unwrap_or(Mishap::Delay(state.delay))
+        state
+            .spring(Direction::Reply, packet)
+            .unwrap_or(Mishap::Delay(state.delay))
     });
     Ok(())
 }

@@ -47,13 +47,23 @@ impl RedisConfig {
 
     /// The start of a URL, up to the host. `kind` is empty, `+sentinel` or `+cluster`.
     pub fn url_start(&self, kind: &str) -> String {
-        let scheme = if self.tls.is_some() { "rediss" } else { "redis" };
-        let login = self.password.as_ref().map(|password| format!(":{password}@"));
+        let scheme = if self.tls.is_some() {
+            "rediss"
+        } else {
+            "redis"
+        };
+        let login = self
+            .password
+            .as_ref()
+            .map(|password| format!(":{password}@"));
         format!("{scheme}{kind}://{}", login.unwrap_or_default())
     }
 
     fn file(&self, port: u16) -> String {
-        let mut lines = vec!["bind 127.0.0.1".to_owned(), "repl-diskless-sync-delay 0".to_owned()];
+        let mut lines = vec![
+            "bind 127.0.0.1".to_owned(),
+            "repl-diskless-sync-delay 0".to_owned(),
+        ];
         lines.push("save ''".to_owned());
         if let Some(password) = &self.password {
             lines.push(format!("requirepass {password}\nmasterauth {password}"));
@@ -92,7 +102,12 @@ impl RedisServer {
     pub fn start_on(port: u16, config: &RedisConfig) -> Self {
         let folder = Scratch::new();
         std::fs::write(folder.join("redis.conf"), config.file(port)).expect("write the settings");
-        Self { process: launch(port, config, &folder), port, config: config.clone(), folder }
+        Self {
+            process: launch(port, config, &folder),
+            port,
+            config: config.clone(),
+            folder,
+        }
     }
 
     pub fn port(&self) -> u16 {
@@ -109,20 +124,30 @@ impl RedisServer {
 
     /// Runs one command through `redis-cli`, and returns what it prints.
     pub fn cli(&self, command: &[&str]) -> String {
-        run(client(self.port, &self.config).args(command)).trim_end().to_owned()
+        run(client(self.port, &self.config).args(command))
+            .trim_end()
+            .to_owned()
     }
 
     /// The same, for a server that may be down. It must not be frozen.
     pub fn try_cli(&self, command: &[&str]) -> Option<String> {
-        let output = client(self.port, &self.config).args(command).output().ok()?;
-        let text = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
+        let output = client(self.port, &self.config)
+            .args(command)
+            .output()
+            .ok()?;
+        let text = String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned();
         output.status.success().then_some(text)
     }
 
     /// One field of `INFO`, or nothing if the server has no such field.
     pub fn info(&self, field: &str) -> String {
         let (info, label) = (self.cli(&["INFO", "all"]), format!("{field}:"));
-        info.lines().find_map(|line| line.strip_prefix(&label)).unwrap_or_default().to_owned()
+        info.lines()
+            .find_map(|line| line.strip_prefix(&label))
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// Waits until this replica has its master's data, and the master streams changes to it.
@@ -154,7 +179,9 @@ impl RedisServer {
 
 fn launch(port: u16, config: &RedisConfig, folder: &Scratch) -> Process {
     let mut command = Command::new(config.build.server());
-    command.arg(folder.join("redis.conf")).current_dir(folder.path());
+    command
+        .arg(folder.join("redis.conf"))
+        .current_dir(folder.path());
     if config.lines.iter().any(|line| line.starts_with("sentinel")) {
         command.arg("--sentinel");
     }
@@ -174,7 +201,11 @@ fn client(port: u16, config: &RedisConfig) -> Command {
     }
     if let Some(tls) = &config.tls {
         command.args(["--tls", "--cacert"]).arg(tls.authority());
-        command.arg("--cert").arg(tls.certificate()).arg("--key").arg(tls.key());
+        command
+            .arg("--cert")
+            .arg(tls.certificate())
+            .arg("--key")
+            .arg(tls.key());
     }
     command
 }

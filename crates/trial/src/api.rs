@@ -11,8 +11,13 @@ use rushgate_testkit::node::{ADMIN_KEY, JWT_SECRET, SHOP_KEY};
 use serde_json::{Value, json};
 
 static HTTP: LazyLock<Client> = LazyLock::new(|| {
-    let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    client.pool_idle_timeout(Duration::from_secs(10)).build().expect("an HTTP client")
+    let client = Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none());
+    client
+        .pool_idle_timeout(Duration::from_secs(10))
+        .build()
+        .expect("an HTTP client")
 });
 
 pub fn signed(claims: &Value, secret: &str) -> String {
@@ -43,12 +48,23 @@ pub struct Answer {
 
 impl Api {
     pub fn new(url: String) -> Self {
-        Self { url, headers: Vec::new(), timeout: Duration::from_secs(60) }
+        Self {
+            url,
+            headers: Vec::new(),
+            timeout: Duration::from_secs(60),
+        }
     }
 
     pub fn header(&self, name: &'static str, value: impl Into<String>) -> Self {
-        let others = self.headers.iter().filter(|(other, _)| *other != name).cloned();
-        Self { headers: others.chain([(name, value.into())]).collect(), ..self.clone() }
+        let others = self
+            .headers
+            .iter()
+            .filter(|(other, _)| *other != name)
+            .cloned();
+        Self {
+            headers: others.chain([(name, value.into())]).collect(),
+            ..self.clone()
+        }
     }
 
     pub fn timeout(self, timeout: Duration) -> Self {
@@ -80,12 +96,14 @@ impl Api {
             Method::from_bytes(method.as_bytes()).expect("a method"),
             format!("{}{path}", self.url),
         );
-        let request = self
-            .headers
-            .iter()
-            .fold(request, |request, (name, value)| request.header(*name, value));
-        let exchange =
-            request.timeout(self.timeout).body(body.into()).send().and_then(|response| {
+        let request = self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, value)
+        });
+        let exchange = request
+            .timeout(self.timeout)
+            .body(body.into())
+            .send()
+            .and_then(|response| {
                 let (status, headers) = (response.status().as_u16(), response.headers().clone());
                 let text = String::from_utf8_lossy(&response.bytes()?).into_owned();
                 Ok(Answer {
@@ -95,7 +113,10 @@ impl Api {
                     text,
                 })
             });
-        exchange.unwrap_or_else(|error| Answer { text: format!("{error:?}"), ..Answer::default() })
+        exchange.unwrap_or_else(|error| Answer {
+            text: format!("{error:?}"),
+            ..Answer::default()
+        })
     }
 
     pub fn get(&self, path: &str) -> Answer {
@@ -137,7 +158,9 @@ impl Answer {
             0 => "no_answer",
             201 => "created",
             200 | 204 => "ok",
-            _ => self.body["code"].as_str().unwrap_or("not_a_problem_document"),
+            _ => self.body["code"]
+                .as_str()
+                .unwrap_or("not_a_problem_document"),
         }
     }
 
@@ -163,8 +186,17 @@ impl Answer {
     pub fn refused(self, code: &str, cause: &str) -> Self {
         assert_eq!(self.outcome(), code, "{}", self.text);
         assert_eq!(self.headers["content-type"], "application/problem+json");
-        assert_eq!(self.headers.contains_key("retry-after"), matches!(self.status, 429 | 503));
-        assert!(self.body["detail"].as_str().is_some_and(|it| it.contains(cause)), "{}", self.text);
+        assert_eq!(
+            self.headers.contains_key("retry-after"),
+            matches!(self.status, 429 | 503)
+        );
+        assert!(
+            self.body["detail"]
+                .as_str()
+                .is_some_and(|it| it.contains(cause)),
+            "{}",
+            self.text
+        );
         self
     }
 }
@@ -186,6 +218,9 @@ pub fn race<T: Send>(count: usize, racer: impl Fn(usize) -> T + Sync) -> Vec<T> 
     std::thread::scope(|scope| {
         let spawn = |number| scope.spawn(move || (start.wait(), racer(number)).1);
         let threads: Vec<_> = (0..count).map(spawn).collect();
-        threads.into_iter().map(|thread| thread.join().expect("a racer failed")).collect()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().expect("a racer failed"))
+            .collect()
     })
 }

@@ -117,14 +117,22 @@ impl Evidence {
     pub fn notices_a_seat_sold_twice(&self) -> bool {
         let is_seated = |order: &&Order| order.status == "confirmed" && !order.tickets.is_empty();
         self.stored.iter().find(is_seated).is_some_and(|order| {
-            let twin = Order { id: "twin".into(), ..order.clone() };
-            self.replay([order, &twin]).iter().any(|finding| finding.contains("seat that is taken"))
+            let twin = Order {
+                id: "twin".into(),
+                ..order.clone()
+            };
+            self.replay([order, &twin])
+                .iter()
+                .any(|finding| finding.contains("seat that is taken"))
         })
     }
 
     fn check_answers(&self) -> Vec<String> {
-        let stored: HashMap<&str, &Order> =
-            self.stored.iter().map(|order| (&*order.id, order)).collect();
+        let stored: HashMap<&str, &Order> = self
+            .stored
+            .iter()
+            .map(|order| (&*order.id, order))
+            .collect();
         let (mut findings, mut by_key) = (Vec::new(), HashMap::<&[String; 3], Option<&str>>::new());
         for told in &self.told {
             let (id, is_kept): (&str, &dyn Fn(&Order) -> bool) = match told {
@@ -137,11 +145,13 @@ impl Evidence {
                     if by_key.entry(request).or_default().get_or_insert(id) != id {
                         findings.push(format!("duplicated: {request:?} got two orders"));
                     }
-                    (id, &|order| order.inventory == request[0] && order.buyer == request[1])
+                    (id, &|order| {
+                        order.inventory == request[0] && order.buyer == request[1]
+                    })
                 }
-                Told::Confirmed(id) => {
-                    (id, &|order| order.history.iter().any(|it| it.event == "order.confirmed"))
-                }
+                Told::Confirmed(id) => (id, &|order| {
+                    order.history.iter().any(|it| it.event == "order.confirmed")
+                }),
                 Told::Cancelled(id) => (id, &|order| order.status == "cancelled"),
             };
             if !stored.get(id).is_some_and(|order| is_kept(order)) {
@@ -156,7 +166,10 @@ impl Evidence {
             let left = allowed.entry([&order.inventory, &order.buyer]).or_default();
             *left -= 1;
             if *left < 0 {
-                findings.push(format!("duplicated: no request accounts for order {}", order.id));
+                findings.push(format!(
+                    "duplicated: no request accounts for order {}",
+                    order.id
+                ));
             }
         }
         findings
@@ -185,16 +198,27 @@ impl Evidence {
             }
             live.insert(&order.id, order);
             if legs(order).filter(|leg| !seats.insert(*leg)).count() > 0 {
-                findings.push(format!("oversold: order {} has a seat that is taken", order.id));
+                findings.push(format!(
+                    "oversold: order {} has a seat that is taken",
+                    order.id
+                ));
             }
-            let stock = if order.tickets.is_empty() { self.stock } else { u64::MAX };
-            for (owner, most, kind) in
-                [("", stock, "oversold"), (&*order.buyer, self.per_buyer, "over the limit")]
-            {
+            let stock = if order.tickets.is_empty() {
+                self.stock
+            } else {
+                u64::MAX
+            };
+            for (owner, most, kind) in [
+                ("", stock, "oversold"),
+                (&*order.buyer, self.per_buyer, "over the limit"),
+            ] {
                 let count = units.entry([&order.inventory, owner]).or_default();
                 *count += order.quantity;
                 if *count > most {
-                    findings.push(format!("{kind}: order {} makes {count} of {most}", order.id));
+                    findings.push(format!(
+                        "{kind}: order {} makes {count} of {most}",
+                        order.id
+                    ));
                 }
             }
         }
@@ -203,13 +227,18 @@ impl Evidence {
 
     fn check_feed(&self, events: &[Event]) -> Vec<String> {
         let mut announced = HashMap::<&str, Vec<&str>>::new();
-        events
-            .iter()
-            .for_each(|event| announced.entry(&event.order.id).or_default().push(&event.r#type));
+        events.iter().for_each(|event| {
+            announced
+                .entry(&event.order.id)
+                .or_default()
+                .push(&event.r#type)
+        });
         let mut findings = Vec::new();
         for order in &self.stored {
-            let (types, history) =
-                (announced.remove(&*order.id).unwrap_or_default(), order.history.iter());
+            let (types, history) = (
+                announced.remove(&*order.id).unwrap_or_default(),
+                order.history.iter(),
+            );
             if !types.iter().eq(history.map(|step| &step.event)) {
                 findings.push(format!(
                     "feed: order {} has {:?} and the feed has {types:?}",
@@ -222,7 +251,13 @@ impl Evidence {
                 .keys()
                 .map(|id| format!("feed: it announces order {id}, which is not stored")),
         );
-        if events.iter().map(|event| &event.id).collect::<HashSet<_>>().len() < events.len() {
+        if events
+            .iter()
+            .map(|event| &event.id)
+            .collect::<HashSet<_>>()
+            .len()
+            < events.len()
+        {
             findings.push("feed: two events have one id".into());
         }
         findings
@@ -240,14 +275,22 @@ mod tests {
             buyer: id.into(),
             quantity: 1,
             status: "held".into(),
-            history: vec![Step { event: "order.held".into() }],
+            history: vec![Step {
+                event: "order.held".into(),
+            }],
             ..Order::default()
         };
         let told = |id: &str| {
-            Told::Purchase(["sale", id, "key"].map(Into::into), Purchase::Order(id.into()))
+            Told::Purchase(
+                ["sale", id, "key"].map(Into::into),
+                Purchase::Order(id.into()),
+            )
         };
-        let event =
-            |id: &str| Event { id: id.into(), r#type: "order.held".into(), order: order(id) };
+        let event = |id: &str| Event {
+            id: id.into(),
+            r#type: "order.held".into(),
+            order: order(id),
+        };
         let ids = ["a", "b"];
         Evidence {
             stock: 2,
@@ -262,14 +305,25 @@ mod tests {
     fn each_kind_of_breach_is_found() {
         assert_eq!(sound().findings(), [""; 0]);
         let seated = |order: &mut Order| {
-            (order.from, order.to, order.tickets) =
-                ("0".into(), "2".into(), vec![Seat { car: 1, row: 1, column: 'A' }])
+            (order.from, order.to, order.tickets) = (
+                "0".into(),
+                "2".into(),
+                vec![Seat {
+                    car: 1,
+                    row: 1,
+                    column: 'A',
+                }],
+            )
         };
         type Spoil<'a> = &'a dyn Fn(&mut Evidence);
         let spoilers: [(&str, Spoil<'_>); 12] = [
             ("oversold", &|it| it.stock = 1),
             ("oversold", &|it| it.stored.iter_mut().for_each(seated)),
-            ("oversold", &|it| it.events.iter_mut().for_each(|all| all[0].order.quantity = 3)),
+            ("oversold", &|it| {
+                it.events
+                    .iter_mut()
+                    .for_each(|all| all[0].order.quantity = 3)
+            }),
             ("over the limit", &|it| it.stored[0].quantity = 2),
             ("lost", &|it| drop(it.stored.pop())),
             ("lost", &|it| it.told.push(Told::Confirmed("a".into()))),
@@ -284,14 +338,23 @@ mod tests {
             ("duplicated", &|it| {
                 it.told[0] = Told::Purchase(["sale", "a", "key"].map(Into::into), Purchase::Refused)
             }),
-            ("feed", &|it| it.events.iter_mut().for_each(|events| drop(events.pop()))),
-            ("feed", &|it| it.events.iter_mut().for_each(|events| events.push(events[0].clone()))),
+            ("feed", &|it| {
+                it.events.iter_mut().for_each(|events| drop(events.pop()))
+            }),
+            ("feed", &|it| {
+                it.events
+                    .iter_mut()
+                    .for_each(|events| events.push(events[0].clone()))
+            }),
         ];
         for (kind, spoil) in spoilers {
             let mut evidence = sound();
             spoil(&mut evidence);
             assert!(
-                evidence.findings().iter().any(|finding| finding.starts_with(kind)),
+                evidence
+                    .findings()
+                    .iter()
+                    .any(|finding| finding.starts_with(kind)),
                 "{kind}: {:?}",
                 evidence.findings()
             );

@@ -66,7 +66,9 @@ impl Wave {
     }
 
     pub fn wish(&self, (from, to): (u32, u32), party: u64, key: &str) -> Value {
-        let passengers: Value = (0..party).map(|at| json!({"id": format!("{key}-{at}")})).collect();
+        let passengers: Value = (0..party)
+            .map(|at| json!({"id": format!("{key}-{at}")}))
+            .collect();
         match self.is_train {
             true => {
                 json!({"from": from.to_string(), "to": to.to_string(), "class": "any", "passengers": passengers})
@@ -89,9 +91,14 @@ impl Crowd {
         let lane = [0, 0, 0, 0, 1, 1, 1, 1, 2, SEAT_LANE][random.random_range(0..10)];
         let number = self.waves[lane].load(Relaxed);
         // Few enough buyers that they meet their limit, and race with themselves.
-        let (wave, buyer) = (Wave::new(lane, number), random.random_range(0..STOCK).to_string());
-        let (key, from) =
-            (format!("{:x}", random.random::<u64>()), random.random_range(0..STOPS - 1));
+        let (wave, buyer) = (
+            Wave::new(lane, number),
+            random.random_range(0..STOCK).to_string(),
+        );
+        let (key, from) = (
+            format!("{:x}", random.random::<u64>()),
+            random.random_range(0..STOPS - 1),
+        );
         let wish = wave.wish(
             (from, random.random_range(from + 1..STOPS)),
             1 + u64::from(random.random_bool(0.1)),
@@ -122,10 +129,14 @@ impl Crowd {
                 self.waves[lane].fetch_max(number + 1, Relaxed);
             }
             (_, Some(id)) => {
-                let (pays, cancels) =
-                    (wave.has_holds && random.random_bool(0.7), random.random_bool(0.05));
+                let (pays, cancels) = (
+                    wave.has_holds && random.random_bool(0.7),
+                    random.random_bool(0.05),
+                );
                 let mut act = |action: &str| {
-                    node(random).shop().post(&format!("/v1/orders/{id}/{action}"), json!({}))
+                    node(random)
+                        .shop()
+                        .post(&format!("/v1/orders/{id}/{action}"), json!({}))
                 };
                 if pays && act("confirm").status == 200 {
                     told.push(Told::Confirmed(id.into()));

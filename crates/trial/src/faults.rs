@@ -51,9 +51,13 @@ pub fn of_nodes(
     // fault of the database, which the promises do not cover.
     let kinds = match on_sqlite {
         true => &["node killed", "rolling restart", "disk full"][..],
-        false => {
-            &["node killed", "node killed", "rolling restart", "node frozen", "node's clock off"]
-        }
+        false => &[
+            "node killed",
+            "node killed",
+            "rolling restart",
+            "node frozen",
+            "node's clock off",
+        ],
     };
     schedule(kinds, count, random, |kind, random| {
         let chosen = random.random_range(0..nodes.len());
@@ -110,7 +114,11 @@ pub fn of_redis(redis: &mut Redis, count: usize, random: &mut StdRng) -> Vec<&'s
             let kinds = match servers.len() {
                 0 => &[][..],
                 1 => &["Redis killed", "Redis wiped", "Redis frozen", "Redis full"],
-                _ => &["two of five lost", "one of five restarted empty", "Redis frozen"],
+                _ => &[
+                    "two of five lost",
+                    "one of five restarted empty",
+                    "Redis frozen",
+                ],
             };
             schedule(kinds, count, random, |kind, random| {
                 let (first, count) = (random.random_range(0..servers.len()), servers.len());
@@ -142,11 +150,24 @@ pub fn of_redis(redis: &mut Redis, count: usize, random: &mut StdRng) -> Vec<&'s
         }
         Redis::Cluster(cluster) => {
             let mut shards = 0..cluster.masters.len();
-            let kinds = ["Cluster failover", "Redis wiped", "Redis full", "Redis full"];
-            let mut done =
-                schedule(&kinds[1..], count.saturating_sub(1), random, |kind, random| {
-                    upset(&mut cluster.masters[random.random_range(0..3)], kind, random);
-                });
+            let kinds = [
+                "Cluster failover",
+                "Redis wiped",
+                "Redis full",
+                "Redis full",
+            ];
+            let mut done = schedule(
+                &kinds[1..],
+                count.saturating_sub(1),
+                random,
+                |kind, random| {
+                    upset(
+                        &mut cluster.masters[random.random_range(0..3)],
+                        kind,
+                        random,
+                    );
+                },
+            );
             cluster.fail_over(shards.nth(random.random_range(0..3)).unwrap_or(0));
             done.push(kinds[0]);
             done
@@ -162,8 +183,11 @@ pub fn of_database(
 ) -> Vec<&'static str> {
     let mut kinds = vec!["database killed", "all connections cut after COMMIT"];
     kinds.extend(
-        ["connection cut before COMMIT", "connection cut after COMMIT"]
-            .repeat(count.clamp(4, 16) / 2 - 1),
+        [
+            "connection cut before COMMIT",
+            "connection cut after COMMIT",
+        ]
+        .repeat(count.clamp(4, 16) / 2 - 1),
     );
     schedule(&kinds, count, random, |kind, random| {
         // An order's INSERT travels with its COMMIT, and the transaction's locks are asked for before.

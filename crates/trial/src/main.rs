@@ -26,11 +26,17 @@ struct Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let binary = std::env::current_exe().expect("this program's path").with_file_name("rushgate");
+    let binary = std::env::current_exe()
+        .expect("this program's path")
+        .with_file_name("rushgate");
     let (began, mut faults, mut orders) = (Instant::now(), BTreeMap::<&str, usize>::new(), 0);
     for seed in options.seed.unwrap_or_else(|| rand::random::<u32>().into()).. {
-        let database = [Some(Brand::MariaDb), Some(Brand::Postgres), None, Some(Brand::MySql)]
-            [seed as usize % 4];
+        let database = [
+            Some(Brand::MariaDb),
+            Some(Brand::Postgres),
+            None,
+            Some(Brand::MySql),
+        ][seed as usize % 4];
         let topology = [
             Topology::Single,
             Topology::Sentinel,
@@ -42,10 +48,18 @@ fn main() -> ExitCode {
             "seed {seed}: {}, {topology:?}",
             database.map_or("SQLite".into(), |brand| format!("{brand:?}"))
         );
-        let verdict =
-            round(Plan::new(&binary, database).topology(topology), seed, 192, [24, 40, 36]);
+        let verdict = round(
+            Plan::new(&binary, database).topology(topology),
+            seed,
+            192,
+            [24, 40, 36],
+        );
         if !verdict.findings.is_empty() {
-            verdict.findings.iter().take(20).for_each(|finding| println!("  {finding}"));
+            verdict
+                .findings
+                .iter()
+                .take(20)
+                .for_each(|finding| println!("  {finding}"));
             println!(
                 "BROKEN. Replay this schedule with: scripts/trial --seed {seed} --faults 1 --orders 1"
             );
@@ -67,7 +81,9 @@ fn main() -> ExitCode {
             break;
         }
     }
-    faults.iter().for_each(|(kind, count)| println!("{count:>6}  {kind}"));
+    faults
+        .iter()
+        .for_each(|(kind, count)| println!("{count:>6}  {kind}"));
     println!("None oversold, duplicated or lost, and all stock could be sold afterwards.");
     ExitCode::SUCCESS
 }

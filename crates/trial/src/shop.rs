@@ -67,7 +67,10 @@ impl Plan {
     }
 
     pub fn breakable(self) -> Self {
-        Self { breakable: true, ..self }
+        Self {
+            breakable: true,
+            ..self
+        }
     }
 
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
@@ -77,12 +80,15 @@ impl Plan {
 
     pub fn start(self) -> Shop {
         let folder = Scratch::new();
-        let server =
-            self.database.filter(|_| self.breakable).map(|brand| DatabaseServer::start(brand, &[]));
+        let server = self
+            .database
+            .filter(|_| self.breakable)
+            .map(|brand| DatabaseServer::start(brand, &[]));
         let url = match self.database {
-            Some(brand) => {
-                server.as_ref().unwrap_or_else(|| DatabaseServer::shared(brand)).create_database()
-            }
+            Some(brand) => server
+                .as_ref()
+                .unwrap_or_else(|| DatabaseServer::shared(brand))
+                .create_database(),
             None => format!("sqlite://{}", folder.join("store.db").display()),
         };
         let redis = match self.topology {
@@ -93,7 +99,15 @@ impl Plan {
             Topology::Cluster => Redis::Cluster(RedisCluster::start()),
         };
         let proxy = server.as_ref().map(|server| Proxy::start(server.port()));
-        let mut shop = Shop { nodes: Vec::new(), proxy, server, redis, url, folder, plan: self };
+        let mut shop = Shop {
+            nodes: Vec::new(),
+            proxy,
+            server,
+            redis,
+            url,
+            folder,
+            plan: self,
+        };
         // They start at once, and so race to make the tables.
         shop.nodes = crate::api::race(shop.plan.nodes, |_| Node::start(shop.serve()));
         shop
@@ -121,15 +135,18 @@ impl Shop {
             .arg(&self.plan.binary)
             .arg("serve");
         // The proxy has to be able to read the statements.
-        let url = self
-            .proxy
-            .as_ref()
-            .map_or(self.url.clone(), |it| format!("{}?sslmode=disable", it.reroute(&self.url)));
+        let url = self.proxy.as_ref().map_or(self.url.clone(), |it| {
+            format!("{}?sslmode=disable", it.reroute(&self.url))
+        });
         command.args([
             "--database",
             &url.replace(
                 "sslmode=disable",
-                if url.starts_with("mysql") { "ssl-mode=disabled" } else { "sslmode=disable" },
+                if url.starts_with("mysql") {
+                    "ssl-mode=disabled"
+                } else {
+                    "sslmode=disable"
+                },
             ),
         ]);
         command.arg("--max-lease=3s");
@@ -138,7 +155,9 @@ impl Shop {
             Redis::Sentinel(group) => vec![group.url()],
             Redis::Cluster(cluster) => vec![cluster.url()],
         };
-        command.args(urls.iter().map(|url| format!("--redis={url}"))).args(&self.plan.flags);
+        command
+            .args(urls.iter().map(|url| format!("--redis={url}")))
+            .args(&self.plan.flags);
         command
     }
 
@@ -166,7 +185,11 @@ impl Shop {
 
     /// Runs the binary, and returns its exit status and all that it printed.
     pub fn run(&self, arguments: &[&str]) -> (i32, String) {
-        outcome(node::command(&self.plan.binary).args(arguments).current_dir(self.folder.path()))
+        outcome(
+            node::command(&self.plan.binary)
+                .args(arguments)
+                .current_dir(self.folder.path()),
+        )
     }
 
     /// The report of `rushgate audit`, which must be clean.
@@ -205,6 +228,10 @@ pub fn skew_clock(node: &mut Node, offset: &str) {
 
 /// Makes a node's writes to files fail, or work again.
 pub fn fill_disk(node: &Node, full: bool) {
-    let limit = if full { "--fsize=4096:" } else { "--fsize=unlimited:" };
+    let limit = if full {
+        "--fsize=4096:"
+    } else {
+        "--fsize=unlimited:"
+    };
     run(Command::new(program("prlimit")).args([limit, &format!("--pid={}", node.process.id())]));
 }

@@ -11,10 +11,14 @@ pub struct Sql {
 impl Sql {
     pub fn connect(url: &str) -> Self {
         sqlx::any::install_default_drivers();
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .expect("a runtime");
         Self {
-            connection: runtime.block_on(AnyConnection::connect(url)).expect("a connection"),
+            connection: runtime
+                .block_on(AnyConnection::connect(url))
+                .expect("a connection"),
             runtime,
         }
     }

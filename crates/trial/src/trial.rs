@@ -41,7 +41,10 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
     };
     let (injected, mut told) = thread::scope(|scope| {
         let clients = scope.spawn(|| {
-            race(clients, |client| crowd.client(seed ^ (client as u64 + 1) << 32)).concat()
+            race(clients, |client| {
+                crowd.client(seed ^ (client as u64 + 1) << 32)
+            })
+            .concat()
         });
         let curtain = Curtain(&crowd);
         let injected = inject(&mut shop, seed, faults);
@@ -49,7 +52,9 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
         (injected, clients.join().expect("a client failed"))
     });
     let mut verdict = Verdict::default();
-    injected.into_iter().for_each(|kind| *verdict.faults.entry(kind).or_default() += 1);
+    injected
+        .into_iter()
+        .for_each(|kind| *verdict.faults.entry(kind).or_default() += 1);
 
     let admin = shop.admin();
     (0..3).for_each(|node| drop(settled(|| shop.on(node).get("/readyz"))));
@@ -79,12 +84,16 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
     verdict.orders = evidence.stored.len();
     verdict.findings.extend(evidence.findings());
     if !evidence.notices_a_seat_sold_twice() {
-        verdict.findings.push("control: a seat that was sold twice would have gone unseen".into());
+        verdict
+            .findings
+            .push("control: a seat that was sold twice would have gone unseen".into());
     }
     let (status, report) = shop.run(&["audit", "--database", &shop.url]);
     verdict.findings.extend((status != 0).then_some(report));
     let logs = shop.nodes.iter().map(|node| node.process.output());
-    verdict.findings.extend(logs.filter(|log| log.contains("panicked")));
+    verdict
+        .findings
+        .extend(logs.filter(|log| log.contains("panicked")));
     verdict
 }
 
@@ -93,7 +102,13 @@ fn inject(
     seed: u64,
     [of_nodes, of_redis, of_database]: [usize; 3],
 ) -> Vec<&'static str> {
-    let Shop { nodes, redis, server, proxy, .. } = shop;
+    let Shop {
+        nodes,
+        redis,
+        server,
+        proxy,
+        ..
+    } = shop;
     let random = |stream: u64| StdRng::seed_from_u64(seed.wrapping_mul(3) + stream);
     let on_sqlite = server.is_none();
     thread::scope(|scope| {
@@ -129,23 +144,38 @@ fn sell_out(node: &Api, wave: &Wave) -> (Vec<Told>, Option<String>) {
                         .post(&path, wave.wish((leg, leg + 1), party, &buyer))
                 });
                 told.push(Told::purchase([&wave.name, &buyer, "last"], &answer));
-                let Some(id) = answer.body["id"].as_str() else { break };
+                let Some(id) = answer.body["id"].as_str() else {
+                    break;
+                };
                 settled(|| {
-                    node.shop().post(&format!("/v1/orders/{id}/confirm"), serde_json::json!({}))
+                    node.shop()
+                        .post(&format!("/v1/orders/{id}/confirm"), serde_json::json!({}))
                 });
             }
         }
     }
-    let orders =
-        node.admin().all(&format!("{}/orders?status=confirmed&limit=1000", wave.path()), "orders");
+    let orders = node.admin().all(
+        &format!("{}/orders?status=confirmed&limit=1000", wave.path()),
+        "orders",
+    );
     let length = |order: &serde_json::Value| {
-        let [from, to] =
-            ["from", "to"].map(|end| order[end].as_str().and_then(|name| name.parse::<u64>().ok()));
+        let [from, to] = ["from", "to"].map(|end| {
+            order[end]
+                .as_str()
+                .and_then(|name| name.parse::<u64>().ok())
+        });
         order["quantity"].as_u64().unwrap_or(0) * to.zip(from).map_or(1, |(to, from)| to - from)
     };
     let (sold, all) = (
         orders.iter().map(length).sum::<u64>(),
-        if wave.is_train { SEATS * u64::from(STOPS - 1) } else { STOCK },
+        if wave.is_train {
+            SEATS * u64::from(STOPS - 1)
+        } else {
+            STOCK
+        },
     );
-    (told, (sold != all).then(|| format!("undersold: {} sells {sold} of {all}", wave.name)))
+    (
+        told,
+        (sold != all).then(|| format!("undersold: {} sells {sold} of {all}", wave.name)),
+    )
 }

@@ -42,21 +42,34 @@ impl<'a> Draft<'a> {
         }
         let quantity = purchase.wish.quantity();
         let Wish::Seats(request) = &purchase.wish else {
-            let sale = self.sale.as_ref().ok_or_else(|| self.base.name.not_found())?;
+            let sale = self
+                .sale
+                .as_ref()
+                .ok_or_else(|| self.base.name.not_found())?;
             let (terms, supply) = (sale.terms(), self.counts.supply(sale));
             self.check_entry(purchase, &terms)?;
             supply.check(quantity.0)?;
-            return Ok(Screening::Admit { terms, free: supply.free, pool: 0 });
+            return Ok(Screening::Admit {
+                terms,
+                free: supply.free,
+                pool: 0,
+            });
         };
-        let Journey { schedule, class, ride } = self.journey(request)?;
+        let Journey {
+            schedule,
+            class,
+            ride,
+        } = self.journey(request)?;
         if self.run()?.1.cancelled {
             return Err(Code::Closed.because("this run is cancelled"));
         }
         let terms = schedule.terms_from(ride.from);
         self.check_entry(purchase, &terms)?;
         let passengers = request.passengers.iter().map(|passenger| &passenger.id);
-        let (span, vouched) =
-            (schedule.timetable().span(ride), purchase.credential == Credential::Shop);
+        let (span, vouched) = (
+            schedule.timetable().span(ride),
+            purchase.credential == Credential::Shop,
+        );
         self.check_passengers(passengers, purchase.buyer_print, vouched, span)?;
         let free = self.check_seats(class, ride, quantity)?;
         let pool = (class.seats.start << 16 | ride.from << 8 | ride.to) as u32;
@@ -65,17 +78,29 @@ impl<'a> Draft<'a> {
 
     fn journey(&mut self, request: &TripRequest) -> Result<Journey<'a>, Refusal> {
         let (schedule, _) = self.run()?;
-        let ride =
-            schedule.ride((&request.from, &request.to), request.departs_at, self.context.now)?;
+        let ride = schedule.ride(
+            (&request.from, &request.to),
+            request.departs_at,
+            self.context.now,
+        )?;
         let class = schedule.train.layout.class(&request.class)?;
         for (index, passenger) in request.passengers.iter().enumerate() {
-            let Some(SeatWish { column, .. }) = passenger.seat else { continue };
+            let Some(SeatWish { column, .. }) = passenger.seat else {
+                continue;
+            };
             if class.cars.iter().all(|car| car.column(column).is_none()) {
                 let problem = format!("class {} has no column {column}", class.name);
-                return Err(Refusal::invalid(format!("passengers[{index}].seat"), problem));
+                return Err(Refusal::invalid(
+                    format!("passengers[{index}].seat"),
+                    problem,
+                ));
             }
         }
-        Ok(Journey { schedule, class, ride })
+        Ok(Journey {
+            schedule,
+            class,
+            ride,
+        })
     }
 
     fn check_entry(&self, purchase: &Purchase, terms: &Terms) -> Result<(), Refusal> {
@@ -122,7 +147,10 @@ impl<'a> Draft<'a> {
         for (index, passenger) in passengers.enumerate() {
             let prints = scopes(buyer, vouched)
                 .map(|scope| self.context.keyring.passenger(scope, passenger));
-            if prints.flat_map(|print| self.travels(print)).any(|held| held.overlaps(span)) {
+            if prints
+                .flat_map(|print| self.travels(print))
+                .any(|held| held.overlaps(span))
+            {
                 let detail =
                     format!("passengers[{index}] already has a ticket for part of this journey");
                 return Err(Code::Conflict.because(detail));
@@ -141,7 +169,11 @@ impl<'a> Draft<'a> {
         let map = &self.run()?.1.map;
         let free = map.free(class.seats.clone(), ride.legs());
         if free < party.0.into() {
-            Supply { free, held: map.held(class.seats.clone(), ride.legs()) }.check(party.0)?;
+            Supply {
+                free,
+                held: map.held(class.seats.clone(), ride.legs()),
+            }
+            .check(party.0)?;
         }
         Ok(free)
     }
@@ -182,7 +214,11 @@ impl<'a> Draft<'a> {
             trip: None,
             stage: Stage {
                 at: now,
-                status: if hold > 0 { Status::Held } else { Status::Confirmed },
+                status: if hold > 0 {
+                    Status::Held
+                } else {
+                    Status::Confirmed
+                },
                 quantity: purchase.wish.quantity(),
                 withdrawn: 0,
                 cause: None,
@@ -196,7 +232,10 @@ impl<'a> Draft<'a> {
         if let Wish::Seats(request) = &purchase.wish {
             self.issue_tickets(&mut order, purchase, request)?;
         }
-        Ok(Answer::Order { order: self.record(order), created: true })
+        Ok(Answer::Order {
+            order: self.record(order),
+            created: true,
+        })
     }
 
     fn issue_tickets(
@@ -205,8 +244,16 @@ impl<'a> Draft<'a> {
         purchase: &Purchase,
         request: &TripRequest,
     ) -> Result<(), Refusal> {
-        let Journey { schedule, class, ride } = self.journey(request)?;
-        let wishes: Vec<_> = request.passengers.iter().map(|passenger| passenger.seat).collect();
+        let Journey {
+            schedule,
+            class,
+            ride,
+        } = self.journey(request)?;
+        let wishes: Vec<_> = request
+            .passengers
+            .iter()
+            .map(|passenger| passenger.seat)
+            .collect();
         let (seats, seat_choice) = self.seat(class, ride, &wishes)?;
         if request.exact_seats && seat_choice == Some(SeatChoice::Nearest) {
             return Err(Code::Conflict
@@ -220,8 +267,17 @@ impl<'a> Draft<'a> {
             cancelled: None,
             withdrawn: false,
         };
-        order.stage.tickets = seats.into_iter().zip(&request.passengers).map(ticket).collect();
-        order.currency = schedule.train.definition.fares.as_ref().map(|fares| fares.currency);
+        order.stage.tickets = seats
+            .into_iter()
+            .zip(&request.passengers)
+            .map(ticket)
+            .collect();
+        order.currency = schedule
+            .train
+            .definition
+            .fares
+            .as_ref()
+            .map(|fares| fares.currency);
         order.trip = Some(Box::new(Trip {
             from: request.from.clone(),
             to: request.to.clone(),
@@ -231,7 +287,9 @@ impl<'a> Draft<'a> {
             span: schedule.timetable().span(ride),
             vouched: purchase.credential == Credential::Shop,
             seat_choice,
-            request: purchase.key.and_then(|_| purchase.wish.fingerprint(self.context.keyring)),
+            request: purchase
+                .key
+                .and_then(|_| purchase.wish.fingerprint(self.context.keyring)),
         }));
         Ok(())
     }

@@ -60,7 +60,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn prepare(&mut self, orders: Vec<Arc<Order>>, commands: usize) {
-        self.stored = orders.into_iter().map(|order| (order.serial, order)).collect();
+        self.stored = orders
+            .into_iter()
+            .map(|order| (order.serial, order))
+            .collect();
         self.buyers.reserve(commands);
         self.keys.reserve(commands);
         self.effects.reserve(commands);
@@ -68,22 +71,34 @@ impl<'a> Draft<'a> {
 
     /// The stand-ins of erased buyers.
     pub fn stand_ins(&self) -> impl Iterator<Item = &Fingerprint> {
-        self.base.erased.iter().chain(self.erased.iter().map(|erased| &erased.stand_in))
+        self.base
+            .erased
+            .iter()
+            .chain(self.erased.iter().map(|erased| &erased.stand_in))
     }
 
     pub fn standing(&self, buyer: Fingerprint) -> Standing {
-        let known = self.buyers.get(&buyer).or_else(|| self.base.buyers.get(buyer));
+        let known = self
+            .buyers
+            .get(&buyer)
+            .or_else(|| self.base.buyers.get(buyer));
         known.copied().unwrap_or_default()
     }
 
     pub fn keyed(&self, key: Fingerprint) -> Option<Serial> {
-        self.keys.get(&key).or_else(|| self.base.keys.get(key)).copied()
+        self.keys
+            .get(&key)
+            .or_else(|| self.base.keys.get(key))
+            .copied()
     }
 
     /// The stretches on which a passenger has a ticket.
     pub fn travels(&self, passenger: Fingerprint) -> &[Span] {
         let stored = || self.base.run.as_ref()?.passengers.get(&passenger);
-        self.passengers.get(&passenger).or_else(stored).map_or(&[], Vec::as_slice)
+        self.passengers
+            .get(&passenger)
+            .or_else(stored)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The run's timetable and its seats as they stand, if the inventory is a run that exists.
@@ -113,7 +128,11 @@ impl<'a> Draft<'a> {
 
     /// The serials of all orders at hand, in order.
     pub fn serials(&self) -> BTreeSet<Serial> {
-        self.stored.keys().copied().chain(self.created.iter().map(|order| order.serial)).collect()
+        self.stored
+            .keys()
+            .copied()
+            .chain(self.created.iter().map(|order| order.serial))
+            .collect()
     }
 
     pub fn affect(&mut self, effect: Effect) {
@@ -149,11 +168,18 @@ impl<'a> Draft<'a> {
     /// Stores an order without an event.
     pub fn rewrite(&mut self, order: Order) -> Arc<Order> {
         let (serial, order) = (order.serial, Arc::new(order));
-        let unpaid = || self.order(serial).is_none_or(|old| old.stage.reference.is_none());
+        let unpaid = || {
+            self.order(serial)
+                .is_none_or(|old| old.stage.reference.is_none())
+        };
         if order.stage.reference.is_some() && unpaid() {
             self.paid.insert(serial);
         }
-        match serial.0.checked_sub(self.base.counts.orders + 1).map(|index| index as usize) {
+        match serial
+            .0
+            .checked_sub(self.base.counts.orders + 1)
+            .map(|index| index as usize)
+        {
             Some(index) if index == self.created.len() => self.created.push(order.clone()),
             Some(index) => self.created[index] = order.clone(),
             None => {
@@ -168,8 +194,16 @@ impl<'a> Draft<'a> {
         let at_hand = |serial: &Serial| self.order(*serial).cloned();
         let updated: Vec<_> = self.updated.iter().filter_map(at_hand).collect();
         let paid = self.paid.iter().filter_map(at_hand).collect();
-        let untouched = self.base.holds.iter().find(|(_, serial)| !self.updated.contains(serial));
-        let touched = self.created.iter().chain(&updated).filter_map(|order| order.stage.hold());
+        let untouched = self
+            .base
+            .holds
+            .iter()
+            .find(|(_, serial)| !self.updated.contains(serial));
+        let touched = self
+            .created
+            .iter()
+            .chain(&updated)
+            .filter_map(|order| order.stage.hold());
         let summary = Summary {
             counts: self.counts,
             defined: match &self.sale {
@@ -178,7 +212,9 @@ impl<'a> Draft<'a> {
             },
             stock: self.sale.as_ref().map(|sale| sale.stock),
             per_buyer: self.terms().map(|terms| terms.per_buyer),
-            next_expiry: touched.chain(untouched.map(|(deadline, _)| *deadline)).min(),
+            next_expiry: touched
+                .chain(untouched.map(|(deadline, _)| *deadline))
+                .min(),
         };
         let change = (!self.effects.is_empty() || !updated.is_empty()).then(|| {
             let mut change = Change::after(
@@ -188,10 +224,20 @@ impl<'a> Draft<'a> {
                 self.effects,
             );
             // An earlier command of this batch may have concerned a buyer who is now erased.
-            self.erased.iter().for_each(|erased| _ = change.erase(erased.buyer, erased.stand_in));
+            self.erased
+                .iter()
+                .for_each(|erased| _ = change.erase(erased.buyer, erased.stand_in));
             change
         });
         let (created, erased) = (self.created, self.erased);
-        Decision { change, created, updated, paid, erased, summary, answers }
+        Decision {
+            change,
+            created,
+            updated,
+            paid,
+            erased,
+            summary,
+            answers,
+        }
     }
 }

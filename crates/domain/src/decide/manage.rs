@@ -16,17 +16,26 @@ use crate::{Code, Refusal};
 impl Draft<'_> {
     pub fn define(&mut self, sale: &Sale) -> Result<Answer, Refusal> {
         sale.validate()?;
-        let Some(existing) = &self.sale else { return Ok(self.put(sale.clone(), true)) };
+        let Some(existing) = &self.sale else {
+            return Ok(self.put(sale.clone(), true));
+        };
         if let Some(field) = json::difference(&existing.spelt_out(), &sale.spelt_out()) {
             let detail =
                 format!("the sale exists with a different `{field}`; change it with PATCH");
             return Err(Code::Conflict.because(detail));
         }
-        Ok(Answer::Sale { sale: Arc::clone(existing), counts: self.counts, created: false })
+        Ok(Answer::Sale {
+            sale: Arc::clone(existing),
+            counts: self.counts,
+            created: false,
+        })
     }
 
     pub fn edit(&mut self, patch: &Object) -> Result<Answer, Refusal> {
-        let existing = self.sale.as_ref().ok_or_else(|| self.base.name.not_found())?;
+        let existing = self
+            .sale
+            .as_ref()
+            .ok_or_else(|| self.base.name.not_found())?;
         let sale: Sale = json::patched::<Sale>(existing, patch)?;
         sale.validate()?;
         let (stock, taken) = (sale.stock.0, self.counts.taken());
@@ -51,7 +60,11 @@ impl Draft<'_> {
             self.affect(Effect::Defined(stored.to_string()));
             self.sale = Some(Cow::Owned(sale.clone()));
         }
-        Answer::Sale { sale, counts: self.counts, created }
+        Answer::Sale {
+            sale,
+            counts: self.counts,
+            created,
+        }
     }
 
     /// Takes a seat off sale or puts it back. Tickets for it stay good, and are the answer.
@@ -64,7 +77,11 @@ impl Draft<'_> {
             self.affect(Effect::Blocked(seat, blocked));
         }
         Ok(self.orders_where(|order| {
-            let mut kept = order.stage.tickets.iter().filter(|ticket| ticket.cancelled.is_none());
+            let mut kept = order
+                .stage
+                .tickets
+                .iter()
+                .filter(|ticket| ticket.cancelled.is_none());
             order.stage.status.is_live() && kept.any(|ticket| ticket.seat == seat)
         }))
     }
@@ -82,12 +99,17 @@ impl Draft<'_> {
         }
         Ok(self.orders_where(|order| {
             order.stage.status == Status::Redeemed
-                || order.stages().any(|stage| stage.cause == Some(Cause::RunCancelled))
+                || order
+                    .stages()
+                    .any(|stage| stage.cause == Some(Cause::RunCancelled))
         }))
     }
 
     fn orders_where(&self, wanted: impl Fn(&Order) -> bool) -> Answer {
-        let orders = self.serials().into_iter().filter_map(|serial| self.order(serial));
+        let orders = self
+            .serials()
+            .into_iter()
+            .filter_map(|serial| self.order(serial));
         Answer::Orders(orders.filter(|order| wanted(order)).cloned().collect())
     }
 
@@ -105,7 +127,10 @@ impl Draft<'_> {
         if !self.is_finished() {
             return Err(Code::Conflict.because("it has not closed, or still has holds"));
         }
-        let orders = ids.iter().map(|id| self.find(*id)).collect::<Result<Vec<_>, _>>()?;
+        let orders = ids
+            .iter()
+            .map(|id| self.find(*id))
+            .collect::<Result<Vec<_>, _>>()?;
         // Pseudonyms come from an order's id, not from the id that they replace, so no guess at
         // that id can be checked against them.
         let keyring = self.context.keyring;
@@ -113,11 +138,15 @@ impl Draft<'_> {
             let print = keyring.fingerprint(Purpose::Pseudonym, &[&order.id.0, &[number as u8]]);
             format!("erased-{}", hex::encode(print.0))
         };
-        let Some(first) = orders.first() else { return Ok(Answer::Done) };
+        let Some(first) = orders.first() else {
+            return Ok(Answer::Done);
+        };
         if orders.len() < self.standing(first.buyer_print).orders as usize {
             return Err(Code::Conflict.because("the buyer has just made another order; ask again"));
         }
-        let buyer = pseudonym(first, 0).parse().map_err(|why| Refusal::invalid("buyer", why))?;
+        let buyer = pseudonym(first, 0)
+            .parse()
+            .map_err(|why| Refusal::invalid("buyer", why))?;
         let buyer_print = keyring.buyer(&buyer);
         self.erased.push(Erased {
             buyer: first.buyer_print,
@@ -126,8 +155,12 @@ impl Draft<'_> {
         });
         self.affect(Effect::Erased(buyer_print));
         for order in &orders {
-            let mut erased =
-                Order { buyer: buyer.clone(), buyer_print, key: None, ..Order::clone(order) };
+            let mut erased = Order {
+                buyer: buyer.clone(),
+                buyer_print,
+                key: None,
+                ..Order::clone(order)
+            };
             erased.trip.iter_mut().for_each(|trip| trip.request = None);
             for stage in erased.past.iter_mut().chain([&mut erased.stage]) {
                 for (number, ticket) in (1..).zip(&mut stage.tickets) {

@@ -44,7 +44,11 @@ impl CarLayout {
     pub fn seat(&self, index: usize) -> Seat {
         let (within, width) = (index - self.first, self.columns.len());
         let row = Row((within / width) as u16 + 1);
-        Seat { car: self.number, row, column: self.columns[within % width].letter }
+        Seat {
+            car: self.number,
+            row,
+            column: self.columns[within % width].letter,
+        }
     }
 }
 
@@ -76,13 +80,26 @@ impl Layout {
             }
             let columns = places(&car.columns)
                 .map_err(|problem| Refusal::invalid(format!("cars[{index}].columns"), problem))?;
-            let known = layout.classes.iter().position(|class| class.name == car.class);
+            let known = layout
+                .classes
+                .iter()
+                .position(|class| class.name == car.class);
             let class = known.unwrap_or_else(|| {
                 let (name, position) = (car.class.clone(), layout.classes.len());
-                layout.classes.push(ClassLayout { name, position, cars: Vec::new(), seats: 0..0 });
+                layout.classes.push(ClassLayout {
+                    name,
+                    position,
+                    cars: Vec::new(),
+                    seats: 0..0,
+                });
                 position
             });
-            let car = CarLayout { number: car.number, rows: car.rows.0, columns, first: 0 };
+            let car = CarLayout {
+                number: car.number,
+                rows: car.rows.0,
+                columns,
+                first: 0,
+            };
             layout.classes[class].cars.push(car);
         }
         let mut next = 0;
@@ -106,18 +123,26 @@ impl Layout {
     }
 
     pub fn class(&self, name: &Class) -> Result<&ClassLayout, Refusal> {
-        self.classes.iter().find(|class| class.name == *name).ok_or_else(|| {
-            let known: Vec<&str> = self.classes.iter().map(|class| &*class.name).collect();
-            Refusal::invalid("class", format!("this train has only {}", known.join(", ")))
-        })
+        self.classes
+            .iter()
+            .find(|class| class.name == *name)
+            .ok_or_else(|| {
+                let known: Vec<&str> = self.classes.iter().map(|class| &*class.name).collect();
+                Refusal::invalid("class", format!("this train has only {}", known.join(", ")))
+            })
     }
 
     pub fn car(&self, number: CarNumber) -> Option<&CarLayout> {
-        self.classes.iter().flat_map(|class| &class.cars).find(|car| car.number == number)
+        self.classes
+            .iter()
+            .flat_map(|class| &class.cars)
+            .find(|car| car.number == number)
     }
 
     pub fn index_of(&self, seat: Seat) -> Option<usize> {
-        let car = self.car(seat.car).filter(|car| (1..=car.rows).contains(&seat.row.0))?;
+        let car = self
+            .car(seat.car)
+            .filter(|car| (1..=car.rows).contains(&seat.row.0))?;
         Some(car.index(seat.row.0 - 1, car.column(seat.column)?))
     }
 }
@@ -128,14 +153,21 @@ fn places(columns: &str) -> Result<Vec<Place>, &'static str> {
         return Err("expected 1 to 32 characters, such as \"ABC DF\"");
     }
     let mut places: Vec<Place> = Vec::new();
-    for (offset, letter) in columns.chars().enumerate().filter(|(_, letter)| *letter != ' ') {
+    for (offset, letter) in columns
+        .chars()
+        .enumerate()
+        .filter(|(_, letter)| *letter != ' ')
+    {
         if !letter.is_ascii_uppercase() {
             return Err("expected capital letters, with a space for the aisle");
         }
         if places.iter().any(|place| place.letter == letter) {
             return Err("a letter stands twice");
         }
-        places.push(Place { letter, offset: offset as u8 });
+        places.push(Place {
+            letter,
+            offset: offset as u8,
+        });
     }
     Ok(places)
 }

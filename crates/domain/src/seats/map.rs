@@ -38,12 +38,20 @@ struct BySeat {
 impl BySeat {
     fn new(seats: usize, all: Legs) -> Self {
         let width = all.positions().end.div_ceil(8);
-        Self { all, width, bytes: vec![0; seats * width + size_of::<u128>()] }
+        Self {
+            all,
+            width,
+            bytes: vec![0; seats * width + size_of::<u128>()],
+        }
     }
 
     /// A seat's legs, and above them those of the next seats.
     fn word(&self, index: usize) -> u128 {
-        u128::from_le_bytes(*self.bytes[index * self.width..].first_chunk().expect("it is padded"))
+        u128::from_le_bytes(
+            *self.bytes[index * self.width..]
+                .first_chunk()
+                .expect("it is padded"),
+        )
     }
 
     fn get(&self, index: usize) -> u128 {
@@ -51,7 +59,11 @@ impl BySeat {
     }
 
     fn set(&mut self, index: usize, legs: Legs, on: bool) {
-        let word = if on { self.word(index) | legs.0 } else { self.word(index) & !legs.0 };
+        let word = if on {
+            self.word(index) | legs.0
+        } else {
+            self.word(index) & !legs.0
+        };
         self.bytes[index * self.width..][..self.width]
             .copy_from_slice(&word.to_le_bytes()[..self.width]);
     }
@@ -80,7 +92,13 @@ impl SeatMap {
         let all = Legs::between(0, schedule.timetable().calls.len() - 1);
         let (taken, held) = (BySeat::new(seats, all), BySeat::new(seats, all));
         let by_leg = vec![0; seats.div_ceil(64) * (1 + all.positions().end)];
-        Self { layout, all, taken, held, by_leg }
+        Self {
+            layout,
+            all,
+            taken,
+            held,
+            by_leg,
+        }
     }
 
     /// Where in `by_leg` the words of a seat begin.
@@ -93,7 +111,9 @@ impl SeatMap {
     }
 
     pub(crate) fn mark(&mut self, seat: Seat, legs: Legs, state: Occupancy) {
-        let Some(index) = self.layout.index_of(seat) else { return };
+        let Some(index) = self.layout.index_of(seat) else {
+            return;
+        };
         self.taken.set(index, legs, state != Occupancy::Free);
         self.held.set(index, legs, state == Occupancy::Held);
         let first = self.words_of(index) + 1;
@@ -147,19 +167,30 @@ impl SeatMap {
     fn gap(&self, index: usize, legs: Legs) -> Legs {
         let taken = self.taken.get(index) | !self.all.0;
         let (first, end) = (legs.positions().start as u32, legs.positions().end as u32);
-        let before = taken.checked_shl(128 - first).map_or(0, u128::leading_zeros).min(first);
-        let after = taken.checked_shr(end).map_or(0, u128::trailing_zeros).min(128 - end);
+        let before = taken
+            .checked_shl(128 - first)
+            .map_or(0, u128::leading_zeros)
+            .min(first);
+        let after = taken
+            .checked_shr(end)
+            .map_or(0, u128::trailing_zeros)
+            .min(128 - end);
         Legs::between((first - before) as usize, (end + after) as usize)
     }
 
     pub fn free(&self, seats: Range<usize>, legs: Legs) -> u64 {
         let free_from = |first: usize| {
             let words = &self.by_leg[self.words_of(first)..];
-            let busy = words[1..][legs.positions()].iter().fold(words[0], |busy, leg| busy | leg);
+            let busy = words[1..][legs.positions()]
+                .iter()
+                .fold(words[0], |busy, leg| busy | leg);
             let from = |seat: usize| u64::MAX.unbounded_shl(seat.saturating_sub(first) as u32);
             u64::from((!busy & from(seats.start) & !from(seats.end)).count_ones())
         };
-        (seats.start / 64 * 64..seats.end).step_by(64).map(free_from).sum()
+        (seats.start / 64 * 64..seats.end)
+            .step_by(64)
+            .map(free_from)
+            .sum()
     }
 
     /// The seats of a range that would be free for a journey if no hold were paid for.

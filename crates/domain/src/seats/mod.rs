@@ -29,7 +29,11 @@ pub struct Seat {
 
 impl fmt::Display for Seat {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "seat {}{} of car {}", self.row.0, self.column, self.car.0)
+        write!(
+            formatter,
+            "seat {}{} of car {}",
+            self.row.0, self.column, self.car.0
+        )
     }
 }
 
@@ -42,7 +46,11 @@ impl std::str::FromStr for Seat {
             let (car, rest) = text.split_once('-')?;
             let column = rest.chars().last().filter(char::is_ascii_uppercase)?;
             let row = Row(rest[..rest.len() - 1].parse().ok()?);
-            Some(Self { car: CarNumber(car.parse().ok()?), row, column })
+            Some(Self {
+                car: CarNumber(car.parse().ok()?),
+                row,
+                column,
+            })
         };
         parts().ok_or_else(|| Refusal::invalid("seat", "expected car, row and column, as in 2-14C"))
     }
@@ -62,10 +70,14 @@ impl TryFrom<String> for SeatWish {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         match *text.to_ascii_uppercase().as_bytes() {
-            [letter @ b'A'..=b'Z'] => Ok(Self { column: letter.into(), row: 1 }),
-            [letter @ b'A'..=b'Z', row @ b'1'..=b'9'] => {
-                Ok(Self { column: letter.into(), row: row - b'0' })
-            }
+            [letter @ b'A'..=b'Z'] => Ok(Self {
+                column: letter.into(),
+                row: 1,
+            }),
+            [letter @ b'A'..=b'Z', row @ b'1'..=b'9'] => Ok(Self {
+                column: letter.into(),
+                row: row - b'0',
+            }),
             _ => Err("expected a column's letter and a relative row from 1 to 9, such as C1"),
         }
     }

@@ -37,7 +37,13 @@ pub(crate) fn place(
     if let [None] = wishes {
         let index = map.tightest(class.seats.clone(), legs)?;
         return Some((
-            vec![class.cars.iter().find(|car| car.seats().contains(&index))?.seat(index)],
+            vec![
+                class
+                    .cars
+                    .iter()
+                    .find(|car| car.seats().contains(&index))?
+                    .seat(index),
+            ],
             None,
         ));
     }
@@ -45,7 +51,10 @@ pub(crate) fn place(
     let chose = wishes.iter().any(Option::is_some);
     let (spots, choice) = match chose.then(|| as_chosen(&free, class, wishes)).flatten() {
         Some(spots) => (spots, Some(SeatChoice::Honoured)),
-        None => (together(&free, class, wishes)?, chose.then_some(SeatChoice::Nearest)),
+        None => (
+            together(&free, class, wishes)?,
+            chose.then_some(SeatChoice::Nearest),
+        ),
     };
     let seat = |spot: &Spot| {
         let car = &class.cars[usize::from(spot.car)];
@@ -63,7 +72,13 @@ fn free_spots(map: &SeatMap, class: &ClassLayout, legs: Legs) -> Vec<Spot> {
             for (column, place) in (0..).zip(&layout.columns) {
                 if map.is_free(index, legs) {
                     let slack = map.slack(index, legs);
-                    free.push(Spot { car, row, column, offset: place.offset, slack });
+                    free.push(Spot {
+                        car,
+                        row,
+                        column,
+                        offset: place.offset,
+                        slack,
+                    });
                 }
                 index += 1;
             }
@@ -77,8 +92,15 @@ fn free_spots(map: &SeatMap, class: &ClassLayout, legs: Legs) -> Vec<Spot> {
 fn together(free: &[Spot], class: &ClassLayout, wishes: &[Option<SeatWish>]) -> Option<Vec<Spot>> {
     let chose = wishes.iter().any(Option::is_some);
     let group = free.windows(wishes.len()).min_by_key(|group| {
-        let off_choice = if chose { share_out(group, class, wishes).1 } else { 0 };
-        Cost { off_choice, ..cost(group) }
+        let off_choice = if chose {
+            share_out(group, class, wishes).1
+        } else {
+            0
+        };
+        Cost {
+            off_choice,
+            ..cost(group)
+        }
     })?;
     Some(share_out(group, class, wishes).0[..wishes.len()].to_vec())
 }
@@ -87,7 +109,11 @@ fn together(free: &[Spot], class: &ClassLayout, wishes: &[Option<SeatWish>]) -> 
 fn cost(group: &[Spot]) -> Cost {
     let (first, last) = (group[0], group[group.len() - 1]);
     let slack = group.iter().map(|spot| spot.slack).sum();
-    let mut cost = Cost { cars_apart: last.car - first.car, slack, ..Cost::default() };
+    let mut cost = Cost {
+        cars_apart: last.car - first.car,
+        slack,
+        ..Cost::default()
+    };
     if cost.cars_apart == 0 {
         cost.rows_apart = last.row - first.row;
         if cost.rows_apart == 0 {
@@ -106,7 +132,8 @@ fn share_out(
 ) -> ([Spot; crate::trip::LARGEST_PARTY], u32) {
     let distance = |wish: SeatWish, spot: &Spot| {
         let car = &class.cars[usize::from(spot.car)];
-        car.column(wish.column).map_or(32, |at| car.columns[at].offset.abs_diff(spot.offset).into())
+        car.column(wish.column)
+            .map_or(32, |at| car.columns[at].offset.abs_diff(spot.offset).into())
     };
     let (mut seats, mut given, mut seated, mut total) = ([group[0]; _], 0u8, 0u8, 0);
     // Exact matches go first, so that a near miss cannot take a seat that someone else chose.
@@ -154,7 +181,10 @@ fn as_chosen(free: &[Spot], class: &ClassLayout, wishes: &[Option<SeatWish>]) ->
 /// The position in `free` of a wished-for seat.
 fn find(free: &[Spot], car: u8, layout: &CarLayout, row: u16, wish: &SeatWish) -> Option<usize> {
     let column = layout.column(wish.column)? as u8;
-    free.binary_search_by_key(&(car, row, column), |spot| (spot.car, spot.row, spot.column)).ok()
+    free.binary_search_by_key(&(car, row, column), |spot| {
+        (spot.car, spot.row, spot.column)
+    })
+    .ok()
 }
 
 /// Completes a party whose choosers are seated, from the free seats around them.
@@ -168,13 +198,24 @@ fn fill(free: &[Spot], chosen: impl Iterator<Item = Option<usize>>) -> Option<Ve
             continue;
         }
         let gap = |at: &usize| {
-            let others = party.iter().flatten().map(|seated| (free[*seated], free[*at]));
+            let others = party
+                .iter()
+                .flatten()
+                .map(|seated| (free[*seated], free[*at]));
             let apart = |(a, b): (Spot, Spot)| {
-                (a.car.abs_diff(b.car), a.row.abs_diff(b.row), a.offset.abs_diff(b.offset), b.slack)
+                (
+                    a.car.abs_diff(b.car),
+                    a.row.abs_diff(b.row),
+                    a.offset.abs_diff(b.offset),
+                    b.slack,
+                )
             };
             others.map(apart).min()
         };
-        let nearest = around.clone().filter(|at| !party.contains(&Some(*at))).min_by_key(gap)?;
+        let nearest = around
+            .clone()
+            .filter(|at| !party.contains(&Some(*at)))
+            .min_by_key(gap)?;
         party[passenger] = Some(nearest);
     }
     Some(party.into_iter().flatten().map(|at| free[at]).collect())

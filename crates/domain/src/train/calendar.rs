@@ -22,8 +22,15 @@ pub enum Weekday {
 }
 
 impl Weekday {
-    pub const ALL: [Self; 7] =
-        [Self::Mon, Self::Tue, Self::Wed, Self::Thu, Self::Fri, Self::Sat, Self::Sun];
+    pub const ALL: [Self; 7] = [
+        Self::Mon,
+        Self::Tue,
+        Self::Wed,
+        Self::Thu,
+        Self::Fri,
+        Self::Sat,
+        Self::Sun,
+    ];
 
     pub fn of(date: Date) -> Self {
         Self::ALL[date.weekday().to_monday_zero_offset() as usize]
@@ -92,11 +99,14 @@ impl ServiceDays<'_> {
             Self(_, Some(days)) if days.weekdays.is_empty() => {
                 invalid("calendar.weekdays", "name at least one")
             }
-            Self(_, Some(Calendar { from: Some(from), until: Some(until), .. }))
-                if until < from =>
-            {
-                invalid("calendar.until", "must not be before calendar.from")
-            }
+            Self(
+                _,
+                Some(Calendar {
+                    from: Some(from),
+                    until: Some(until),
+                    ..
+                }),
+            ) if until < from => invalid("calendar.until", "must not be before calendar.from"),
             _ => Ok(()),
         }
     }
@@ -104,15 +114,33 @@ impl ServiceDays<'_> {
     /// A date that both include, if there is one.
     pub fn shared_date(self, other: Self) -> Option<Date> {
         let both = |date: &Date| self.includes(*date) && other.includes(*date);
-        self.0.iter().chain(other.0).copied().find(both).or_else(|| {
-            let (ours, theirs) = (self.1?, other.1?);
-            // Each week of overlap without a shared date uses up an exception.
-            let days = 7 * (ours.except.len() + theirs.except.len() + 1);
-            let end = ours.until.into_iter().chain(theirs.until).min().unwrap_or(Date::MAX);
-            let early = end.saturating_sub((days as i64).days()).min(Date::constant(1970, 1, 1));
-            let start = ours.from.max(theirs.from).unwrap_or(early);
-            ours.weekdays.iter().find(|day| theirs.weekdays.contains(day))?;
-            start.series(1.day()).take(days).take_while(|date| *date <= end).find(both)
-        })
+        self.0
+            .iter()
+            .chain(other.0)
+            .copied()
+            .find(both)
+            .or_else(|| {
+                let (ours, theirs) = (self.1?, other.1?);
+                // Each week of overlap without a shared date uses up an exception.
+                let days = 7 * (ours.except.len() + theirs.except.len() + 1);
+                let end = ours
+                    .until
+                    .into_iter()
+                    .chain(theirs.until)
+                    .min()
+                    .unwrap_or(Date::MAX);
+                let early = end
+                    .saturating_sub((days as i64).days())
+                    .min(Date::constant(1970, 1, 1));
+                let start = ours.from.max(theirs.from).unwrap_or(early);
+                ours.weekdays
+                    .iter()
+                    .find(|day| theirs.weekdays.contains(day))?;
+                start
+                    .series(1.day())
+                    .take(days)
+                    .take_while(|date| *date <= end)
+                    .find(both)
+            })
     }
 }

@@ -112,8 +112,13 @@ impl TrainDefinition {
 
     /// The service days of the main timetable, then of each variant.
     pub(super) fn days(&self) -> impl Iterator<Item = ServiceDays<'_>> {
-        let variants = self.variants.iter().map(|it| ServiceDays(&it.dates, it.calendar.as_ref()));
-        [ServiceDays(&self.dates, self.calendar.as_ref())].into_iter().chain(variants)
+        let variants = self
+            .variants
+            .iter()
+            .map(|it| ServiceDays(&it.dates, it.calendar.as_ref()));
+        [ServiceDays(&self.dates, self.calendar.as_ref())]
+            .into_iter()
+            .chain(variants)
     }
 
     /// Each timetable's path in the JSON, its stops and its days.
@@ -121,7 +126,8 @@ impl TrainDefinition {
         let variants = self.variants.iter().enumerate();
         let variants = variants.map(|(index, it)| (format!("variants[{index}]."), &it.stops));
         let all = [(String::new(), &self.stops)].into_iter().chain(variants);
-        all.zip(self.days()).map(|((path, stops), days)| (path, &stops[..], days))
+        all.zip(self.days())
+            .map(|((path, stops), days)| (path, &stops[..], days))
     }
 }
 
@@ -190,7 +196,10 @@ pub struct Fares {
 impl Fares {
     /// For each class, the price of a metre in minor units.
     pub(super) fn rates(&self, layout: &Layout) -> Result<Vec<Decimal>, Refusal> {
-        let (mut rates, scale) = (Vec::new(), Decimal::new(10i64.pow(self.currency.decimals()), 3));
+        let (mut rates, scale) = (
+            Vec::new(),
+            Decimal::new(10i64.pow(self.currency.decimals()), 3),
+        );
         for class in &layout.classes {
             let field = format!("fares.per_km.{}", class.name);
             let rate = self.per_km.get(&class.name);
@@ -198,7 +207,10 @@ impl Fares {
             // These bounds keep every product exact, and every total within a JSON integer.
             if rate.is_sign_negative() || *rate > 1_000_000.into() || rate.normalize().scale() > 10
             {
-                return Err(Refusal::invalid(field, "expected 0 to 1000000, to 10 decimal places"));
+                return Err(Refusal::invalid(
+                    field,
+                    "expected 0 to 1000000, to 10 decimal places",
+                ));
             }
             rates.push((rate.normalize() * scale).normalize());
         }

@@ -19,16 +19,22 @@ impl std::str::FromStr for ClockTime {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let number = |part: &str, digits: std::ops::RangeInclusive<usize>, end: u32| {
             let plain = digits.contains(&part.len()) && part.bytes().all(|b| b.is_ascii_digit());
-            part.parse::<u32>().ok().filter(|value| plain && *value < end)
+            part.parse::<u32>()
+                .ok()
+                .filter(|value| plain && *value < end)
         };
         let seconds = || {
             let mut parts = text.splitn(3, ':');
             let hours = number(parts.next()?, 1..=3, 1000)?;
             let minutes = number(parts.next()?, 2..=2, 60)?;
-            let seconds = parts.next().map_or(Some(0), |part| number(part, 2..=2, 60))?;
+            let seconds = parts
+                .next()
+                .map_or(Some(0), |part| number(part, 2..=2, 60))?;
             Some(hours * 3600 + minutes * 60 + seconds)
         };
-        seconds().map(Self).ok_or("expected a time such as 06:43, or 25:10 for the next day")
+        seconds()
+            .map(Self)
+            .ok_or("expected a time such as 06:43, or 25:10 for the next day")
     }
 }
 
@@ -77,9 +83,12 @@ impl TryFrom<Decimal> for Distance {
 
     fn try_from(km: Decimal) -> Result<Self, Self::Error> {
         let metres = km.checked_mul(1000.into()).filter(Decimal::is_integer);
-        let metres =
-            metres.and_then(|metres| metres.to_u32()).filter(|metres| *metres <= 100_000_000);
-        metres.map(Self).ok_or("expected 0 to 100000, to 3 decimal places")
+        let metres = metres
+            .and_then(|metres| metres.to_u32())
+            .filter(|metres| *metres <= 100_000_000);
+        metres
+            .map(Self)
+            .ok_or("expected 0 to 100000, to 3 decimal places")
     }
 }
 

@@ -43,7 +43,10 @@ impl Train {
         let layout = Layout::new(&definition.cars)?;
         definition.terms().validate()?;
         if definition.variants.len() > MOST_VARIANTS {
-            return Err(Refusal::invalid("variants", format!("the limit is {MOST_VARIANTS}")));
+            return Err(Refusal::invalid(
+                "variants",
+                format!("the limit is {MOST_VARIANTS}"),
+            ));
         }
         let mut timetables: Vec<Timetable> = Vec::new();
         for (path, stops, days) in definition.services() {
@@ -53,7 +56,12 @@ impl Train {
                 let problem = format!("the train already has a timetable for {date}");
                 return Err(Refusal::invalid(format!("{path}dates"), problem));
             }
-            timetables.push(Timetable::new(&path, stops, &zone, definition.fares.is_some())?);
+            timetables.push(Timetable::new(
+                &path,
+                stops,
+                &zone,
+                definition.fares.is_some(),
+            )?);
         }
         let rates = definition
             .fares
@@ -61,7 +69,14 @@ impl Train {
             .map(|fares| fares.rates(&layout))
             .transpose()?
             .unwrap_or_default();
-        Ok(Self { code, definition, layout: Arc::new(layout), timetables, zone, rates })
+        Ok(Self {
+            code,
+            definition,
+            layout: Arc::new(layout),
+            timetables,
+            zone,
+            rates,
+        })
     }
 
     pub fn not_found(code: &TrainCode) -> Refusal {
@@ -74,7 +89,10 @@ impl Train {
 
     /// The run on a service date, if it keeps to one particular timetable.
     pub fn variant_on(self: &Arc<Self>, variant: usize, date: Date) -> Option<Schedule> {
-        self.definition.days().nth(variant).filter(|days| days.includes(date))?;
+        self.definition
+            .days()
+            .nth(variant)
+            .filter(|days| days.includes(date))?;
         Schedule::new(self.clone(), variant, date)
     }
 
@@ -86,13 +104,19 @@ impl Train {
     /// The fare over a distance, rounded half up to the currency's minor unit.
     fn fare(&self, class: &ClassLayout, metres: u32) -> Option<Money> {
         let exact = self.rates.get(class.position)? * Decimal::from(metres);
-        exact.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero).to_u64().map(Money)
+        exact
+            .round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero)
+            .to_u64()
+            .map(Money)
     }
 }
 
 /// A zone from the rules that are built in, so that all nodes agree whatever their hosts have.
 pub fn find_zone(name: &str) -> Option<TimeZone> {
-    TimeZoneDatabase::bundled().get(name).ok().filter(|zone| !zone.is_unknown())
+    TimeZoneDatabase::bundled()
+        .get(name)
+        .ok()
+        .filter(|zone| !zone.is_unknown())
 }
 
 fn time_zone(field: &str, name: &str) -> Result<TimeZone, Refusal> {

@@ -40,7 +40,12 @@ pub struct Schedule {
 impl Schedule {
     pub(super) fn new(train: Arc<Train>, variant: usize, date: Date) -> Option<Self> {
         let noon = Moment::from(train.zone.to_timestamp(date.at(12, 0, 0, 0)).ok()?);
-        Some(Self { train, date, variant, origin: noon.plus_seconds(-12 * 3600) })
+        Some(Self {
+            train,
+            date,
+            variant,
+            origin: noon.plus_seconds(-12 * 3600),
+        })
     }
 
     pub fn timetable(&self) -> &Timetable {
@@ -50,11 +55,15 @@ impl Schedule {
     fn time(&self, stop: usize, seconds: u32) -> LocalTime {
         let at = self.origin.plus_seconds(seconds);
         let offset = self.timetable().calls[stop].zone.to_offset(at.timestamp());
-        LocalTime { at, offset_seconds: offset.seconds() }
+        LocalTime {
+            at,
+            offset_seconds: offset.seconds(),
+        }
     }
 
     pub fn departs_at(&self, stop: usize) -> Moment {
-        self.origin.plus_seconds(self.timetable().calls[stop].departs)
+        self.origin
+            .plus_seconds(self.timetable().calls[stop].departs)
     }
 
     pub fn departure(&self, stop: usize) -> LocalTime {
@@ -68,7 +77,9 @@ impl Schedule {
     /// The date at the station when the train leaves a stop.
     pub fn boarding_date(&self, stop: usize) -> Date {
         let call = &self.timetable().calls[stop];
-        call.zone.to_datetime(self.departs_at(stop).timestamp()).date()
+        call.zone
+            .to_datetime(self.departs_at(stop).timestamp())
+            .date()
     }
 
     /// Whether the two have the same stops, times and seats.
@@ -78,7 +89,10 @@ impl Schedule {
             (
                 it.origin,
                 &definition.cars,
-                definition.services().nth(it.variant).map(|(_, stops, _)| stops),
+                definition
+                    .services()
+                    .nth(it.variant)
+                    .map(|(_, stops, _)| stops),
             )
         });
         ours == theirs
@@ -96,7 +110,13 @@ impl Schedule {
 
     /// The terms for the run as a whole: it sells until it leaves its last boarding stop.
     pub fn terms(&self) -> Terms {
-        self.terms_from(self.timetable().calls.iter().rposition(|call| call.boarding).unwrap_or(0))
+        self.terms_from(
+            self.timetable()
+                .calls
+                .iter()
+                .rposition(|call| call.boarding)
+                .unwrap_or(0),
+        )
     }
 
     /// The terms for passengers who board at one stop.
@@ -104,11 +124,17 @@ impl Schedule {
         let definition = &self.train.definition;
         let horizon = definition.booking_days.and_then(|days| {
             let first_day = self.date.checked_sub(i32::from(days.0).days()).ok()?;
-            Some(Moment::from(self.train.zone.to_timestamp(first_day.into()).ok()?))
+            Some(Moment::from(
+                self.train.zone.to_timestamp(first_day.into()).ok()?,
+            ))
         });
         let terms = definition.terms();
         let closes_at = Some(self.departs_at(stop));
-        Terms { opens_at: terms.opens_at.max(horizon), closes_at, ..terms }
+        Terms {
+            opens_at: terms.opens_at.max(horizon),
+            closes_at,
+            ..terms
+        }
     }
 
     /// The ride that leaves at `departs_at` or, without that, the next one or else the last.
@@ -130,15 +156,19 @@ impl Schedule {
         match (last, departs_at) {
             (None, _) => Err(timetable.no_ride(from, to)),
             (Some(ride), None) => Ok(ride),
-            _ => {
-                Err(Refusal::invalid("departs_at", format!("the train does not leave {from} then")))
-            }
+            _ => Err(Refusal::invalid(
+                "departs_at",
+                format!("the train does not leave {from} then"),
+            )),
         }
     }
 
     /// The ride of a sold trip, if this timetable still offers it at the same times.
     pub(crate) fn ride_of(&self, trip: &Trip) -> Option<Ride> {
-        let Range { start: from, end: to } = self.timetable().legs_of(trip.span).positions();
+        let Range {
+            start: from,
+            end: to,
+        } = self.timetable().legs_of(trip.span).positions();
         let (ride, calls) = (Ride { from, to }, &self.timetable().calls);
         let same = from < to
             && self.timetable().span(ride) == trip.span
@@ -150,16 +180,32 @@ impl Schedule {
 
     /// Why an order's tickets would not be good on this schedule, if they would not.
     pub fn harm_to(&self, order: &Order) -> Option<String> {
-        let trip = order.trip.as_ref().filter(|_| order.stage.status.is_live())?;
+        let trip = order
+            .trip
+            .as_ref()
+            .filter(|_| order.stage.status.is_live())?;
         if self.ride_of(trip).is_none() {
-            return Some(format!("{} to {} would change its times or stops", trip.from, trip.to));
+            return Some(format!(
+                "{} to {} would change its times or stops",
+                trip.from, trip.to
+            ));
         }
         let (layout, tickets) = (&self.train.layout, order.stage.tickets.iter());
-        let seats = layout.class(&trip.class).map(|class| class.seats.clone()).unwrap_or_default();
-        let is_kept =
-            |ticket: &Ticket| layout.index_of(ticket.seat).is_some_and(|at| seats.contains(&at));
-        let lost =
-            tickets.filter(|ticket| ticket.cancelled.is_none()).find(|ticket| !is_kept(ticket))?;
-        Some(format!("{} would no longer be in class {}", lost.seat, trip.class))
+        let seats = layout
+            .class(&trip.class)
+            .map(|class| class.seats.clone())
+            .unwrap_or_default();
+        let is_kept = |ticket: &Ticket| {
+            layout
+                .index_of(ticket.seat)
+                .is_some_and(|at| seats.contains(&at))
+        };
+        let lost = tickets
+            .filter(|ticket| ticket.cancelled.is_none())
+            .find(|ticket| !is_kept(ticket))?;
+        Some(format!(
+            "{} would no longer be in class {}",
+            lost.seat, trip.class
+        ))
     }
 }

@@ -84,12 +84,18 @@ impl Timetable {
             let reached = calls.last().map_or(0, |call| call.metres);
             let metres = match stop.km {
                 Some(km) if km.metres() < reached => {
-                    return Err(Refusal::invalid(field("km"), "is less than at the stop before"));
+                    return Err(Refusal::invalid(
+                        field("km"),
+                        "is less than at the stop before",
+                    ));
                 }
                 None if needs_km => return Err(Refusal::invalid(field("km"), "fares need it")),
                 km => km.map_or(reached, |km| km.metres()),
             };
-            let own_zone = stop.timezone.as_ref().map(|name| time_zone(&field("timezone"), name));
+            let own_zone = stop
+                .timezone
+                .as_ref()
+                .map(|name| time_zone(&field("timezone"), name));
             calls.push(Call {
                 station: stop.station.clone(),
                 arrives: arrives.0,
@@ -102,7 +108,12 @@ impl Timetable {
             });
         }
         let mark = |time: u32, earlier: &[Call]| {
-            time * 256 + earlier.iter().rev().take_while(|call| call.departs == time).count() as u32
+            time * 256
+                + earlier
+                    .iter()
+                    .rev()
+                    .take_while(|call| call.departs == time)
+                    .count() as u32
         };
         let leg = |to: usize| {
             let start = mark(calls[to - 1].departs, &calls[..to - 1]);
@@ -118,7 +129,10 @@ impl Timetable {
 
     pub(crate) fn legs_of(&self, span: Span) -> Legs {
         let from = self.legs.partition_point(|leg| leg.1 <= span.0);
-        Legs::between(from, self.legs.partition_point(|leg| leg.0 < span.1).max(from))
+        Legs::between(
+            from,
+            self.legs.partition_point(|leg| leg.0 < span.1).max(from),
+        )
     }
 
     /// Every way to ride between two stations without passing either on the way, in order.
@@ -126,16 +140,22 @@ impl Timetable {
         let calls = || self.calls.iter().zip(0..);
         let boardings = calls().filter(move |(call, _)| call.boarding && *call.station == *from);
         let leavings = calls().filter(move |(call, _)| call.leaving && *call.station == *to);
-        pair_stops(boardings.map(|(_, stop)| stop), leavings.map(|(_, stop)| stop))
-            .map(|(from, to)| Ride { from, to })
+        pair_stops(
+            boardings.map(|(_, stop)| stop),
+            leavings.map(|(_, stop)| stop),
+        )
+        .map(|(from, to)| Ride { from, to })
     }
 
     /// Says why [`Self::rides`] has none.
     pub(super) fn no_ride(&self, from: &Station, to: &Station) -> Refusal {
         let first = self.calls.iter().position(|call| call.station == *from);
         let last = self.calls.iter().rposition(|call| call.station == *to);
-        let boards =
-            |calls: &[Call]| calls.iter().any(|call| call.station == *from && call.boarding);
+        let boards = |calls: &[Call]| {
+            calls
+                .iter()
+                .any(|call| call.station == *from && call.boarding)
+        };
         let unknown = |field, station| {
             Refusal::invalid(
                 field,

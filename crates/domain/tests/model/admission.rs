@@ -39,15 +39,21 @@ fn a_queue_hurries_past_those_who_have_left() {
         orders: 0,
     };
     let admitted_after = |seconds| {
-        (0..seconds).map(conditions).fold(Frontier::default(), Frontier::advance).admitted
+        (0..seconds)
+            .map(conditions)
+            .fold(Frontier::default(), Frontier::advance)
+            .admitted
     };
     assert_eq!([15, 240].map(admitted_after), [5, 5000]);
 }
 
 #[test]
 fn a_pass_ends_after_two_minutes() {
-    let (keyring, buyer, now) =
-        (Keyring::new(&[1; 32]), Fingerprint([1; 12]), Moment::from_millis(START));
+    let (keyring, buyer, now) = (
+        Keyring::new(&[1; 32]),
+        Fingerprint([1; 12]),
+        Moment::from_millis(START),
+    );
     let pass = Pass::issue(&keyring, InventoryId(1), buyer, now).text;
     let is_good = |seconds: u32| {
         Pass::check(

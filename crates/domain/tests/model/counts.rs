@@ -20,7 +20,13 @@ fn train() -> Arc<Train> {
     let car = |at: usize| json!({"number": at, "class": at.to_string(), "rows": ROWS[at], "columns": "A"});
     let definition = json!({"timezone": "UTC", "dates": ["2040-01-01"], "per_buyer": 9999,
         "stops": Vec::from_iter((0..MOST_STOPS).map(stop)), "cars": Vec::from_iter((0..ROWS.len()).map(car))});
-    Arc::new(Train::new("t".parse().unwrap(), serde_json::from_value(definition).unwrap()).unwrap())
+    Arc::new(
+        Train::new(
+            "t".parse().unwrap(),
+            serde_json::from_value(definition).unwrap(),
+        )
+        .unwrap(),
+    )
 }
 
 fn journey() -> impl Strategy<Value = Range<usize>> {

@@ -16,7 +16,12 @@ use rushgate_domain::order::Order;
 use rushgate_domain::{Context, Decision, Inventory, Moment, Refusal, decide, orders_needed};
 
 fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7480), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7480),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// An inventory and its stored orders, driven as the engine drives them.
@@ -29,7 +34,10 @@ struct Bench {
 
 impl Bench {
     fn new(name: &str) -> Self {
-        let (keyring, name) = (Keyring::new(&[7; 32]), name.parse::<InventoryName>().unwrap());
+        let (keyring, name) = (
+            Keyring::new(&[7; 32]),
+            name.parse::<InventoryName>().unwrap(),
+        );
         let inventory = Inventory::new(name.clone(), keyring.inventory(&name));
         Self {
             keyring,
@@ -43,15 +51,26 @@ impl Bench {
         let buyer = buyer.to_string().parse().unwrap();
         let buyer_print = self.keyring.buyer(&buyer);
         let key = key.map(|key| self.keyring.idempotency_key(buyer_print, &[key]));
-        Command::Buy(Purchase { buyer, buyer_print, key, wish, credential: Credential::Pass })
+        Command::Buy(Purchase {
+            buyer,
+            buyer_print,
+            key,
+            wish,
+            credential: Credential::Pass,
+        })
     }
 
     fn decide(&self, commands: &[Command]) -> Decision {
-        let context = Context { now: self.now, batch: BatchId(1), keyring: &self.keyring };
+        let context = Context {
+            now: self.now,
+            batch: BatchId(1),
+            keyring: &self.keyring,
+        };
         let needed = orders_needed(&self.inventory, commands, &self.keyring);
         let read = |serial: &Serial| self.orders.get(serial).cloned().map(std::sync::Arc::new);
-        let stored =
-            needed.iter().filter_map(|it| self.inventory.order_at_hand(*it).or_else(|| read(it)));
+        let stored = needed
+            .iter()
+            .filter_map(|it| self.inventory.order_at_hand(*it).or_else(|| read(it)));
         decide(&self.inventory, commands, stored.collect(), context)
     }
 
@@ -65,13 +84,19 @@ impl Bench {
                 .map(|it| (it.serial, Order::clone(it))),
         );
         if let Some(change) = &decision.change {
-            assert_eq!(Change::decode_effects(&change.encode_effects()).unwrap(), change.effects);
+            assert_eq!(
+                Change::decode_effects(&change.encode_effects()).unwrap(),
+                change.effects
+            );
         }
         self.inventory.commit(&decision).unwrap();
         assert_eq!(decision.summary.counts, self.inventory.counts);
         assert_eq!(
             decision.summary.next_expiry,
-            self.orders.values().filter_map(|order| order.stage.hold()).min()
+            self.orders
+                .values()
+                .filter_map(|order| order.stage.hold())
+                .min()
         );
         decision.answers
     }

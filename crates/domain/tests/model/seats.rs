@@ -27,8 +27,10 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let wish =
-        prop::option::weighted(0.3, (prop::sample::select(&['A', 'B', 'C', 'D'][..]), 1..3u16));
+    let wish = prop::option::weighted(
+        0.3,
+        (prop::sample::select(&['A', 'B', 'C', 'D'][..]), 1..3u16),
+    );
     let distinct = |wishes: &Wishes| {
         wishes
             .iter()
@@ -57,7 +59,9 @@ fn seats_of(order: &Order) -> Vec<Seat> {
 fn mark(grid: &mut Grid, order: &Order, taken: bool) {
     let trip = order.trip.as_ref().unwrap();
     let legs = trip.from.parse::<usize>().unwrap()..trip.to.parse().unwrap();
-    seats_of(order).iter().for_each(|seat| grid.get_mut(seat).unwrap()[legs.clone()].fill(taken));
+    seats_of(order)
+        .iter()
+        .for_each(|seat| grid.get_mut(seat).unwrap()[legs.clone()].fill(taken));
 }
 
 /// Everything that must be true of the seats that a party is given, or of its refusal.
@@ -85,18 +89,30 @@ fn check(
             wish.map(|(column, row)| (car, (i32::from(row) + shift) as u16, column))
         })
     };
-    let places = || CARS.iter().flat_map(|(car, ..)| (-2..4).map(move |shift| (*car, shift)));
+    let places = || {
+        CARS.iter()
+            .flat_map(|(car, ..)| (-2..4).map(move |shift| (*car, shift)))
+    };
     if wishes.iter().any(Option::is_some) {
-        let is_possible = places()
-            .any(|(car, shift)| pattern_at(car, shift).flatten().all(|seat| free.contains(&seat)));
+        let is_possible = places().any(|(car, shift)| {
+            pattern_at(car, shift)
+                .flatten()
+                .all(|seat| free.contains(&seat))
+        });
         let is_met = places().any(|(car, shift)| {
-            pattern_at(car, shift).zip(&seats).all(|(wish, seat)| wish.is_none_or(|it| it == *seat))
+            pattern_at(car, shift)
+                .zip(&seats)
+                .all(|(wish, seat)| wish.is_none_or(|it| it == *seat))
         });
         let says_so = order.trip.as_ref().unwrap().seat_choice == Some(SeatChoice::Honoured);
         prop_assert_eq!([is_met, says_so], [is_possible; 2]);
     } else if let [seat] = seats[..] {
         let gap = |seat: &Seat| {
-            grid[seat][..from].iter().rev().take_while(|it| !**it).count()
+            grid[seat][..from]
+                .iter()
+                .rev()
+                .take_while(|it| !**it)
+                .count()
                 + grid[seat][to..].iter().take_while(|it| !**it).count()
         };
         prop_assert_eq!(Some(gap(&seat)), free.iter().map(gap).min());
@@ -108,9 +124,17 @@ fn check(
                     .filter(|it| it.0 == *car && (*first..first + rows).contains(&it.1))
                     .count()
             };
-            let fits =
-                |seats: &[Seat]| seats.iter().any(|start| within(seats, start) >= wishes.len());
-            prop_assert_eq!(fits(&seats), fits(&free), "the party is not within {} rows", rows);
+            let fits = |seats: &[Seat]| {
+                seats
+                    .iter()
+                    .any(|start| within(seats, start) >= wishes.len())
+            };
+            prop_assert_eq!(
+                fits(&seats),
+                fits(&free),
+                "the party is not within {} rows",
+                rows
+            );
         }
     }
     Ok(())
@@ -123,7 +147,13 @@ fn train() -> Arc<Train> {
         .collect();
     let cars = CARS.map(|(number, rows, columns)| json!({"number": number, "class": "any", "rows": rows, "columns": columns}));
     let definition = json!({"timezone": "UTC", "dates": ["2040-01-01"], "per_buyer": 9999, "stops": stops, "cars": cars});
-    Arc::new(Train::new("t".parse().unwrap(), serde_json::from_value(definition).unwrap()).unwrap())
+    Arc::new(
+        Train::new(
+            "t".parse().unwrap(),
+            serde_json::from_value(definition).unwrap(),
+        )
+        .unwrap(),
+    )
 }
 
 proptest! {

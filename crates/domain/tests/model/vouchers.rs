@@ -14,7 +14,11 @@ const HOLD: i64 = 10;
 
 #[derive(Clone, Copy, Debug)]
 enum Step {
-    Buy { buyer: u8, key: Option<u8>, quantity: u32 },
+    Buy {
+        buyer: u8,
+        key: Option<u8>,
+        quantity: u32,
+    },
     Confirm(usize),
     Cancel(usize, bool),
     GiveUp(usize),
@@ -61,7 +65,11 @@ struct Model {
 
 impl Model {
     fn units(&self, wanted: impl Fn(&Row) -> bool) -> u32 {
-        self.rows.iter().filter(|row| wanted(row)).map(|row| row.quantity).sum()
+        self.rows
+            .iter()
+            .filter(|row| wanted(row))
+            .map(|row| row.quantity)
+            .sum()
     }
 
     fn refusal(&self, buyer: u8, quantity: u32) -> Option<&'static str> {
@@ -83,16 +91,28 @@ impl Model {
     fn apply(&mut self, step: Step) -> &'static str {
         let now = self.now;
         match step {
-            Step::Buy { buyer, key, quantity } => {
+            Step::Buy {
+                buyer,
+                key,
+                quantity,
+            } => {
                 if let Some(row) = self
                     .rows
                     .iter()
                     .find(|row| row.buyer == buyer && key.is_some() && row.key == key)
                 {
-                    return if row.quantity == quantity { row.status } else { "key_reused" };
+                    return if row.quantity == quantity {
+                        row.status
+                    } else {
+                        "key_reused"
+                    };
                 }
-                let is_barred =
-                    self.rows.iter().filter(|row| row.buyer == buyer && row.lapsed).count() >= 3;
+                let is_barred = self
+                    .rows
+                    .iter()
+                    .filter(|row| row.buyer == buyer && row.lapsed)
+                    .count()
+                    >= 3;
                 is_barred
                     .then_some("limit_reached")
                     .or(self.refusal(buyer, quantity))
@@ -125,8 +145,10 @@ impl Model {
                 "done"
             }
             Step::Expire => {
-                let overdue =
-                    self.rows.iter_mut().filter(|row| row.status == "held" && row.deadline <= now);
+                let overdue = self
+                    .rows
+                    .iter_mut()
+                    .filter(|row| row.status == "held" && row.deadline <= now);
                 overdue.for_each(|row| (row.status, row.lapsed) = ("expired", true));
                 "done"
             }
@@ -135,7 +157,9 @@ impl Model {
             | Step::GiveUp(at)
             | Step::Redeem(at)
             | Step::Extend(at) => {
-                let Some(row) = self.rows.get(at) else { return "not_found" };
+                let Some(row) = self.rows.get(at) else {
+                    return "not_found";
+                };
                 let fits = self.refusal(row.buyer, row.quantity).is_none();
                 let row = &mut self.rows[at];
                 let was_paid = row.paid;
@@ -166,21 +190,44 @@ impl Model {
 
 fn command(bench: &Bench, model: &Model, step: Step) -> Command {
     let amend = |at: usize, amendment| {
-        Command::Amend(bench.keyring.seal(bench.inventory.id, Serial(at as u32 + 1), 1), amendment)
+        Command::Amend(
+            bench
+                .keyring
+                .seal(bench.inventory.id, Serial(at as u32 + 1), 1),
+            amendment,
+        )
     };
     match step {
-        Step::Buy { buyer, key, quantity } => {
-            bench.purchase(buyer, key, Wish::Units(Quantity(quantity)))
-        }
+        Step::Buy {
+            buyer,
+            key,
+            quantity,
+        } => bench.purchase(buyer, key, Wish::Units(Quantity(quantity))),
         Step::Confirm(at) => amend(at, Amendment::Confirm(None)),
         Step::Cancel(at, restock) => {
-            let disposal = if restock { Disposal::Restocked } else { Disposal::Withdrawn };
-            amend(at, Amendment::Cancel(Cancellation { disposal, passenger: None }))
+            let disposal = if restock {
+                Disposal::Restocked
+            } else {
+                Disposal::Withdrawn
+            };
+            amend(
+                at,
+                Amendment::Cancel(Cancellation {
+                    disposal,
+                    passenger: None,
+                }),
+            )
         }
         Step::GiveUp(at) => amend(
             at,
             Amendment::GiveUp(
-                model.rows.get(at).map_or(0, |row| row.buyer).to_string().parse().unwrap(),
+                model
+                    .rows
+                    .get(at)
+                    .map_or(0, |row| row.buyer)
+                    .to_string()
+                    .parse()
+                    .unwrap(),
             ),
         ),
         Step::Redeem(at) => amend(at, Amendment::Redeem(None)),
@@ -191,26 +238,41 @@ fn command(bench: &Bench, model: &Model, step: Step) -> Command {
 }
 
 fn agree(batches: &[(i64, Vec<Step>)], per_buyer: u32) -> Result<(), TestCaseError> {
-    let (mut bench, mut model) =
-        (Bench::new("sale/s"), Model { stock: 8, rows: Vec::new(), now: 0, per_buyer });
+    let (mut bench, mut model) = (
+        Bench::new("sale/s"),
+        Model {
+            stock: 8,
+            rows: Vec::new(),
+            now: 0,
+            per_buyer,
+        },
+    );
     let sale = serde_json::json!({"stock": 8, "per_buyer": PER_BUYER, "hold_seconds": HOLD});
     bench.run(&[Command::Define(serde_json::from_value(sale).unwrap())]);
     for (seconds, steps) in batches {
         (bench.now, model.now) = (bench.now.plus_seconds(*seconds), model.now + seconds);
-        let (commands, expected): (Vec<_>, Vec<_>) =
-            steps.iter().map(|step| (command(&bench, &model, *step), model.apply(*step))).unzip();
+        let (commands, expected): (Vec<_>, Vec<_>) = steps
+            .iter()
+            .map(|step| (command(&bench, &model, *step), model.apply(*step)))
+            .unzip();
         let outcomes = bench.run(&commands).into_iter().map(|answer| match answer {
-            Ok(answer) => {
-                answer.into_order().map_or("done", |(order, _)| order.stage.status.name())
-            }
+            Ok(answer) => answer
+                .into_order()
+                .map_or("done", |(order, _)| order.stage.status.name()),
             Err(refusal) => refusal.code.name(),
         });
         prop_assert_eq!(outcomes.collect::<Vec<_>>(), expected);
         let counts = bench.inventory.counts;
         let sold = model.units(|row| ["confirmed", "redeemed"].contains(&row.status));
-        let recounted =
-            [model.units(|row| row.status == "held"), sold, model.units(|row| row.withdrawn)];
-        prop_assert_eq!([counts.held, counts.sold, counts.withdrawn], recounted.map(u64::from));
+        let recounted = [
+            model.units(|row| row.status == "held"),
+            sold,
+            model.units(|row| row.withdrawn),
+        ];
+        prop_assert_eq!(
+            [counts.held, counts.sold, counts.withdrawn],
+            recounted.map(u64::from)
+        );
     }
     Ok(())
 }
@@ -230,7 +292,10 @@ proptest! {
 
 #[test]
 fn a_model_without_the_limit_is_told_apart() {
-    let config = proptest::test_runner::Config { max_shrink_iters: 0, ..seeded(50) };
+    let config = proptest::test_runner::Config {
+        max_shrink_iters: 0,
+        ..seeded(50)
+    };
     assert!(
         proptest::test_runner::TestRunner::new(config)
             .run(&batches(), |batches| agree(&batches, 99))
@@ -243,15 +308,21 @@ fn an_erasure_covers_its_own_batch_and_wants_all_of_a_buyers_orders() {
     let mut bench = Bench::new("sale/s");
     let sale = serde_json::from_value(serde_json::json!({"stock": 8, "per_buyer": 2})).unwrap();
     let buy = bench.purchase(1, None, Wish::Units(Quantity(1)));
-    let close = Command::Edit(json::to_object(&serde_json::json!({"closes_at": bench.now})));
+    let close = Command::Edit(json::to_object(
+        &serde_json::json!({"closes_at": bench.now}),
+    ));
     bench.run(&[Command::Define(sale), buy.clone(), buy, close]);
     let ids: Vec<_> = bench.orders.values().map(|order| order.id).collect();
     assert!(bench.run(&[Command::Erase(ids[..1].to_vec(), Default::default())])[0].is_err());
-    let commands =
-        [Command::Amend(ids[0], Amendment::Redeem(None)), Command::Erase(ids, Default::default())];
+    let commands = [
+        Command::Amend(ids[0], Amendment::Redeem(None)),
+        Command::Erase(ids, Default::default()),
+    ];
     let names_the_buyer = |commands: &[Command]| {
         let change = bench.decide(commands).change.unwrap();
-        change.entries().any(|entry| entry.buyer == bench.orders[&Serial(1)].buyer_print)
+        change
+            .entries()
+            .any(|entry| entry.buyer == bench.orders[&Serial(1)].buyer_print)
     };
     assert!(names_the_buyer(&commands[..1]) && !names_the_buyer(&commands));
 }

@@ -40,7 +40,9 @@ struct Batch {
 
 /// Fills the batches from their queues, with at least one command each.
 fn top_up(batches: &mut [Batch]) {
-    batches.iter_mut().for_each(|batch| batch.slot.lane.lock().fill(&mut batch.pending, 1));
+    batches
+        .iter_mut()
+        .for_each(|batch| batch.slot.lane.lock().fill(&mut batch.pending, 1));
     let mut room =
         MOST_COMMANDS.saturating_sub(batches.iter().map(|batch| batch.pending.len()).sum());
     for Batch { slot, pending, .. } in batches {
@@ -61,7 +63,10 @@ pub(crate) async fn run(engine: Arc<Engine>, granted: Granted) {
         // A committer that is idle holds the lock, and takes whatever comes.
         let granted = match turns.is_empty() {
             true => Some(granted.lock().await),
-            false => granted.try_lock().ok().filter(|granted| !granted.is_empty()),
+            false => granted
+                .try_lock()
+                .ok()
+                .filter(|granted| !granted.is_empty()),
         };
         if let Some(mut granted) = granted {
             granted.recv_many(&mut turns, usize::MAX).await;
@@ -116,7 +121,9 @@ async fn settle(engine: &Engine, session: &mut Session, mut batches: Vec<Batch>)
             engine.metrics.failed_transactions.inc();
             if matches!(error, Error::LockTimeout) {
                 let until = engine.clock.tick() + SUSPICION;
-                group.iter().for_each(|batch| batch.slot.suspect_until.store(until, Relaxed));
+                group
+                    .iter()
+                    .for_each(|batch| batch.slot.suspect_until.store(until, Relaxed));
             } else if !matches!(error, Error::Unreachable(_)) {
                 // One inventory may be the cause, and must not fail the others with it.
                 if group.len() > 1 {
@@ -136,7 +143,10 @@ async fn settle(engine: &Engine, session: &mut Session, mut batches: Vec<Batch>)
 async fn set_aside_stuck(engine: &Engine, session: &mut Session, group: &mut Vec<Batch>) -> bool {
     let now = engine.clock.tick();
     let suspects = || {
-        group.iter().map(|batch| &batch.slot).filter(|slot| slot.suspect_until.load(Relaxed) > now)
+        group
+            .iter()
+            .map(|batch| &batch.slot)
+            .filter(|slot| slot.suspect_until.load(Relaxed) > now)
     };
     let ids: Vec<InventoryId> = suspects().map(|slot| slot.id).collect();
     if ids.is_empty() {
@@ -146,7 +156,11 @@ async fn set_aside_stuck(engine: &Engine, session: &mut Session, group: &mut Vec
     suspects()
         .filter(|slot| !stuck.contains(&slot.id))
         .for_each(|slot| slot.suspect_until.store(0, Relaxed));
-    group.extract_if(.., |batch| stuck.contains(&batch.slot.id)).map(refuse).count() > 0
+    group
+        .extract_if(.., |batch| stuck.contains(&batch.slot.id))
+        .map(refuse)
+        .count()
+        > 0
 }
 
 fn refuse(batch: Batch) {
@@ -156,5 +170,8 @@ fn refuse(batch: Batch) {
         ),
         false => crate::pulse::database_away(),
     };
-    batch.pending.into_iter().for_each(|pending| pending.answer(Err(refusal.clone())));
+    batch
+        .pending
+        .into_iter()
+        .for_each(|pending| pending.answer(Err(refusal.clone())));
 }

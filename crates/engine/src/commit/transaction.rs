@@ -27,21 +27,32 @@ pub(super) async fn lock(
     group: &mut [Batch],
 ) -> Result<Locked> {
     let began = engine.clock.tick();
-    let mut behind: Vec<Behind> =
-        group.iter().map(|batch| Behind::before_read(batch.slot.clone())).collect();
+    let mut behind: Vec<Behind> = group
+        .iter()
+        .map(|batch| Behind::before_read(batch.slot.clone()))
+        .collect();
     let slots = || group.iter().map(|batch| &batch.slot);
     let ids: Vec<InventoryId> = slots().map(|slot| slot.id).collect();
     let unborn = slots().filter(|slot| slot.inventory.read().version.number == 0);
     let mut unborn: Vec<_> = unborn.map(|slot| (slot.id, &slot.name)).collect();
     let has_runs = slots().any(|slot| matches!(slot.name, InventoryName::Run(..)));
-    let shared = behind.iter().filter(|behind| engine.is_shared(&behind.slot, began));
+    let shared = behind
+        .iter()
+        .filter(|behind| engine.is_shared(&behind.slot, began));
     let expected: Vec<_> = shared.map(Behind::next_few).collect();
     let locked = session.lock(&ids, &mut unborn, has_runs, &expected).await?;
-    if locked.catalog.is_some_and(|stamp| Some(stamp) != engine.catalog.stamp()) {
+    if locked
+        .catalog
+        .is_some_and(|stamp| Some(stamp) != engine.catalog.stamp())
+    {
         engine.catalog.sync(session).await?;
     }
     for behind in &mut behind {
-        behind.head = locked.heads.get(&behind.slot.id).copied().unwrap_or_default();
+        behind.head = locked
+            .heads
+            .get(&behind.slot.id)
+            .copied()
+            .unwrap_or_default();
     }
     let behind: Vec<&Behind> = behind.iter().collect();
     apply(&behind, &locked.changes);
@@ -51,12 +62,18 @@ pub(super) async fn lock(
             "an inventory's row has gone, so the database was restored".into(),
         ));
     }
-    let doubted =
-        |batch: &Batch| Some((batch.slot.id, batch.doubt.as_ref()?.change.as_ref()?.version));
+    let doubted = |batch: &Batch| {
+        Some((
+            batch.slot.id,
+            batch.doubt.as_ref()?.change.as_ref()?.version,
+        ))
+    };
     let doubted: Vec<_> = group.iter().filter_map(doubted).collect();
     if !doubted.is_empty() {
-        let versions: Vec<_> =
-            doubted.iter().map(|(id, it)| (*id, it.number..=it.number)).collect();
+        let versions: Vec<_> = doubted
+            .iter()
+            .map(|(id, it)| (*id, it.number..=it.number))
+            .collect();
         let stored = session.changes(&versions).await?;
         for batch in group {
             let ours = |decision: &Decision| {
@@ -76,7 +93,9 @@ pub(super) async fn lock(
 /// Whether to write without locking and reading first, which saves a round trip. That is for one sale
 /// that this node has to itself. Should another have written after all, the write fails as a whole.
 pub(super) fn may_skip_the_read(engine: &Engine, group: &[Batch]) -> bool {
-    let [Batch { slot, pending, .. }] = group else { return false };
+    let [Batch { slot, pending, .. }] = group else {
+        return false;
+    };
     let is_routine =
         |pending: &Pending| matches!(pending.command, Command::Buy(_) | Command::Amend(..));
     slot.inventory.read().sale.is_some()
@@ -91,13 +110,20 @@ async fn decide_all(
     group: &[Batch],
     versions: &[Version],
 ) -> Result<Vec<Decision>> {
-    let context =
-        Context { now: engine.now(), batch: BatchId(rand::random()), keyring: &engine.keyring };
-    let (mut places, mut stored) =
-        (Vec::new(), foldhash::HashMap::<InventoryId, Vec<Arc<Order>>>::default());
+    let context = Context {
+        now: engine.now(),
+        batch: BatchId(rand::random()),
+        keyring: &engine.keyring,
+    };
+    let (mut places, mut stored) = (
+        Vec::new(),
+        foldhash::HashMap::<InventoryId, Vec<Arc<Order>>>::default(),
+    );
     for Batch { slot, pending, .. } in group {
-        let (inventory, commands) =
-            (engine.view(slot), pending.iter().map(|pending| &pending.command));
+        let (inventory, commands) = (
+            engine.view(slot),
+            pending.iter().map(|pending| &pending.command),
+        );
         let mut serials = orders_needed(&inventory, commands, &engine.keyring);
         serials.retain(|serial| {
             inventory
@@ -109,17 +135,34 @@ async fn decide_all(
     }
     if !places.is_empty() {
         for order in session.orders(&places).await? {
-            stored.entry(order.inventory).or_default().push(Arc::new(order));
+            stored
+                .entry(order.inventory)
+                .or_default()
+                .push(Arc::new(order));
         }
     }
-    let decide_one = |(Batch { slot, pending, is_astray, .. }, version): (&Batch, &Version)| {
+    let decide_one = |(
+        Batch {
+            slot,
+            pending,
+            is_astray,
+            ..
+        },
+        version,
+    ): (&Batch, &Version)| {
         let inventory = engine.view(slot);
         if inventory.version != *version {
-            return Err(Error::Unreachable("an inventory is being read again".into()));
+            return Err(Error::Unreachable(
+                "an inventory is being read again".into(),
+            ));
         }
         let commands = pending.iter().map(|pending| &pending.command);
-        let mut decision =
-            decide(&inventory, commands, stored.remove(&slot.id).unwrap_or_default(), context);
+        let mut decision = decide(
+            &inventory,
+            commands,
+            stored.remove(&slot.id).unwrap_or_default(),
+            context,
+        );
         if *is_astray {
             decision.change.get_or_insert_with(|| {
                 Change::after(*version, context.batch, context.now, Vec::new())
@@ -138,27 +181,43 @@ pub(super) async fn attempt(
 ) -> Result<()> {
     let (began, mut locked, mut decisions) = (engine.clock.tick(), None, Vec::new());
     if skip_the_read {
-        let versions: Vec<_> =
-            group.iter().map(|batch| batch.slot.inventory.read().version).collect();
+        let versions: Vec<_> = group
+            .iter()
+            .map(|batch| batch.slot.inventory.read().version)
+            .collect();
         decisions = decide_all(engine, session, group, &versions).await?;
     }
     // Answers that write nothing are checked by nothing, so they need the read.
     if decisions.iter().all(|decision| decision.change.is_none()) {
         let heads = &locked.insert(lock(engine, session, group).await?).heads;
         top_up(group);
-        let versions: Vec<_> = group.iter().map(|batch| heads[&batch.slot.id].version).collect();
+        let versions: Vec<_> = group
+            .iter()
+            .map(|batch| heads[&batch.slot.id].version)
+            .collect();
         decisions = decide_all(engine, session, group, &versions).await?;
     }
     let mut writes = Vec::with_capacity(group.len());
     for (Batch { slot, .. }, decision) in group.iter().zip(&decisions) {
-        decision.change.iter().for_each(|it| slot.own_batch.store(it.version.batch.0, Relaxed));
-        writes.push(Write { id: slot.id, decision });
+        decision
+            .change
+            .iter()
+            .for_each(|it| slot.own_batch.store(it.version.batch.0, Relaxed));
+        writes.push(Write {
+            id: slot.id,
+            decision,
+        });
     }
-    let outcome = session.store(locked.as_ref(), &writes, &engine.keyring).await;
+    let outcome = session
+        .store(locked.as_ref(), &writes, &engine.keyring)
+        .await;
     if outcome.is_ok() {
         let commands = group.iter().map(|batch| batch.pending.len()).sum::<usize>();
         engine.metrics.batch_size.observe(commands as f64);
-        engine.metrics.commit_time.observe((engine.clock.tick() - began) as f64 / SECOND as f64);
+        engine
+            .metrics
+            .commit_time
+            .observe((engine.clock.tick() - began) as f64 / SECOND as f64);
     }
     for (batch, decision) in group.iter_mut().zip(decisions) {
         match &decision.change {

@@ -20,11 +20,18 @@ pub(super) struct Tokens {
 impl Tokens {
     pub fn take(&mut self, claim: &Claim, now: Moment) -> Verdict {
         if claim.cooldown_seconds > 0 {
-            if let Some(until) = self.cooling.get(&claim.holder).filter(|until| **until > now) {
-                return Verdict::CoolingDown { millis: (until.millis() - now.millis()) as u32 };
+            if let Some(until) = self
+                .cooling
+                .get(&claim.holder)
+                .filter(|until| **until > now)
+            {
+                return Verdict::CoolingDown {
+                    millis: (until.millis() - now.millis()) as u32,
+                };
             }
             if self.cooling.len() < MOST_COOLDOWNS {
-                self.cooling.insert(claim.holder, now.plus_seconds(claim.cooldown_seconds));
+                self.cooling
+                    .insert(claim.holder, now.plus_seconds(claim.cooldown_seconds));
             }
         }
         if self.holders.contains_key(&claim.holder) {
@@ -39,7 +46,10 @@ impl Tokens {
     }
 
     pub fn release(&mut self, holder: Fingerprint) {
-        if let Some(taken) = self.holders.remove(&holder).and_then(|pool| self.pools.get_mut(&pool))
+        if let Some(taken) = self
+            .holders
+            .remove(&holder)
+            .and_then(|pool| self.pools.get_mut(&pool))
         {
             *taken -= 1;
         }
@@ -97,7 +107,10 @@ impl Rooms {
     }
 
     pub fn swap_frontier(&mut self, inventory: InventoryId, old: &[u8], new: Vec<u8>) -> bool {
-        let room = self.0.get_mut(&inventory).filter(|room| room.frontier == old);
+        let room = self
+            .0
+            .get_mut(&inventory)
+            .filter(|room| room.frontier == old);
         room.map(|room| room.frontier = new).is_some()
     }
 

@@ -115,7 +115,11 @@ impl Drop for Token {
         match self.generation {
             None => self.desk.memory.lock().release(self.holder),
             Some(generation) => {
-                self.desk.inbox.lock().returned.push((generation, self.holder));
+                self.desk
+                    .inbox
+                    .lock()
+                    .returned
+                    .push((generation, self.holder));
                 self.desk.wake.notify_one();
             }
         }
@@ -228,7 +232,11 @@ impl Engine {
         match verdict.check() {
             Err(refusal) => pending.answer(Err(refusal)),
             Ok(()) => {
-                pending.token = Some(Token { holder, generation, desk: self.gate.desk.clone() });
+                pending.token = Some(Token {
+                    holder,
+                    generation,
+                    desk: self.gate.desk.clone(),
+                });
                 self.enqueue(&slot, pending);
             }
         }
@@ -238,7 +246,9 @@ impl Engine {
 /// Takes everything that has gathered to Redis in one round trip, again and again.
 pub(crate) async fn run(engine: Arc<Engine>) {
     let gate = &engine.gate;
-    let Some(redis) = &gate.redis else { return std::future::pending().await };
+    let Some(redis) = &gate.redis else {
+        return std::future::pending().await;
+    };
     let mut was_busy = false;
     loop {
         gate.desk.wake.notified().await;

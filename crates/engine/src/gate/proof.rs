@@ -19,7 +19,10 @@ const DEADLINE: &str = "until";
 
 fn secrets(keyring: &Keyring, inventory: InventoryId, buyer: Fingerprint) -> [String; 2] {
     [0, 1].map(|part| {
-        hex::encode(keyring.sign(Purpose::Proof, &[&[part], &inventory.0.to_le_bytes(), &buyer.0]))
+        hex::encode(keyring.sign(
+            Purpose::Proof,
+            &[&[part], &inventory.0.to_le_bytes(), &buyer.0],
+        ))
     })
 }
 
@@ -34,7 +37,13 @@ pub(super) fn challenge(
         algorithm: "PBKDF2/SHA-256".into(),
         cost: ROUNDS,
         counter: Some(rand::random_range(TRIES)),
-        data: Some([(DEADLINE.into(), now.plus_seconds(LIFE_SECONDS).millis().into())].into()),
+        data: Some(
+            [(
+                DEADLINE.into(),
+                now.plus_seconds(LIFE_SECONDS).millis().into(),
+            )]
+            .into(),
+        ),
         hmac_signature_secret: Some(for_challenge),
         hmac_key_signature_secret: Some(for_key),
         ..Default::default()
@@ -53,19 +62,29 @@ pub(super) fn check(
     let proof = proof.ok_or_else(|| {
         refuse("a place takes a proof of work: solve a challenge, and send it as `altcha`")
     })?;
-    let payload =
-        BASE64_STANDARD.decode(proof).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    let Payload { challenge, solution } =
-        payload.ok_or_else(|| refuse("altcha: expected a payload in base64"))?;
+    let payload = BASE64_STANDARD
+        .decode(proof)
+        .ok()
+        .and_then(|json| serde_json::from_slice(&json).ok());
+    let Payload {
+        challenge,
+        solution,
+    } = payload.ok_or_else(|| refuse("altcha: expected a payload in base64"))?;
     let [for_challenge, for_key] = secrets(keyring, inventory, buyer);
     let options = VerifySolutionOptions {
         hmac_key_signature_secret: Some(for_key),
         ..VerifySolutionOptions::new(&challenge, &solution, for_challenge)
     };
     if !altcha::verify_solution(options).is_ok_and(|result| result.verified) {
-        return Err(refuse("altcha: this does not solve a challenge for this buyer and this sale"));
+        return Err(refuse(
+            "altcha: this does not solve a challenge for this buyer and this sale",
+        ));
     }
-    let deadline = challenge.parameters.data.as_ref().and_then(|data| data.get(DEADLINE)?.as_i64());
+    let deadline = challenge
+        .parameters
+        .data
+        .as_ref()
+        .and_then(|data| data.get(DEADLINE)?.as_i64());
     deadline
         .filter(|it| now.millis() < *it)
         .map(drop)

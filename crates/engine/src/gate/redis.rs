@@ -42,7 +42,11 @@ pub(super) struct Shared {
 
 impl Shared {
     pub fn new(link: RedisLink, prefix: &str, buyer_rate: u32) -> Self {
-        Self { link, tag: format!("{{{prefix}:gate}}"), buyer_rate }
+        Self {
+            link,
+            tag: format!("{{{prefix}:gate}}"),
+            buyer_rate,
+        }
     }
 
     fn tokens(&self, generation: i64) -> String {
@@ -69,23 +73,39 @@ impl Shared {
             rules.extend((claim.charge as u16).to_be_bytes());
             rules.extend(claim.buyer.0);
             if claim.cooldown_seconds > 0 {
-                call.key(format!("{}:cooling:{}", self.tag, hex::encode(claim.holder.0)));
+                call.key(format!(
+                    "{}:cooling:{}",
+                    self.tag,
+                    hex::encode(claim.holder.0)
+                ));
             }
         }
-        let is_plain = claims.iter().all(|claim| claim.cooldown_seconds == 0 && claim.charge == 0);
-        let fewest_tokens = claims.iter().map(|claim| claim.tokens).min().filter(|_| is_plain);
-        call.arg(self.buyer_rate).arg(fewest_tokens.unwrap_or(0)).arg(rules);
+        let is_plain = claims
+            .iter()
+            .all(|claim| claim.cooldown_seconds == 0 && claim.charge == 0);
+        let fewest_tokens = claims
+            .iter()
+            .map(|claim| claim.tokens)
+            .min()
+            .filter(|_| is_plain);
+        call.arg(self.buyer_rate)
+            .arg(fewest_tokens.unwrap_or(0))
+            .arg(rules);
         for claim in claims {
             call.arg(claim.pool).arg(&claim.holder.0[..]);
         }
         let refused: Vec<i64> = self.link.invoke(self.tag.as_bytes(), &call).await?;
         for [index, reason] in refused.as_chunks().0 {
-            let Some(verdict) = verdicts.get_mut(*index as usize) else { continue };
+            let Some(verdict) = verdicts.get_mut(*index as usize) else {
+                continue;
+            };
             *verdict = match reason {
                 -1 => Verdict::TooOften,
                 -2 => Verdict::OwnLock,
                 -3 => Verdict::NoToken,
-                millis => Verdict::CoolingDown { millis: *millis as u32 },
+                millis => Verdict::CoolingDown {
+                    millis: *millis as u32,
+                },
             };
         }
         Ok((generation, verdicts))
@@ -94,11 +114,15 @@ impl Shared {
     pub async fn release(&self, mut tokens: Vec<(i64, Fingerprint)>) -> Result<(), Error> {
         tokens.sort_by_key(|(generation, _)| *generation);
         let generations = tokens.chunk_by(|one, other| one.0 == other.0);
-        let calls = generations.flat_map(|tokens| tokens.chunks(CLAIMS_PER_SCRIPT)).map(|tokens| {
-            let mut call = RELEASE.key(self.tokens(tokens[0].0));
-            tokens.iter().for_each(|(_, holder)| _ = call.arg(&holder.0[..]));
-            call
-        });
+        let calls = generations
+            .flat_map(|tokens| tokens.chunks(CLAIMS_PER_SCRIPT))
+            .map(|tokens| {
+                let mut call = RELEASE.key(self.tokens(tokens[0].0));
+                tokens
+                    .iter()
+                    .for_each(|(_, holder)| _ = call.arg(&holder.0[..]));
+                call
+            });
         for call in calls.collect::<Vec<_>>() {
             self.link.invoke::<()>(self.tag.as_bytes(), &call).await?;
         }
@@ -106,7 +130,12 @@ impl Shared {
     }
 
     pub async fn probe(&self) -> Result<(), Error> {
-        self.link.invoke(self.tag.as_bytes(), &PROBE.key(format!("{}:probe", self.tag))).await
+        self.link
+            .invoke(
+                self.tag.as_bytes(),
+                &PROBE.key(format!("{}:probe", self.tag)),
+            )
+            .await
     }
 
     /// The keys of a room's places and of its frontier.
@@ -123,7 +152,12 @@ impl Shared {
     ) -> Result<Standing, Error> {
         let mut call = ROOM.key(&self.room(inventory)[..]);
         call.arg(&buyer.0[..]);
-        if let Some(Entry { lot, is_late, keep_until }) = entry {
+        if let Some(Entry {
+            lot,
+            is_late,
+            keep_until,
+        }) = entry
+        {
             call.arg(lot)
                 .arg(u8::from(is_late))
                 .arg(keep_until.millis() - now.millis())
@@ -131,7 +165,11 @@ impl Shared {
         }
         let (rank, size, frontier): (i64, _, _) =
             self.link.invoke(self.tag.as_bytes(), &call).await?;
-        Ok(Standing { rank: rank.try_into().ok(), size, frontier })
+        Ok(Standing {
+            rank: rank.try_into().ok(),
+            size,
+            frontier,
+        })
     }
 
     pub async fn swap_frontier(
@@ -141,6 +179,8 @@ impl Shared {
         new: &[u8],
     ) -> Result<bool, Error> {
         let mut call = SWAP.key(&self.room(inventory)[..]);
-        self.link.invoke(self.tag.as_bytes(), call.arg(old).arg(new)).await
+        self.link
+            .invoke(self.tag.as_bytes(), call.arg(old).arg(new))
+            .await
     }
 }

@@ -82,7 +82,10 @@ impl Gate {
         let Some(redis) = self.shared() else {
             return self.rooms.lock().swap_frontier(inventory, old, new);
         };
-        redis.swap_frontier(inventory, old, &new).await.map_err(|error| self.breaker.trip(&error))
+        redis
+            .swap_frontier(inventory, old, &new)
+            .await
+            .map_err(|error| self.breaker.trip(&error))
             == Ok(true)
     }
 
@@ -119,20 +122,43 @@ impl Engine {
         }
         let admitted = |position| {
             let state = PlaceState::Admitted(Pass::issue(keyring, slot.id, buyer, now));
-            Place { position, ahead: 0, estimate_seconds: 0, state }
+            Place {
+                position,
+                ahead: 0,
+                estimate_seconds: 0,
+                state,
+            }
         };
-        let Some(rate) = terms.gate.room() else { return Ok(admitted(0)) };
+        let Some(rate) = terms.gate.room() else {
+            return Ok(admitted(0));
+        };
 
-        let (opens, is_late) = (terms.opens_at.unwrap_or(now).max(now), state != State::NotOpen);
-        let lot = if is_late { FIRST_LATE_LOT } else { lot(keyring, slot.id, buyer) };
-        let entry = Entry { lot, is_late, keep_until: opens.plus_seconds(KEEP_SECONDS) };
+        let (opens, is_late) = (
+            terms.opens_at.unwrap_or(now).max(now),
+            state != State::NotOpen,
+        );
+        let lot = if is_late {
+            FIRST_LATE_LOT
+        } else {
+            lot(keyring, slot.id, buyer)
+        };
+        let entry = Entry {
+            lot,
+            is_late,
+            keep_until: opens.plus_seconds(KEEP_SECONDS),
+        };
         let may_join = match terms.gate.proof_of_work {
             true => proof::check(keyring, slot.id, buyer, proof, now),
             false => Ok(()),
         };
         let standing = self
             .gate
-            .look_up((slot.id, buyer), may_join.is_ok().then_some(entry), is_late, now)
+            .look_up(
+                (slot.id, buyer),
+                may_join.is_ok().then_some(entry),
+                is_late,
+                now,
+            )
             .await?;
         let Some(rank) = standing.rank else {
             return Err(may_join
@@ -150,18 +176,32 @@ impl Engine {
         };
         if !is_late {
             // A buyer who could see their lot early could try account after account for a good one.
-            return Ok(waiting(standing.size, standing.size - 1, PlaceState::BeforeOpening));
+            return Ok(waiting(
+                standing.size,
+                standing.size - 1,
+                PlaceState::BeforeOpening,
+            ));
         }
 
         let mut frontier = Frontier::decode(&standing.frontier);
         let free = if state == State::Open { supply.free } else { 0 };
-        let next = frontier.advance(Conditions { now, rate, size: standing.size, free, orders });
+        let next = frontier.advance(Conditions {
+            now,
+            rate,
+            size: standing.size,
+            free,
+            orders,
+        });
         let is_their_turn = (frontier.admitted..next.admitted).contains(&rank);
         if next != frontier
             && (is_their_turn || arrived - slot.room_advanced.load(Relaxed) > 50 * MILLISECOND)
         {
             slot.room_advanced.store(arrived, Relaxed);
-            if self.gate.swap_frontier(slot.id, &standing.frontier, next.encode()).await {
+            if self
+                .gate
+                .swap_frontier(slot.id, &standing.frontier, next.encode())
+                .await
+            {
                 frontier = next;
             }
         }

@@ -47,18 +47,27 @@ async fn redis_and_memory_give_the_same_verdicts() {
         let (generation, verdicts) = redis.take(&claims, NOW).await.unwrap();
         assert_eq!(
             verdicts,
-            claims.iter().map(|claim| memory.take(claim, NOW)).collect::<Vec<_>>()
+            claims
+                .iter()
+                .map(|claim| memory.take(claim, NOW))
+                .collect::<Vec<_>>()
         );
-        let granted =
-            claims.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Verdict::Granted);
+        let granted = claims
+            .iter()
+            .zip(&verdicts)
+            .filter(|(_, verdict)| **verdict == Verdict::Granted);
         out.extend(granted.map(|(claim, _)| (generation, claim.holder)));
         let returned: Vec<_> = out.extract_if(.., |_| random.random_bool(0.4)).collect();
-        returned.iter().for_each(|(_, holder)| memory.release(*holder));
+        returned
+            .iter()
+            .for_each(|(_, holder)| memory.release(*holder));
         redis.release(returned).await.unwrap();
         seen.extend(verdicts);
     }
     assert!(
-        [Verdict::Granted, Verdict::OwnLock, Verdict::NoToken].iter().all(|it| seen.contains(it))
+        [Verdict::Granted, Verdict::OwnLock, Verdict::NoToken]
+            .iter()
+            .all(|it| seen.contains(it))
     );
 }
 
@@ -67,12 +76,19 @@ async fn redis_and_memory_give_the_same_verdicts() {
 async fn a_dead_nodes_token_lapses_and_its_late_release_frees_no_other() {
     let server = RedisServer::start();
     let (redis, claims) = (connect(&server).await, [claim(1, 0, 1)]);
-    let verdict_at =
-        async |seconds: u32| redis.take(&claims, NOW.plus_seconds(seconds)).await.unwrap();
+    let verdict_at = async |seconds: u32| {
+        redis
+            .take(&claims, NOW.plus_seconds(seconds))
+            .await
+            .unwrap()
+    };
     let (first, _) = verdict_at(0).await;
     assert_eq!(verdict_at(3).await.1, [Verdict::OwnLock]);
     assert_eq!(verdict_at(4).await.1, [Verdict::Granted]);
-    redis.release(vec![(first, claims[0].holder)]).await.unwrap();
+    redis
+        .release(vec![(first, claims[0].holder)])
+        .await
+        .unwrap();
     assert_eq!(verdict_at(4).await.1, [Verdict::OwnLock]);
 }
 
@@ -96,8 +112,14 @@ async fn redis_and_memory_give_the_same_places() {
         });
         let standing = redis.look_up(room, buyer, entry, NOW).await.unwrap();
         assert_eq!(standing, memory.look_up(room, buyer, entry, true));
-        let (old, new) =
-            (if round % 3 == 0 { vec![0] } else { standing.frontier }, vec![1, round as u8]);
+        let (old, new) = (
+            if round % 3 == 0 {
+                vec![0]
+            } else {
+                standing.frontier
+            },
+            vec![1, round as u8],
+        );
         let swapped = redis.swap_frontier(room, &old, &new).await.unwrap();
         assert_eq!(swapped, memory.swap_frontier(room, &old, new));
     }

@@ -85,7 +85,10 @@ mod tests {
         find(2).unwrap().inventory.write().counts.orders = 101;
         slots.evict(count);
         assert!((room..room + 4).contains(&slots.all().len()));
-        assert_eq!([1, 2, 3, count - 1].map(|id| find(id).is_some()), [true, true, false, true]);
+        assert_eq!(
+            [1, 2, 3, count - 1].map(|id| find(id).is_some()),
+            [true, true, false, true]
+        );
 
         slots.evict(count + IDLE);
         assert_eq!(slots.all().len(), 1);

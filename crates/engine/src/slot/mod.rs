@@ -127,7 +127,10 @@ impl Slots {
     pub fn distrust(&self, born: Vec<InventoryId>, now: Tick) {
         *self.born.write() = born.into_iter().collect();
         self.distrusted.store(now, Relaxed);
-        self.slots.read().values().for_each(|slot| slot.announced.store(0, Relaxed));
+        self.slots
+            .read()
+            .values()
+            .for_each(|slot| slot.announced.store(0, Relaxed));
     }
 
     pub fn is_following(&self, now: Tick) -> bool {
@@ -136,8 +139,10 @@ impl Slots {
 
     pub fn is_fresh(&self, slot: &Slot, now: Tick) -> bool {
         let verified = slot.verified.load(Relaxed);
-        let (version, announced) =
-            (slot.inventory.read().version.number, slot.announced.load(Relaxed));
+        let (version, announced) = (
+            slot.inventory.read().version.number,
+            slot.announced.load(Relaxed),
+        );
         // The journal vouches only for a version that it has named. One beyond that could be restored
         // away without leaving a gap in it.
         verified > self.distrusted.load(Relaxed)
@@ -161,7 +166,12 @@ impl Engine {
         let insert = || {
             self.slots.grow(size_of::<Slot>());
             let create = || Arc::new(Slot::new(name, id));
-            self.slots.slots.write().entry(id).or_insert_with(create).clone()
+            self.slots
+                .slots
+                .write()
+                .entry(id)
+                .or_insert_with(create)
+                .clone()
         };
         let slot = self.slots.find(id).unwrap_or_else(insert);
         slot.used.store(now, Relaxed);
@@ -170,9 +180,15 @@ impl Engine {
 
     /// The inventory in a slot. A run is first put on the current definition of its train.
     pub(crate) fn view<'a>(&self, slot: &'a Slot) -> RwLockReadGuard<'a, Inventory> {
-        let InventoryName::Run(code, _) = &slot.name else { return slot.inventory.read() };
+        let InventoryName::Run(code, _) = &slot.name else {
+            return slot.inventory.read();
+        };
         let (train, inventory) = (self.catalog.train(code), slot.inventory.read());
-        if inventory.run.as_ref().is_none_or(|run| run.follows(train.as_ref())) {
+        if inventory
+            .run
+            .as_ref()
+            .is_none_or(|run| run.follows(train.as_ref()))
+        {
             return inventory;
         }
         drop(inventory);

@@ -16,11 +16,21 @@ const MOST_WEBHOOKS: usize = 32;
 
 impl Engine {
     pub async fn webhooks(&self) -> Result<Vec<(WebhookId, Webhook)>, Refusal> {
-        Ok(self.session()?.webhooks().await?.into_iter().map(|it| (it.id, it.webhook)).collect())
+        Ok(self
+            .session()?
+            .webhooks()
+            .await?
+            .into_iter()
+            .map(|it| (it.id, it.webhook))
+            .collect())
     }
 
     pub async fn webhook(&self, id: &WebhookId) -> Result<Webhook, Refusal> {
-        let found = self.webhooks().await?.into_iter().find(|(other, _)| other == id);
+        let found = self
+            .webhooks()
+            .await?
+            .into_iter()
+            .find(|(other, _)| other == id);
         found
             .map(|(_, it)| it)
             .ok_or_else(|| Code::NotFound.because(format!("there is no webhook `{id}`")))
@@ -35,7 +45,10 @@ impl Engine {
         webhook.check_types()?;
         signature::check_secrets(&webhook.secrets)?;
         let all = self.webhooks().await?;
-        let old = all.iter().find(|(other, _)| other == id).map(|(_, webhook)| webhook);
+        let old = all
+            .iter()
+            .find(|(other, _)| other == id)
+            .map(|(_, webhook)| webhook);
         if old.is_none() && all.len() >= MOST_WEBHOOKS {
             return Err(
                 Code::Conflict.because(format!("there are already {MOST_WEBHOOKS} webhooks"))

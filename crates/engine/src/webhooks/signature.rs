@@ -7,17 +7,25 @@ use rushgate_domain::Refusal;
 const MOST_SECRETS: usize = 3;
 
 fn key(secret: &str) -> Option<Vec<u8>> {
-    let bytes = BASE64_STANDARD.decode(secret.strip_prefix("whsec_")?).ok()?;
+    let bytes = BASE64_STANDARD
+        .decode(secret.strip_prefix("whsec_")?)
+        .ok()?;
     (24..=64).contains(&bytes.len()).then_some(bytes)
 }
 
 pub(super) fn new_secret() -> String {
-    format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()))
+    format!(
+        "whsec_{}",
+        BASE64_STANDARD.encode(rand::random::<[u8; 32]>())
+    )
 }
 
 pub(super) fn check_secrets(secrets: &[String]) -> Result<(), Refusal> {
     if secrets.len() > MOST_SECRETS {
-        return Err(Refusal::invalid("secrets", format!("the limit is {MOST_SECRETS}")));
+        return Err(Refusal::invalid(
+            "secrets",
+            format!("the limit is {MOST_SECRETS}"),
+        ));
     }
     match secrets.iter().position(|secret| key(secret).is_none()) {
         Some(index) => Err(Refusal::invalid(
@@ -34,5 +42,7 @@ pub(super) fn sign(secrets: &[String], id: &str, timestamp: i64, body: &str) -> 
     let sign =
         |key: Vec<u8>| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), content.as_bytes());
     let tags = secrets.iter().filter_map(|secret| key(secret)).map(sign);
-    tags.map(|tag| format!("v1,{}", BASE64_STANDARD.encode(tag))).collect::<Vec<_>>().join(" ")
+    tags.map(|tag| format!("v1,{}", BASE64_STANDARD.encode(tag)))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

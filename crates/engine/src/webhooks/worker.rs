@@ -32,7 +32,13 @@ pub(crate) async fn supervise(engine: Arc<Engine>) {
         while tasks.try_join_next().is_some() {}
         workers.retain(|_, worker| !worker.is_finished());
         let subscriptions = engine.store.session().webhooks().await.unwrap_or_default();
-        for Subscription { id, claimed_by, claimed_until, .. } in subscriptions {
+        for Subscription {
+            id,
+            claimed_by,
+            claimed_until,
+            ..
+        } in subscriptions
+        {
             if !workers.contains_key(&id)
                 && (claimed_by == engine.node || claimed_until < engine.now())
             {
@@ -45,7 +51,9 @@ pub(crate) async fn supervise(engine: Arc<Engine>) {
 
 async fn serve(engine: Arc<Engine>, id: WebhookId) {
     // A redirect could lead a signed request to a host that no admin chose.
-    let client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
+    let client = Client::builder()
+        .redirect(redirect::Policy::none())
+        .timeout(TIMEOUT);
     let label = [("webhook", id.to_string())];
     match client.user_agent("rushgate").build() {
         Err(error) => tracing::error!(%error, "cannot send webhooks"),
@@ -82,13 +90,23 @@ impl Worker<'_> {
     async fn round(&mut self) -> Result<bool> {
         let (engine, now) = (self.engine, self.engine.now());
         let (mut session, mut feed) = (engine.store.session(), engine.vitals.feed.subscribe());
-        let claim =
-            session.claim_webhook(&self.id, engine.node, (now, now.plus_seconds(CLAIM_SECONDS)));
-        let Some(subscription) = claim.await? else { return Ok(false) };
+        let claim = session.claim_webhook(
+            &self.id,
+            engine.node,
+            (now, now.plus_seconds(CLAIM_SECONDS)),
+        );
+        let Some(subscription) = claim.await? else {
+            return Ok(false);
+        };
         let mut pending = session.pending(&self.id, AT_ONCE).await?;
-        let oldest = pending.iter().map(|delivery| now.millis() - delivery.made_at.millis()).max();
-        let lag =
-            engine.metrics.webhook_lag.get_or_create_owned(&[("webhook", self.id.to_string())]);
+        let oldest = pending
+            .iter()
+            .map(|delivery| now.millis() - delivery.made_at.millis())
+            .max();
+        let lag = engine
+            .metrics
+            .webhook_lag
+            .get_or_create_owned(&[("webhook", self.id.to_string())]);
         lag.set(oldest.unwrap_or(0) as f64 / 1000.0);
         let soonest = pending.first().and_then(|delivery| delivery.next_at);
         // One event of an order at a time, so that a healthy receiver gets them in order.
@@ -103,7 +121,8 @@ impl Worker<'_> {
                 .collect();
             let orders = session.orders_as_of(&stages).await?;
             drop(session);
-            self.send_all(&subscription.webhook, &mut pending, &orders).await;
+            self.send_all(&subscription.webhook, &mut pending, &orders)
+                .await;
             engine.store.session().record_attempts(&pending).await?;
             return Ok(true);
         }
@@ -111,9 +130,14 @@ impl Worker<'_> {
             return Ok(true);
         }
         drop(session);
-        let wake_at = soonest.into_iter().chain(Some(self.rest_until).filter(|it| *it > now)).min();
+        let wake_at = soonest
+            .into_iter()
+            .chain(Some(self.rest_until).filter(|it| *it > now))
+            .min();
         let wait = wake_at.map_or(1000, |at| (at.millis() - now.millis()).clamp(1, 1000));
-        tokio::time::timeout(Duration::from_millis(wait as u64), feed.changed()).await.ok();
+        tokio::time::timeout(Duration::from_millis(wait as u64), feed.changed())
+            .await
+            .ok();
         Ok(true)
     }
 
@@ -123,7 +147,11 @@ impl Worker<'_> {
         session: &mut rushgate_store::Session,
         from: &Subscription,
     ) -> Result<bool> {
-        let limit = if self.failed_rounds > 0 { AT_ONCE } else { 8 * AT_ONCE };
+        let limit = if self.failed_rounds > 0 {
+            AT_ONCE
+        } else {
+            8 * AT_ONCE
+        };
         let (orders, next) = match session.events(from.cursor, limit).await? {
             Some(events) => (events.orders, events.next),
             None => {
@@ -133,7 +161,9 @@ impl Worker<'_> {
         };
         if next != from.cursor {
             let wanted: Vec<&Order> = orders.iter().filter(|it| from.webhook.wants(it)).collect();
-            session.enqueue(from, &wanted, (next, self.engine.now())).await?;
+            session
+                .enqueue(from, &wanted, (next, self.engine.now()))
+                .await?;
         }
         Ok(next != from.cursor)
     }
@@ -144,12 +174,20 @@ impl Worker<'_> {
                 .await;
         let now = self.engine.now();
         let any_accepted = results.iter().any(|(accepted, _)| *accepted);
-        self.failed_rounds = if any_accepted { 0 } else { self.failed_rounds + 1 };
+        self.failed_rounds = if any_accepted {
+            0
+        } else {
+            self.failed_rounds + 1
+        };
         let rest = (2u32.saturating_pow(self.failed_rounds) / 4).min(LONGEST_REST_SECONDS);
         self.rest_until = now.plus_seconds(rest);
         for (delivery, (accepted, result)) in deliveries.iter_mut().zip(results) {
             let label = if accepted { "accepted" } else { "failed" };
-            self.engine.metrics.deliveries.get_or_create(&[("result", label.into())]).inc();
+            self.engine
+                .metrics
+                .deliveries
+                .get_or_create(&[("result", label.into())])
+                .inc();
             delivery.record_attempt(now, accepted, result);
         }
     }
@@ -158,20 +196,32 @@ impl Worker<'_> {
     async fn send(&self, webhook: &Webhook, order: &Order) -> (bool, String) {
         let (event, timestamp) = (EventView::of(order), self.engine.now().millis() / 1000);
         let body = serde_json::to_string(&event).expect("an event has text keys");
-        let request = self.client.post(&*webhook.url).header("content-type", "application/json");
-        let request =
-            request.header("webhook-id", &event.id).header("webhook-timestamp", timestamp);
+        let request = self
+            .client
+            .post(&*webhook.url)
+            .header("content-type", "application/json");
+        let request = request
+            .header("webhook-id", &event.id)
+            .header("webhook-timestamp", timestamp);
         let signature = sign(&webhook.secrets, &event.id, timestamp, &body);
-        match request.header("webhook-signature", signature).body(body).send().await {
-            Ok(response) => {
-                (response.status().is_success(), format!("HTTP {}", response.status().as_u16()))
-            }
+        match request
+            .header("webhook-signature", signature)
+            .body(body)
+            .send()
+            .await
+        {
+            Ok(response) => (
+                response.status().is_success(),
+                format!("HTTP {}", response.status().as_u16()),
+            ),
             Err(error) if error.is_timeout() => (false, format!("no answer in {TIMEOUT:?}")),
             Err(error) => {
                 let causes =
                     std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-                let cause =
-                    causes.skip(1).last().map_or("the request failed".into(), ToString::to_string);
+                let cause = causes
+                    .skip(1)
+                    .last()
+                    .map_or("the request failed".into(), ToString::to_string);
                 (false, cause.chars().take(60).collect())
             }
         }

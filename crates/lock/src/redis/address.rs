@@ -17,12 +17,20 @@ pub(super) struct Server {
 impl Server {
     pub fn address(&self) -> String {
         let Self { host, port, .. } = self;
-        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+        if host.contains(':') {
+            format!("[{host}]:{port}")
+        } else {
+            format!("{host}:{port}")
+        }
     }
 
     /// Another server, reached with the same login and the same use of TLS.
     pub fn sibling(&self, host: String, port: u16) -> Self {
-        Self { host, port, ..self.clone() }
+        Self {
+            host,
+            port,
+            ..self.clone()
+        }
     }
 
     pub fn failure(&self, cause: impl ToString) -> Error {
@@ -43,7 +51,11 @@ pub(super) enum Setup {
 /// Where to learn which server has a key.
 pub(super) enum Source {
     Single(Server),
-    Sentinel { sentinels: Vec<Server>, master: String, login: Server },
+    Sentinel {
+        sentinels: Vec<Server>,
+        master: String,
+        login: Server,
+    },
     Cluster(Vec<Server>),
 }
 
@@ -83,7 +95,10 @@ impl Setup {
             )));
         }
         nodes.sort_by_key(Server::address);
-        match nodes.windows(2).find(|pair| pair[0].address() == pair[1].address()) {
+        match nodes
+            .windows(2)
+            .find(|pair| pair[0].address() == pair[1].address())
+        {
             Some(pair) => Err(named_twice(&pair[0].address(), &pair[1].address())),
             None => Ok(Self::Quorum(nodes)),
         }
@@ -94,7 +109,10 @@ impl Source {
     pub fn seeds(&self) -> &[Server] {
         match self {
             Self::Single(_) => &[],
-            Self::Sentinel { sentinels: seeds, .. } | Self::Cluster(seeds) => seeds,
+            Self::Sentinel {
+                sentinels: seeds, ..
+            }
+            | Self::Cluster(seeds) => seeds,
         }
     }
 
@@ -111,14 +129,25 @@ impl Source {
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
         if path.contains('@') || url.contains('#') {
-            return Err(invalid("write /, ? and # in a password as %2F, %3F and %23"));
+            return Err(invalid(
+                "write /, ? and # in a password as %2F, %3F and %23",
+            ));
         }
         let each_host = |login: &str, default_port: u16, database: &str| {
             let server = |host: &str| {
-                let has_port = host.rsplit_once(':').is_some_and(|(_, port)| !port.contains(']'));
-                let port = if has_port { String::new() } else { format!(":{default_port}") };
+                let has_port = host
+                    .rsplit_once(':')
+                    .is_some_and(|(_, port)| !port.contains(']'));
+                let port = if has_port {
+                    String::new()
+                } else {
+                    format!(":{default_port}")
+                };
                 let info = format!("redis://{login}{host}{port}/{database}").into_connection_info();
-                match info.as_ref().map(|info| (info.addr(), info.redis_settings().clone())) {
+                match info
+                    .as_ref()
+                    .map(|info| (info.addr(), info.redis_settings().clone()))
+                {
                     Ok((ConnectionAddr::Tcp(host, port), login)) => Ok(Server {
                         host: host.to_lowercase(),
                         port: *port,
@@ -136,7 +165,9 @@ impl Source {
             "sentinel" => {
                 let (master, database) = path.split_once('/').unwrap_or((path, ""));
                 if master.is_empty() {
-                    return Err(invalid("name the master, as in redis+sentinel://h1,h2/mymaster"));
+                    return Err(invalid(
+                        "name the master, as in redis+sentinel://h1,h2/mymaster",
+                    ));
                 }
                 let sentinels = each_host("", 26379, "")?.into_iter();
                 Ok(Self::Sentinel {
@@ -162,10 +193,17 @@ fn log_in(sentinel: Server, query: &str) -> Result<Server, Error> {
         settings = match &*option {
             "sentinel_username" => settings.set_username(value),
             "sentinel_password" => settings.set_password(value),
-            _ => return Err(invalid("its options are sentinel_username and sentinel_password")),
+            _ => {
+                return Err(invalid(
+                    "its options are sentinel_username and sentinel_password",
+                ));
+            }
         };
     }
-    Ok(Server { login: settings, ..sentinel })
+    Ok(Server {
+        login: settings,
+        ..sentinel
+    })
 }
 
 pub(super) fn named_twice(first: &str, second: &str) -> Error {

@@ -64,12 +64,19 @@ impl Batch {
         let options = &peer.context.options;
         if matches!(peer.role, Role::Master { .. })
             && options.wait_for_replicas
-            && self.calls.iter().any(|call| call.request != Request::Release)
+            && self
+                .calls
+                .iter()
+                .any(|call| call.request != Request::Release)
             && let replicas @ 1.. = peer.replication.awaited(self.sent)
         {
             // Shorter than the timeout, so that a slow replica is not taken for a dead master.
             let limit = options.timeout * 2 / 5;
-            wire.queue(redis::cmd("WAIT").arg(replicas).arg(limit.as_millis() as u64));
+            wire.queue(
+                redis::cmd("WAIT")
+                    .arg(replicas)
+                    .arg(limit.as_millis() as u64),
+            );
             self.unanswered.push_back(Command::Wait { replicas });
         }
     }
@@ -82,14 +89,21 @@ impl Batch {
         session: &mut Session,
         contended: &mut Contended,
     ) -> Result<(), Error> {
-        let run = match self.unanswered.pop_front().expect("an answered batch has been removed") {
+        let run = match self
+            .unanswered
+            .pop_front()
+            .expect("an answered batch has been removed")
+        {
             Command::Recheck(source) => return session.recheck(peer, source, answer),
             Command::Wait { replicas } => return self.receive_wait(answer, replicas, peer),
             Command::Run(run) => run,
         };
         let left = match answer {
             Value::ServerError(error) if error.code() == "NOSCRIPT" && !run.with_source => {
-                self.follow_with(Run { with_source: true, ..run });
+                self.follow_with(Run {
+                    with_source: true,
+                    ..run
+                });
                 return Ok(());
             }
             // A name that pointed at a master may point at its successor by now.
@@ -103,12 +117,14 @@ impl Batch {
         };
         match left.map_err(Reply::from) {
             Ok(left) => {
-                left.iter().for_each(|&index| contended.note(&self.calls[index].claim.name));
+                left.iter()
+                    .for_each(|&index| contended.note(&self.calls[index].claim.name));
                 self.follow_with(Run::new(Kind::Queue, run.slot, left));
             }
-            Err(failure) => {
-                run.calls.iter().for_each(|&index| self.replies[index] = failure.clone())
-            }
+            Err(failure) => run
+                .calls
+                .iter()
+                .for_each(|&index| self.replies[index] = failure.clone()),
         }
         Ok(())
     }
@@ -127,7 +143,10 @@ impl Batch {
     fn follow_with(&mut self, mut run: Run) {
         // The release of a cancelled call may have gone out in the meantime.
         run.calls.retain(|&index| !self.calls[index].is_stale());
-        match self.unsent.iter_mut().find(|other| (other.kind, other.slot) == (run.kind, run.slot))
+        match self
+            .unsent
+            .iter_mut()
+            .find(|other| (other.kind, other.slot) == (run.kind, run.slot))
         {
             // One run keeps the calls in their order of arrival.
             Some(other) => {
@@ -145,7 +164,10 @@ impl Batch {
             self.withhold(error.clone(), Request::acquires);
         }
         if matches!(peer.role, Role::Master { .. })
-            && self.calls.iter().any(|call| call.request != Request::Release)
+            && self
+                .calls
+                .iter()
+                .any(|call| call.request != Request::Release)
             && let Err(error) = peer.check_still_master(self.replicated_to, self.sent)
         {
             self.withhold(error, |request| request != Request::Release);
@@ -170,7 +192,9 @@ impl Batch {
     }
 
     pub fn has_granted(&self) -> bool {
-        self.replies.iter().any(|reply| matches!(reply, Reply::Granted { .. }))
+        self.replies
+            .iter()
+            .any(|reply| matches!(reply, Reply::Granted { .. }))
     }
 
     /// Whether the server is fit to grant locks, if the replies tell.
@@ -189,7 +213,10 @@ impl Batch {
 
 /// Redis 6.2 wraps the error of a command in a script, so there its code is inside the text.
 fn is_read_only(error: &ServerError) -> bool {
-    error.code() == "READONLY" || error.details().is_some_and(|text| text.contains("-READONLY"))
+    error.code() == "READONLY"
+        || error
+            .details()
+            .is_some_and(|text| text.contains("-READONLY"))
 }
 
 fn refusal(error: &ServerError, peer: &Peer) -> Error {

@@ -39,7 +39,11 @@ impl Drop for Session {
 
 impl Connection {
     pub fn new(server: Server, context: &Arc<Context>) -> Self {
-        Self { server, context: context.clone(), sessions: Mutex::default() }
+        Self {
+            server,
+            context: context.clone(),
+            sessions: Mutex::default(),
+        }
     }
 
     /// The open session, or a new one.
@@ -49,9 +53,15 @@ impl Connection {
             Some(Ok(session)) => !session.driver.is_finished(),
             Some(Err(_)) => false,
             // A handshake that failed after its callers had gone says nothing about the present.
-            None => opening.clone().now_or_never().is_none_or(|outcome| outcome.is_ok()),
+            None => opening
+                .clone()
+                .now_or_never()
+                .is_none_or(|outcome| outcome.is_ok()),
         });
-        sessions.entry(Handle::current().id()).or_insert_with(|| self.open()).clone()
+        sessions
+            .entry(Handle::current().id())
+            .or_insert_with(|| self.open())
+            .clone()
     }
 
     /// Runs `work` within the timeout. A session that fails or falls silent is not used again.
@@ -68,9 +78,9 @@ impl Connection {
             Ok(Ok(Ok(value))) => return Ok(value),
             Ok(Ok(Err(error))) if !is_fatal(&error) => return Err(self.server.failure(error)),
             // With TLS 1.3 a client learns that it was refused only after its handshake is over.
-            Ok(Ok(Err(error))) if self.server.tls && error.is_connection_dropped() => {
-                self.server.failure(format!("{error} (it may want a client certificate)"))
-            }
+            Ok(Ok(Err(error))) if self.server.tls && error.is_connection_dropped() => self
+                .server
+                .failure(format!("{error} (it may want a client certificate)")),
             Ok(Ok(Err(error))) => self.server.failure(error),
             Ok(Err(error)) => error,
             Err(_) => self.server.silence(limit),
@@ -78,7 +88,9 @@ impl Connection {
         if let Some(used) = used {
             let is_used = |session: &Arc<Session>| Arc::ptr_eq(session, &used);
             self.sessions.lock().retain(|_, opening| {
-                !opening.peek().is_some_and(|open| open.as_ref().is_ok_and(is_used))
+                !opening
+                    .peek()
+                    .is_some_and(|open| open.as_ref().is_ok_and(is_used))
             });
         }
         Err(error)
@@ -89,13 +101,19 @@ impl Connection {
         let limit = context.options.handshake_timeout();
         let silence = server.silence(limit);
         let handshake = async move {
-            let stream =
-                context.dialer.dial(&server).await.map_err(|error| server.failure(error))?;
+            let stream = context
+                .dialer
+                .dial(&server)
+                .await
+                .map_err(|error| server.failure(error))?;
             let config = AsyncConnectionConfig::new().set_response_timeout(None);
             let login = server.login.clone().set_skip_set_lib_name();
             let opened = MultiplexedConnection::new_with_config(&login, stream, config).await;
             let (socket, driver) = opened.map_err(|error| server.failure(error))?;
-            Ok(Arc::new(Session { socket, driver: tokio::spawn(driver) }))
+            Ok(Arc::new(Session {
+                socket,
+                driver: tokio::spawn(driver),
+            }))
         };
         let task = tokio::spawn(timeout(limit, handshake));
         task.map(|outcome| outcome.ok().and_then(Result::ok).unwrap_or(Err(silence)))

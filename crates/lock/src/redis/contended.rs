@@ -28,7 +28,11 @@ impl Contended {
     }
 
     pub fn aged(&mut self) -> &mut Self {
-        if self.since.take_if(|since| since.elapsed() > Duration::from_secs(1)).is_some() {
+        if self
+            .since
+            .take_if(|since| since.elapsed() > Duration::from_secs(1))
+            .is_some()
+        {
             self.hashes.clear();
         }
         self

@@ -36,7 +36,10 @@ pub(super) async fn run(peer: Arc<Peer>, outbox: Arc<Outbox>) {
     // Only the first connection is opened before there is a call for it.
     while !peer.first_contact.initialized() || outbox.has_more().await {
         let opened = connect(&peer, &outbox).await;
-        let contact = opened.as_ref().map_err(Error::clone).and_then(|(_, it)| Contact::of(it));
+        let contact = opened
+            .as_ref()
+            .map_err(Error::clone)
+            .and_then(|(_, it)| Contact::of(it));
         let is_first_contact = peer.first_contact.set(contact).is_ok();
         match opened {
             Err(error) => outbox.fail([], error),
@@ -109,9 +112,10 @@ impl Courier<'_> {
             let event =
                 poll_fn(|context| self.poll_event(context, tick.as_mut(), &mut ticking)).await;
             match event.map_err(|error| server.failure(error))? {
-                Event::Value(Value::Push { kind: PushKind::Message, data }) => {
-                    self.hand_over(&data)
-                }
+                Event::Value(Value::Push {
+                    kind: PushKind::Message,
+                    data,
+                }) => self.hand_over(&data),
                 Event::Value(Value::Push { .. }) => {}
                 Event::Value(answer) => {
                     if self.receive(answer)? >= CROWD {
@@ -143,8 +147,10 @@ impl Courier<'_> {
     ) -> Poll<RedisResult<Event>> {
         // A second batch waits until it is as large as the first, or the two would stay lopsided.
         while self.under_way.len() < MAX_UNDER_WAY
-            && let wanted =
-                self.under_way.front().map_or(1, |batch| batch.calls.len().min(MAX_BATCH / 2))
+            && let wanted = self
+                .under_way
+                .front()
+                .map_or(1, |batch| batch.calls.len().min(MAX_BATCH / 2))
             && self.outbox.poll_calls(context, wanted).is_ready()
         {
             let calls = self.outbox.take(MAX_BATCH);
@@ -166,7 +172,11 @@ impl Courier<'_> {
             return Poll::Ready(Ok(Event::Tick));
         }
         let finished = self.under_way.is_empty() && self.outbox.is_finished();
-        if finished { Poll::Ready(Ok(Event::Finished)) } else { Poll::Pending }
+        if finished {
+            Poll::Ready(Ok(Event::Finished))
+        } else {
+            Poll::Pending
+        }
     }
 
     fn dispatch(&mut self, mut batch: Batch) {
@@ -194,9 +204,14 @@ impl Courier<'_> {
         }
         let served = batch.calls.len();
         let can_subscribe = !self.session.is_subscribed && batch.has_granted();
-        batch.into_replies().for_each(|(call, reply)| self.outbox.answer(call, reply));
+        batch
+            .into_replies()
+            .for_each(|(call, reply)| self.outbox.answer(call, reply));
         if can_subscribe && self.under_way.is_empty() {
-            return Err(self.peer.server.failure("it is no longer full; connecting again"));
+            return Err(self
+                .peer
+                .server
+                .failure("it is no longer full; connecting again"));
         }
         Ok(served)
     }
@@ -204,14 +219,16 @@ impl Courier<'_> {
     /// A hand-over is a claim's serial in 12 hexadecimal digits, and perhaps a token.
     fn hand_over(&self, message: &[Value]) {
         if let [_channel, Value::BulkString(payload)] = message
-            && let Some((serial, token)) =
-                str::from_utf8(payload).ok().and_then(|text| text.split_at_checked(12))
+            && let Some((serial, token)) = str::from_utf8(payload)
+                .ok()
+                .and_then(|text| text.split_at_checked(12))
             && let Ok(serial) = u64::from_str_radix(serial, 16)
         {
             let signal = match token.parse() {
-                Ok(token) if self.session.eviction.is_none() => {
-                    Signal::Granted { token, connected_at: self.session.connected_at }
-                }
+                Ok(token) if self.session.eviction.is_none() => Signal::Granted {
+                    token,
+                    connected_at: self.session.connected_at,
+                },
                 _ => Signal::Turn,
             };
             if let Some(ended) = self.peer.context.lines.hand_over(serial, signal) {
@@ -221,15 +238,21 @@ impl Courier<'_> {
     }
 
     fn take_unanswered(&mut self) -> Vec<Call> {
-        self.under_way.drain(..).flat_map(|batch| batch.calls).collect()
+        self.under_way
+            .drain(..)
+            .flat_map(|batch| batch.calls)
+            .collect()
     }
 }
 
 impl Drop for Courier<'_> {
     /// Calls are still under way only if the task is being moved to another thread.
     fn drop(&mut self) {
-        let failure =
-            Reply::from(self.peer.server.failure("the runtime that connected has stopped"));
+        let failure = Reply::from(
+            self.peer
+                .server
+                .failure("the runtime that connected has stopped"),
+        );
         for call in self.take_unanswered() {
             self.outbox.answer(call, failure.clone());
         }

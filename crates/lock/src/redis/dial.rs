@@ -32,8 +32,13 @@ impl Dialer {
     /// Certificates are read only if some server needs them.
     pub fn new(options: &RedisOptions, setup: &Setup) -> Result<Self, Error> {
         let bad = |fault: &dyn Display| Error::Invalid(format!("bad TLS settings: {fault}"));
-        let config = setup.uses_tls().then(|| tls::client_config(options)).transpose();
-        let connector = config.map_err(|error| bad(&error))?.map(|config| Arc::new(config).into());
+        let config = setup
+            .uses_tls()
+            .then(|| tls::client_config(options))
+            .transpose();
+        let connector = config
+            .map_err(|error| bad(&error))?
+            .map(|config| Arc::new(config).into());
         if let Some(name) = &options.server_name
             && ServerName::try_from(&**name).is_err()
         {
@@ -42,7 +47,11 @@ impl Dialer {
         let mut url_hosts: Vec<_> = setup.seeds().iter().map(|seed| seed.host.clone()).collect();
         url_hosts.retain(|host| !is_ip_address(host));
         url_hosts.dedup();
-        Ok(Self { connector, server_name: options.server_name.clone(), url_hosts })
+        Ok(Self {
+            connector,
+            server_name: options.server_name.clone(),
+            url_hosts,
+        })
     }
 
     pub async fn dial(&self, server: &Server) -> io::Result<Box<dyn Socket>> {
@@ -82,6 +91,8 @@ fn is_for_another_name(error: &io::Error) -> bool {
     use CertificateError::{NotValidForName, NotValidForNameContext};
     matches!(
         error.get_ref().and_then(|inner| inner.downcast_ref()),
-        Some(rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }))
+        Some(rustls::Error::InvalidCertificate(
+            NotValidForName | NotValidForNameContext { .. }
+        ))
     )
 }

@@ -32,9 +32,17 @@ pub(super) type Finding = (Shard, Option<Instant>);
 
 impl Discovery {
     pub fn new(source: Source, context: &Arc<Context>) -> Self {
-        let named =
-            source.seeds().iter().map(|server| Connection::new(server.clone(), context)).collect();
-        Self { source, context: context.clone(), named, discovered: Vec::new() }
+        let named = source
+            .seeds()
+            .iter()
+            .map(|server| Connection::new(server.clone(), context))
+            .collect();
+        Self {
+            source,
+            context: context.clone(),
+            named,
+            discovered: Vec::new(),
+        }
     }
 
     /// Waits until one named server is connected, which may take longer than one answer may.
@@ -66,7 +74,10 @@ impl Discovery {
 
     /// At least one view. Once a majority agrees, the others are not waited for.
     async fn gather(&self, discovered_asked: usize) -> Result<Vec<View>, Error> {
-        let asked = self.named.iter().chain(self.discovered.iter().take(discovered_asked));
+        let asked = self
+            .named
+            .iter()
+            .chain(self.discovered.iter().take(discovered_asked));
         let mut answers: FuturesUnordered<_> = asked.map(|server| self.view(server)).collect();
         let mut views = Vec::new();
         let mut errors = Vec::new();
@@ -74,7 +85,11 @@ impl Discovery {
             match answer {
                 Ok(view) => {
                     views.push(view);
-                    if newest(&views).shards.iter().all(|shard| is_elected(shard, &views)) {
+                    if newest(&views)
+                        .shards
+                        .iter()
+                        .all(|shard| is_elected(shard, &views))
+                    {
                         break;
                     }
                 }
@@ -82,7 +97,11 @@ impl Discovery {
             }
         }
         // A refusal takes longer than a connection to a dead server, and says more.
-        if views.is_empty() { Err(errors.pop().expect("a URL has a host")) } else { Ok(views) }
+        if views.is_empty() {
+            Err(errors.pop().expect("a URL has a host"))
+        } else {
+            Ok(views)
+        }
     }
 
     async fn view(&self, server: &Connection) -> Result<View, Error> {
@@ -94,14 +113,21 @@ impl Discovery {
                 _ => ask_cluster(&mut socket, &server.server).await,
             }
         });
-        view.await?.ok_or_else(|| server.server.failure("it names no master"))
+        view.await?
+            .ok_or_else(|| server.server.failure("it names no master"))
     }
 
     fn remember(&mut self, voters: &[Server]) {
         let named: HashSet<_> = self.named.iter().map(|it| it.server.address()).collect();
-        let mut known: HashMap<_, _> =
-            self.discovered.drain(..).map(|it| (it.server.address(), it)).collect();
-        for voter in voters.iter().filter(|voter| !named.contains(&voter.address())) {
+        let mut known: HashMap<_, _> = self
+            .discovered
+            .drain(..)
+            .map(|it| (it.server.address(), it))
+            .collect();
+        for voter in voters
+            .iter()
+            .filter(|voter| !named.contains(&voter.address()))
+        {
             let connection = known.remove(&voter.address());
             self.discovered
                 .push(connection.unwrap_or_else(|| Connection::new(voter.clone(), &self.context)));
@@ -110,15 +136,23 @@ impl Discovery {
 }
 
 fn newest(views: &[View]) -> &View {
-    views.iter().max_by_key(|view| view.epoch).expect("at least one view")
+    views
+        .iter()
+        .max_by_key(|view| view.epoch)
+        .expect("at least one view")
 }
 
 /// Whether a majority of all voters name this shard's master. One voter can have two addresses.
 fn is_elected(shard: &Shard, views: &[View]) -> bool {
     let agrees = |view: &&View| {
-        view.shards.iter().any(|other| other.master_id == shard.master_id && !other.has_failed)
+        view.shards
+            .iter()
+            .any(|other| other.master_id == shard.master_id && !other.has_failed)
     };
-    let votes: HashSet<_> =
-        views.iter().filter(agrees).filter_map(|it| it.voter.as_ref()).collect();
+    let votes: HashSet<_> = views
+        .iter()
+        .filter(agrees)
+        .filter_map(|it| it.voter.as_ref())
+        .collect();
     views.iter().all(|view| votes.len() > view.voter_count / 2)
 }

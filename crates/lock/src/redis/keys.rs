@@ -13,7 +13,10 @@ pub(super) const MARKER: &str = "rushgate-lock:quorum";
 pub(super) fn slot(key: &[u8]) -> usize {
     let tag = key.iter().position(|&byte| byte == b'{').and_then(|open| {
         let rest = &key[open + 1..];
-        rest.iter().position(|&byte| byte == b'}').filter(|&end| end > 0).map(|end| &rest[..end])
+        rest.iter()
+            .position(|&byte| byte == b'}')
+            .filter(|&end| end > 0)
+            .map(|end| &rest[..end])
     });
     usize::from(crc16::State::<crc16::XMODEM>::calculate(tag.unwrap_or(key))) % SLOTS
 }

@@ -127,7 +127,10 @@ impl Locks {
         let (backend, max_lease) = match setup {
             Setup::Quorum(nodes) => {
                 let quorum = Quorum::connect(nodes, &context).await?;
-                (Backend::Quorum(Arc::new(quorum)), context.options.quorum_max_lease())
+                (
+                    Backend::Quorum(Arc::new(quorum)),
+                    context.options.quorum_max_lease(),
+                )
             }
             Setup::Routed(source) => {
                 let router = background::run(Router::connect(source, context.clone())).await?;
@@ -135,6 +138,11 @@ impl Locks {
             }
         };
         let watchdogs = Watchdogs::Shared(context.watchdog.clone());
-        Ok(Self::new(Client::new(backend, context.lines.clone(), watchdogs, max_lease)))
+        Ok(Self::new(Client::new(
+            backend,
+            context.lines.clone(),
+            watchdogs,
+            max_lease,
+        )))
     }
 }

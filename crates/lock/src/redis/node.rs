@@ -68,7 +68,10 @@ impl Contact {
     pub fn of(session: &Session) -> Result<Self, Error> {
         match &session.eviction {
             Some(error) => Err(error.clone()),
-            None => Ok(Self { run_id: session.run_id.clone(), intact_for: session.intact_for }),
+            None => Ok(Self {
+                run_id: session.run_id.clone(),
+                intact_for: session.intact_for,
+            }),
         }
     }
 }
@@ -118,12 +121,22 @@ impl Peer {
     }
 
     fn lack_of_votes(&self) -> String {
-        let voters = if self.is_clustered() { "Cluster's masters" } else { "Sentinels" };
+        let voters = if self.is_clustered() {
+            "Cluster's masters"
+        } else {
+            "Sentinels"
+        };
         format!("no majority of the {voters} has confirmed that it is the master")
     }
 
     pub fn is_clustered(&self) -> bool {
-        matches!(self.role, Role::Master { clustered: true, .. })
+        matches!(
+            self.role,
+            Role::Master {
+                clustered: true,
+                ..
+            }
+        )
     }
 
     pub fn report_trouble(&self) {
@@ -148,7 +161,11 @@ impl Node {
             move || courier::run(peer.clone(), outbox.clone())
         };
         standby::spawn(&peer.context.home, start, move || outbox.has_work());
-        Self { lane, scripts: Connection::new(peer.server.clone(), &peer.context), peer }
+        Self {
+            lane,
+            scripts: Connection::new(peer.server.clone(), &peer.context),
+            peer,
+        }
     }
 
     pub fn is_suspect(&self) -> bool {
@@ -156,19 +173,28 @@ impl Node {
     }
 
     pub async fn invoke<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Result<T, Error> {
-        let outcome =
-            self.scripts.run(|mut socket| async move { call.invoke_async(&mut socket).await });
+        let outcome = self
+            .scripts
+            .run(|mut socket| async move { call.invoke_async(&mut socket).await });
         outcome.await.inspect_err(|_| self.peer.ask_who_is_master())
     }
 
     pub async fn inspect(&self, name: &str, and_break: bool) -> Result<Status, Error> {
-        let slot = self.peer.is_clustered().then(|| keys::slot(name.as_bytes()));
+        let slot = self
+            .peer
+            .is_clustered()
+            .then(|| keys::slot(name.as_bytes()));
         let mut call = INSPECT.key(name);
-        call.key(SideKeys::of(slot).queue(name)).arg(u8::from(and_break));
+        call.key(SideKeys::of(slot).queue(name))
+            .arg(u8::from(and_break));
         let (value, time_left, waiters): (Option<String>, i64, usize) = self.invoke(&call).await?;
         let holder = value.map(|value| Holder {
             // Without its round and its mark of being broken.
-            id: value.split(['.', '!']).next().unwrap_or_default().to_owned(),
+            id: value
+                .split(['.', '!'])
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
             time_left: u64::try_from(time_left).ok().map(Duration::from_millis),
             broken: value.ends_with('!'),
             foreign: value.is_empty(),
@@ -200,5 +226,9 @@ pub(super) async fn contact_all<'a>(
             limit = node.peer.context.options.timeout;
         }
     }
-    if reached.len() >= needed { Ok(reached) } else { Err(too_few(errors)) }
+    if reached.len() >= needed {
+        Ok(reached)
+    } else {
+        Err(too_few(errors))
+    }
 }

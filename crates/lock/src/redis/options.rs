@@ -55,7 +55,10 @@ impl RedisOptions {
     /// let options = rushgate_lock::RedisOptions::default().max_lease(Duration::from_secs(5));
     /// ```
     pub fn max_lease(self, max_lease: Duration) -> Self {
-        Self { max_lease: Some(max_lease), ..self }
+        Self {
+            max_lease: Some(max_lease),
+            ..self
+        }
     }
 
     /// Whether a server that has just started or been promoted sits out a lease before it grants.
@@ -66,7 +69,10 @@ impl RedisOptions {
     /// let fenced = rushgate_lock::RedisOptions::default().restart_guard(false);
     /// ```
     pub fn restart_guard(self, restart_guard: bool) -> Self {
-        Self { restart_guard, ..self }
+        Self {
+            restart_guard,
+            ..self
+        }
     }
 
     /// Whether to use a server that evicts keys when it is full. By default it is refused, because
@@ -76,7 +82,10 @@ impl RedisOptions {
     /// let fenced = rushgate_lock::RedisOptions::default().allow_eviction(true);
     /// ```
     pub fn allow_eviction(self, allow_eviction: bool) -> Self {
-        Self { allow_eviction, ..self }
+        Self {
+            allow_eviction,
+            ..self
+        }
     }
 
     /// Whether grants and renewals under Sentinel or on a Cluster wait for replicas, as they do by
@@ -88,7 +97,10 @@ impl RedisOptions {
     /// let managed = rushgate_lock::RedisOptions::default().wait_for_replicas(false);
     /// ```
     pub fn wait_for_replicas(self, wait_for_replicas: bool) -> Self {
-        Self { wait_for_replicas, ..self }
+        Self {
+            wait_for_replicas,
+            ..self
+        }
     }
 
     /// How long a server may take to answer, 400 ms by default.
@@ -129,7 +141,10 @@ impl RedisOptions {
     /// let options = rushgate_lock::RedisOptions::default().server_name("redis.example");
     /// ```
     pub fn server_name(self, name: impl Into<String>) -> Self {
-        Self { server_name: Some(name.into()), ..self }
+        Self {
+            server_name: Some(name.into()),
+            ..self
+        }
     }
 
     pub(super) fn quorum_max_lease(&self) -> Duration {
@@ -146,7 +161,10 @@ impl RedisOptions {
         let fault = if !(MIN_LEASE..=MAX_LEASE).contains(&max_lease) {
             format!("the longest lease must be from 100 ms to 24 hours, not {max_lease:?}")
         } else if !(Duration::from_millis(10)..=MAX_LEASE).contains(&self.timeout) {
-            format!("the timeout must be from 10 ms to 24 hours, not {:?}", self.timeout)
+            format!(
+                "the timeout must be from 10 ms to 24 hours, not {:?}",
+                self.timeout
+            )
         } else {
             return Ok(());
         };
@@ -157,7 +175,9 @@ impl RedisOptions {
 impl fmt::Debug for RedisOptions {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("RedisOptions");
-        fields.field("max_lease", &self.max_lease).field("timeout", &self.timeout);
+        fields
+            .field("max_lease", &self.max_lease)
+            .field("timeout", &self.timeout);
         fields.field("restart_guard", &self.restart_guard);
         fields.field("allow_eviction", &self.allow_eviction);
         fields.field("wait_for_replicas", &self.wait_for_replicas);

@@ -34,19 +34,28 @@ impl Record {
         promotion: Option<String>,
     ) -> RedisResult<Self> {
         let key = SideKeys::of(peer.own_slot()).record();
-        let fields = cmd("HMGET").arg(&key).arg(&["process", "promotion", "since"]).take();
+        let fields = cmd("HMGET")
+            .arg(&key)
+            .arg(&["process", "promotion", "since"])
+            .take();
         let (process, witness) = match info {
             Some(info) => (info.run_id(), None),
             None => {
                 let address = cmd("EVAL").arg("return tostring(redis.call)").arg(0).take();
                 let place = format!("{} in {}", key.escape_ascii(), peer.server.login.db());
-                (wire.ask(&address).await?, Some(format!("-- {place} is up to date")))
+                (
+                    wire.ask(&address).await?,
+                    Some(format!("-- {place} is up to date")),
+                )
             }
         };
         // The witness is read first because it is written last.
         let is_witnessed = match &witness {
             Some(script) => {
-                let exists = cmd("SCRIPT").arg("EXISTS").arg(Script::new(script).get_hash()).take();
+                let exists = cmd("SCRIPT")
+                    .arg("EXISTS")
+                    .arg(Script::new(script).get_hash())
+                    .take();
                 wire.ask::<(bool,)>(&exists).await?.0
             }
             None => true,
@@ -73,14 +82,22 @@ impl Record {
     /// Clients that race each write a time that is right, so the last may win.
     pub async fn write(&self, wire: &mut Wire, since: u64) -> RedisResult<()> {
         let mut write = cmd("HSET");
-        write.arg(&self.key).arg("process").arg(&self.process).arg("since").arg(since);
-        write.arg("promotion").arg(self.promotion.as_deref().unwrap_or_default());
+        write
+            .arg(&self.key)
+            .arg("process")
+            .arg(&self.process)
+            .arg("since")
+            .arg(since);
+        write
+            .arg("promotion")
+            .arg(self.promotion.as_deref().unwrap_or_default());
         match wire.ask::<Value>(&write).await {
             Err(error) if is_key_unavailable(&error) => return Ok(()),
             outcome => outcome?,
         };
         if let Some(script) = &self.witness {
-            wire.ask::<Value>(cmd("SCRIPT").arg("LOAD").arg(script)).await?;
+            wire.ask::<Value>(cmd("SCRIPT").arg("LOAD").arg(script))
+                .await?;
         }
         Ok(())
     }

@@ -104,10 +104,15 @@ impl Replication {
     pub fn is_elected(&self, sent: Instant) -> bool {
         let mut state = self.0.lock();
         state.votes_needed_at = Some(sent);
-        state.elected_at.is_some_and(|elected_at| sent < elected_at + VOTE_LIFETIME)
+        state
+            .elected_at
+            .is_some_and(|elected_at| sent < elected_at + VOTE_LIFETIME)
     }
 
     pub fn needs_votes(&self) -> bool {
-        self.0.lock().votes_needed_at.is_some_and(|needed| needed.elapsed() < DEMAND_LIFETIME)
+        self.0
+            .lock()
+            .votes_needed_at
+            .is_some_and(|needed| needed.elapsed() < DEMAND_LIFETIME)
     }
 }

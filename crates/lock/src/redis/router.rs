@@ -37,13 +37,25 @@ impl Router {
         let trouble = Arc::new(Notify::new());
         let role = match source {
             Source::Single(_) => Role::Single,
-            Source::Sentinel { .. } => Role::Master { clustered: false, trouble: trouble.clone() },
-            Source::Cluster(_) => Role::Master { clustered: true, trouble: trouble.clone() },
+            Source::Sentinel { .. } => Role::Master {
+                clustered: false,
+                trouble: trouble.clone(),
+            },
+            Source::Cluster(_) => Role::Master {
+                clustered: true,
+                trouble: trouble.clone(),
+            },
         };
         let mut discovery = Discovery::new(source, &context);
         discovery.connect().await?;
-        let router = Arc::new(Self { ranges: RwLock::default() });
-        let mut masters = Masters { context, role, known: HashMap::new() };
+        let router = Arc::new(Self {
+            ranges: RwLock::default(),
+        });
+        let mut masters = Masters {
+            context,
+            role,
+            known: HashMap::new(),
+        };
         masters.adopt(discovery.shards(false).await?, &router);
         let first_masters: Vec<_> = masters.known.values().cloned().collect();
         if !matches!(masters.role, Role::Single) {
@@ -66,15 +78,24 @@ impl Router {
     }
 
     pub fn ask(&self, request: Request, claim: &Claim) -> Pending {
-        self.with_master(claim.name.as_bytes(), |master| master.lane.ask(request, claim, 0))
+        self.with_master(claim.name.as_bytes(), |master| {
+            master.lane.ask(request, claim, 0)
+        })
     }
 
     pub fn abandon(&self, claim: &Claim) {
-        self.with_master(claim.name.as_bytes(), |master| master.lane.tell(Request::Release, claim));
+        self.with_master(claim.name.as_bytes(), |master| {
+            master.lane.tell(Request::Release, claim)
+        });
     }
 
     pub async fn flush(&self) {
-        let masters: Vec<_> = self.ranges.read().iter().map(|(_, master)| master.clone()).collect();
+        let masters: Vec<_> = self
+            .ranges
+            .read()
+            .iter()
+            .map(|(_, master)| master.clone())
+            .collect();
         for master in masters {
             master.lane.flush().await;
         }
@@ -102,12 +123,16 @@ impl Masters {
             let address = shard.master.address();
             let is_last_range = seen.insert(address.clone());
             let describe = |peer: &Peer| {
-                peer.replication.update(&shard.master_id, shard.replicas, elected_at);
+                peer.replication
+                    .update(&shard.master_id, shard.replicas, elected_at);
                 if is_last_range {
                     peer.slot.store(shard.last_slot, Ordering::Relaxed);
                 }
             };
-            let master = self.known.entry(address).and_modify(|master| describe(&master.peer));
+            let master = self
+                .known
+                .entry(address)
+                .and_modify(|master| describe(&master.peer));
             let master = master.or_insert_with(|| {
                 let peer = Peer::new(shard.master.clone(), &self.context, self.role.clone());
                 describe(&peer);
@@ -122,13 +147,19 @@ impl Masters {
         if !before.iter().zip(&ranges).all(is_same) {
             self.context.watchdog.renew_all();
         }
-        for call in self.known.values().flat_map(|master| master.lane.take_unreleased()) {
+        for call in self
+            .known
+            .values()
+            .flat_map(|master| master.lane.take_unreleased())
+        {
             router.master(call.claim.name.as_bytes()).lane.push(call);
         }
     }
 
     fn need_votes(&self) -> bool {
-        self.known.values().any(|master| master.peer.replication.needs_votes())
+        self.known
+            .values()
+            .any(|master| master.peer.replication.needs_votes())
     }
 
     async fn follow(
@@ -139,9 +170,15 @@ impl Masters {
     ) {
         loop {
             sleep(TROUBLED_REFRESH).await;
-            let pause = if self.need_votes() { VOTING_REFRESH } else { CALM_REFRESH };
+            let pause = if self.need_votes() {
+                VOTING_REFRESH
+            } else {
+                CALM_REFRESH
+            };
             timeout(pause, trouble.notified()).await.ok();
-            let Some(router) = router.upgrade() else { return };
+            let Some(router) = router.upgrade() else {
+                return;
+            };
             match discovery.shards(self.need_votes()).await {
                 Ok(shards) => self.adopt(shards, &router),
                 Err(error) => tracing::debug!(%error, "keeping the last known Redis masters"),

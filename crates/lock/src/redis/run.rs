@@ -67,12 +67,20 @@ pub(super) struct Run {
 
 impl Run {
     pub fn new(kind: Kind, slot: Option<usize>, calls: Vec<usize>) -> Self {
-        Self { kind, slot, calls, with_source: false }
+        Self {
+            kind,
+            slot,
+            calls,
+            with_source: false,
+        }
     }
 
     pub fn command(&self, batch: &[Call], peer: &Peer, session: &Session) -> Cmd {
         let on_quorum = matches!(peer.role, Role::Voter(_));
-        let (count, calls) = (self.calls.len(), self.calls.iter().map(|&index| &batch[index]));
+        let (count, calls) = (
+            self.calls.len(),
+            self.calls.iter().map(|&index| &batch[index]),
+        );
         let mut command = Cmd::with_capacity(3 * count + 12, 96 * count + 192);
         let (source, script) = self.kind.script();
         match self.with_source {
@@ -107,7 +115,9 @@ impl Run {
     ) {
         let side = SideKeys::of(self.slot);
         let names = calls.map(|call| &*call.claim.name);
-        names.clone().for_each(|name| command.write_arg(name.as_bytes()));
+        names
+            .clone()
+            .for_each(|name| command.write_arg(name.as_bytes()));
         if self.kind == Kind::Queue {
             names.for_each(|name| command.write_arg(&side.queue(name)));
         }
@@ -137,13 +147,18 @@ impl Run {
             Kind::Renew => {
                 write_renewals(calls, command, session);
                 if on_quorum {
-                    command.arg(&session.run_id).arg(longest_ms).arg((floor > 0).then_some(floor));
+                    command
+                        .arg(&session.run_id)
+                        .arg(longest_ms)
+                        .arg((floor > 0).then_some(floor));
                 }
             }
             Kind::Take { lease_ms } => {
                 command.arg(lease_ms);
                 if on_quorum {
-                    command.arg(format!("{}{longest_ms}", session.run_id)).arg(floor);
+                    command
+                        .arg(format!("{}{longest_ms}", session.run_id))
+                        .arg(floor);
                 }
             }
             Kind::Queue => {
@@ -160,7 +175,11 @@ impl Run {
                     Role::Single => command.arg("alone"),
                     Role::Master { .. } => command.arg("replicated"),
                     Role::Voter(_) => {
-                        command.arg("quorum").arg(&session.run_id).arg(longest_ms).arg(floor);
+                        command
+                            .arg("quorum")
+                            .arg(&session.run_id)
+                            .arg(longest_ms)
+                            .arg(floor);
                         command.arg(options.restart_guard)
                     }
                 };
@@ -187,7 +206,10 @@ impl Run {
                     replies[index] = match words.next()? {
                         "L0" => {
                             let left = session.sit_out_left(&batch[index].claim, Instant::now());
-                            Error::SittingOut { ready_in: left.unwrap_or_default() }.into()
+                            Error::SittingOut {
+                                ready_in: left.unwrap_or_default(),
+                            }
+                            .into()
                         }
                         word => read_word(word, &peer.context.lines)?,
                     };
@@ -198,7 +220,10 @@ impl Run {
         };
         for index in &self.calls {
             replies[*index] = match self.kind {
-                Kind::Take { .. } => Reply::Granted { token, kept_place: false },
+                Kind::Take { .. } => Reply::Granted {
+                    token,
+                    kept_place: false,
+                },
                 _ => Reply::Done,
             };
         }
@@ -222,15 +247,21 @@ fn write_renewals<'a>(calls: impl Iterator<Item = &'a Call>, command: &mut Cmd, 
         };
         command.arg(lease_ms);
         // A claim that would have to sit out can only have been granted before this tenure.
-        let tenure =
-            session.tenure.as_ref().filter(|it| it.sit_out_left(&call.claim, now).is_some());
+        let tenure = session
+            .tenure
+            .as_ref()
+            .filter(|it| it.sit_out_left(&call.claim, now).is_some());
         limits.push(tenure.map_or(0, |tenure| tenure.began.max(token)));
     }
     command.arg(limits);
 }
 
 fn number(value: &Value) -> Option<i64> {
-    if let Value::Int(number) = value { Some(*number) } else { None }
+    if let Value::Int(number) = value {
+        Some(*number)
+    } else {
+        None
+    }
 }
 
 fn read_word(word: &str, lines: &Lines) -> Option<Reply> {
@@ -245,15 +276,25 @@ fn read_word(word: &str, lines: &Lines) -> Option<Reply> {
     let kept_place = matches!(letter, "g" | "b" | "f");
     let busy = |wake, poll: Duration| {
         let retry_in = poll.min(Duration::from_millis(number)) + Duration::from_millis(1);
-        Reply::Busy { retry_in, wake, kept_place }
+        Reply::Busy {
+            retry_in,
+            wake,
+            kept_place,
+        }
     };
     Some(match letter {
         "D" => Reply::Done,
         "N" => Reply::NotHeld,
-        "G" | "g" => Reply::Granted { token: number, kept_place },
+        "G" | "g" => Reply::Granted {
+            token: number,
+            kept_place,
+        },
         "B" | "b" => busy(Wake::Pushed, POLL),
         "F" | "f" => busy(Wake::Polled, FOREIGN_POLL),
-        "S" => Error::SittingOut { ready_in: Duration::from_millis(number) }.into(),
+        "S" => Error::SittingOut {
+            ready_in: Duration::from_millis(number),
+        }
+        .into(),
         _ => return None,
     })
 }

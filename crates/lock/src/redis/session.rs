@@ -84,7 +84,10 @@ impl Session {
         let options = &peer.context.options;
         let failed = |error| peer.server.failure(error);
         if !options.allow_eviction {
-            let settings = wire.ask_if_allowed(&Source::Config.command()).await.map_err(failed)?;
+            let settings = wire
+                .ask_if_allowed(&Source::Config.command())
+                .await
+                .map_err(failed)?;
             if let Some(settings) = settings {
                 self.read_config(peer, &settings);
                 self.sources.push(Source::Config);
@@ -97,7 +100,10 @@ impl Session {
             }
         }
         if options.restart_guard && peer.is_clustered() {
-            let info: Info = wire.ask(&Source::ClusterInfo.command()).await.map_err(failed)?;
+            let info: Info = wire
+                .ask(&Source::ClusterInfo.command())
+                .await
+                .map_err(failed)?;
             self.promotion = Some(info.cluster_epoch());
             self.sources.push(Source::ClusterInfo);
         } else if options.restart_guard && matches!(peer.role, Role::Master { .. }) {
@@ -147,8 +153,13 @@ impl Session {
         if info.is_replica() || promotion.is_some() && promotion != self.promotion {
             return Err(peer.server.failure("it is, or has just been, a replica"));
         }
-        peer.replication.note_attached(info.text("connected_slaves").parse().unwrap_or(0));
-        self.eviction = eviction(peer, &info.text("maxmemory"), &info.text("maxmemory_policy"));
+        peer.replication
+            .note_attached(info.text("connected_slaves").parse().unwrap_or(0));
+        self.eviction = eviction(
+            peer,
+            &info.text("maxmemory"),
+            &info.text("maxmemory_policy"),
+        );
         Ok(())
     }
 

@@ -45,21 +45,37 @@ impl Tenure {
         promotion: Option<String>,
     ) -> Result<Self, Error> {
         let failed = |error| peer.server.failure(error);
-        let record = Record::read(peer, wire, info, promotion).await.map_err(failed)?;
+        let record = Record::read(peer, wire, info, promotion)
+            .await
+            .map_err(failed)?;
         let beginning = match (record.since, info) {
-            (Some(since), _) => Beginning { earliest: since, latest: since, promoted: true },
+            (Some(since), _) => Beginning {
+                earliest: since,
+                latest: since,
+                promoted: true,
+            },
             (None, Some(info)) if !info.was_replica() => {
                 let earliest = info.start_second(wire.server_time().await.map_err(failed)?);
-                Beginning { earliest, latest: earliest + SECOND, promoted: false }
+                Beginning {
+                    earliest,
+                    latest: earliest + SECOND,
+                    promoted: false,
+                }
             }
             (None, _) => {
                 // Until a majority names this master, the last one may still be granting.
                 if let Role::Master { .. } = peer.role {
                     peer.await_votes().await?;
                 }
-                let since = latest_beginning(peer, wire, info, &record).await.map_err(failed)?;
+                let since = latest_beginning(peer, wire, info, &record)
+                    .await
+                    .map_err(failed)?;
                 record.write(wire, since).await.map_err(failed)?;
-                Beginning { earliest: since, latest: since, promoted: true }
+                Beginning {
+                    earliest: since,
+                    latest: since,
+                    promoted: true,
+                }
             }
         };
         let now = wire.server_time().await.map_err(failed)?;
@@ -69,7 +85,11 @@ impl Tenure {
             measured_at: Instant::now(),
             length: Duration::from_micros(now.saturating_sub(beginning.latest)),
             max_lease: peer.context.options.max_lease.unwrap_or_default(),
-            overlap: if follows_another { VOTE_LIFETIME } else { Duration::ZERO },
+            overlap: if follows_another {
+                VOTE_LIFETIME
+            } else {
+                Duration::ZERO
+            },
         })
     }
 
@@ -110,8 +130,13 @@ async fn has_never_replicated(wire: &mut Wire) -> RedisResult<bool> {
 async fn replicas_attached_for(peer: &Peer, wire: &mut Wire) -> RedisResult<u64> {
     let list = cmd("CLIENT").arg("LIST").arg("TYPE").arg("replica").take();
     let clients = wire.ask_if_allowed::<Value>(&list).await?;
-    let clients: String = clients.map(redis::from_redis_value).transpose()?.unwrap_or_default();
-    let ages = clients.split_whitespace().filter_map(|field| field.strip_prefix("age="));
+    let clients: String = clients
+        .map(redis::from_redis_value)
+        .transpose()?
+        .unwrap_or_default();
+    let ages = clients
+        .split_whitespace()
+        .filter_map(|field| field.strip_prefix("age="));
     let ages: Vec<u64> = ages.filter_map(|seconds| seconds.parse().ok()).collect();
     if ages.len() < peer.replication.rivals() {
         return Ok(0);

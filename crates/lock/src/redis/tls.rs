@@ -49,7 +49,10 @@ fn identity(pem: &[u8], key: &[u8], provider: &CryptoProvider) -> Result<Certifi
     let identity = CertifiedKey::new(chain, provider.key_provider.load_private_key(key)?);
     // Any other failure is a certificate that only Redis needs to understand, such as the X.509
     // version 1 that `openssl x509 -req` makes.
-    if identity.keys_match() == Err(rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch))
+    if identity.keys_match()
+        == Err(rustls::Error::InconsistentKeys(
+            InconsistentKeys::KeyMismatch,
+        ))
     {
         return Err("the private key does not belong to the client certificate".into());
     }

@@ -33,7 +33,13 @@ pub(super) struct Shard {
 
 impl Shard {
     pub fn of_all_slots(master: Server, master_id: String, replicas: Replicas) -> Self {
-        Self { last_slot: SLOTS - 1, master, master_id, has_failed: false, replicas }
+        Self {
+            last_slot: SLOTS - 1,
+            master,
+            master_id,
+            has_failed: false,
+            replicas,
+        }
     }
 }
 
@@ -56,9 +62,17 @@ pub(super) async fn ask_sentinel(
         questions.cmd("SENTINEL").arg(question).arg(name);
     }
     questions.cmd("SENTINEL").arg("MYID");
-    type Answers = (Fields, Option<(String, u16)>, Vec<Fields>, Vec<Fields>, String);
+    type Answers = (
+        Fields,
+        Option<(String, u16)>,
+        Vec<Fields>,
+        Vec<Fields>,
+        String,
+    );
     let (master, place, replicas, sentinels, id): Answers = questions.query_async(socket).await?;
-    let Some((host, port)) = place else { return Ok(None) };
+    let Some((host, port)) = place else {
+        return Ok(None);
+    };
     let is_down = |replica: &Fields| {
         // During a failover the new master is still on the list, where it stands for the old one.
         let promoted = field(replica, "ip") == host && field(replica, "port") == port.to_string();
@@ -67,18 +81,35 @@ pub(super) async fn ask_sentinel(
     };
     let working = replicas.iter().filter(|replica| !is_down(replica)).count();
     // The list leaves out replicas that have `replica-announced no`.
-    let all = replicas.len().max(field(&master, "num-slaves").parse().unwrap_or(0));
-    let replicas = Replicas { all, working: working + all - replicas.len(), deposed: 0 };
+    let all = replicas
+        .len()
+        .max(field(&master, "num-slaves").parse().unwrap_or(0));
+    let replicas = Replicas {
+        all,
+        working: working + all - replicas.len(),
+        deposed: 0,
+    };
     let epoch = field(&master, "config-epoch").parse().unwrap_or(0);
     let master_id = format!("{host}:{port} in epoch {epoch}");
     let address = |sentinel: &Fields| {
-        Some(asked.sibling(field(sentinel, "ip").into(), field(sentinel, "port").parse().ok()?))
+        Some(asked.sibling(
+            field(sentinel, "ip").into(),
+            field(sentinel, "port").parse().ok()?,
+        ))
     };
-    let mut voters: Vec<_> = sentinels.iter().filter_map(address).chain([asked.clone()]).collect();
+    let mut voters: Vec<_> = sentinels
+        .iter()
+        .filter_map(address)
+        .chain([asked.clone()])
+        .collect();
     voters.sort_by_key(Server::address);
     Ok(Some(View {
         epoch,
-        shards: vec![Shard::of_all_slots(login.sibling(host, port), master_id, replicas)],
+        shards: vec![Shard::of_all_slots(
+            login.sibling(host, port),
+            master_id,
+            replicas,
+        )],
         voter: Some(id),
         voter_count: sentinels.len() + 1,
         voters,
@@ -120,28 +151,45 @@ pub(super) async fn ask_cluster(
 ) -> RedisResult<Option<View>> {
     // SLOTS gives the address that clients should use, but omits replicas that have had no write.
     let mut questions = redis::pipe();
-    questions.cmd("CLUSTER").arg("NODES").cmd("CLUSTER").arg("SLOTS");
+    questions
+        .cmd("CLUSTER")
+        .arg("NODES")
+        .cmd("CLUSTER")
+        .arg("SLOTS");
     let (members, ranges): (String, Vec<Vec<Value>>) = questions.query_async(socket).await?;
     let members: Vec<_> = members.lines().filter_map(Member::parse).collect();
     let mut shards = Vec::new();
     let mut masters = HashMap::new();
     for range in ranges {
-        let [_, Value::Int(last), Value::Array(master), ..] = &range[..] else { continue };
+        let [_, Value::Int(last), Value::Array(master), ..] = &range[..] else {
+            continue;
+        };
         let (host, port, master_id): (Option<String>, u16, String) =
             from_redis_value(Value::Array(master.iter().take(3).cloned().collect()))?;
         // No host means the one that was asked.
-        let host = host.filter(|host| !host.is_empty()).unwrap_or_else(|| asked.host.clone());
+        let host = host
+            .filter(|host| !host.is_empty())
+            .unwrap_or_else(|| asked.host.clone());
         let master = asked.sibling(host, port);
-        let replicas = || members.iter().filter(|member| member.master_id == master_id);
+        let replicas = || {
+            members
+                .iter()
+                .filter(|member| member.master_id == master_id)
+        };
         masters.insert(master_id.clone(), master.clone());
         shards.push(Shard {
             last_slot: *last as usize,
             master,
-            has_failed: members.iter().any(|member| member.id == master_id && member.is("fail")),
+            has_failed: members
+                .iter()
+                .any(|member| member.id == master_id && member.is("fail")),
             replicas: Replicas {
                 all: replicas().count(),
                 working: replicas().filter(|replica| !replica.is("fail")).count(),
-                deposed: members.iter().filter(|it| it.is("master") && !it.has_slots).count(),
+                deposed: members
+                    .iter()
+                    .filter(|it| it.is("master") && !it.has_slots)
+                    .count(),
             },
             master_id,
         });
@@ -152,7 +200,9 @@ pub(super) async fn ask_cluster(
     Ok((!shards.is_empty()).then(|| View {
         epoch: members.iter().map(|member| member.epoch).max().unwrap_or(0),
         shards,
-        voter: myself.filter(|it| masters.contains_key(it.id)).map(|it| it.id.to_owned()),
+        voter: myself
+            .filter(|it| masters.contains_key(it.id))
+            .map(|it| it.id.to_owned()),
         voter_count: voters.len(),
         voters,
     }))

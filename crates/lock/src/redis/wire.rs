@@ -21,11 +21,20 @@ pub(super) struct Wire {
 impl Wire {
     pub fn new(socket: Box<dyn Socket>) -> Self {
         let (reader, writer) = tokio::io::split(socket);
-        let values =
-            stream::unfold((Default::default(), reader), async |(mut decoder, mut reader)| {
-                Some((parse_redis_value_async(&mut decoder, &mut reader).await, (decoder, reader)))
-            });
-        Self { values: values.boxed(), writer, unsent: Vec::new() }
+        let values = stream::unfold(
+            (Default::default(), reader),
+            async |(mut decoder, mut reader)| {
+                Some((
+                    parse_redis_value_async(&mut decoder, &mut reader).await,
+                    (decoder, reader),
+                ))
+            },
+        );
+        Self {
+            values: values.boxed(),
+            writer,
+            unsent: Vec::new(),
+        }
     }
 
     pub fn queue(&mut self, command: &Cmd) {
@@ -35,7 +44,9 @@ impl Wire {
     /// Sends what is queued, and is ready with the next value from the server.
     pub fn poll_value(&mut self, context: &mut Context<'_>) -> Poll<RedisResult<Value>> {
         let _ = self.poll_send(context)?;
-        self.values.poll_next_unpin(context).map(|value| value.expect("the stream has no end"))
+        self.values
+            .poll_next_unpin(context)
+            .map(|value| value.expect("the stream has no end"))
     }
 
     pub fn poll_send(&mut self, context: &mut Context<'_>) -> Poll<std::io::Result<()>> {

@@ -63,7 +63,16 @@ impl Connection {
         Ok(columns.map(
             |(now, holder, token, expires_at, broken, next_holder, next_since, next_until)| {
                 let broken = broken != 0;
-                Row { now, holder, token, expires_at, broken, next_holder, next_since, next_until }
+                Row {
+                    now,
+                    holder,
+                    token,
+                    expires_at,
+                    broken,
+                    next_holder,
+                    next_since,
+                    next_until,
+                }
             },
         ))
     }
@@ -78,7 +87,9 @@ impl Connection {
     /// How much longer a server that may have lost a lease of this length has to sit out.
     pub fn sit_out_left(&self, lease: Duration) -> Option<Duration> {
         let (uptime, read_at) = self.uptime?;
-        lease.max(self.max_lease).checked_sub(uptime + read_at.elapsed())
+        lease
+            .max(self.max_lease)
+            .checked_sub(uptime + read_at.elapsed())
     }
 
     fn with_preamble(&self, sql: &str) -> AssertSqlSafe<String> {
@@ -89,11 +100,15 @@ impl Connection {
 /// Whether a statement gave up waiting for a lock that some transaction holds.
 pub(super) fn is_lock_timeout(error: &sqlx::Error) -> bool {
     const POSTGRES_LOCK_NOT_AVAILABLE: &str = "55P03";
-    let Some(error) = error.as_database_error() else { return false };
+    let Some(error) = error.as_database_error() else {
+        return false;
+    };
     #[cfg(feature = "mysql")]
     if let Some(error) = error.try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>() {
         const LOCK_WAIT_TIMEOUT: u16 = 1205;
         return error.number() == LOCK_WAIT_TIMEOUT;
     }
-    error.code().is_some_and(|code| code == POSTGRES_LOCK_NOT_AVAILABLE)
+    error
+        .code()
+        .is_some_and(|code| code == POSTGRES_LOCK_NOT_AVAILABLE)
 }

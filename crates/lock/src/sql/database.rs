@@ -49,12 +49,20 @@ impl Database {
                     hex: ["X'", "'"],
                     preamble: "",
                 };
-                (title, Options::MySql(options.disable_statement_logging()), dialect)
+                (
+                    title,
+                    Options::MySql(options.disable_statement_logging()),
+                    dialect,
+                )
             }
             #[cfg(feature = "postgres")]
             "postgres" | "postgresql" => {
                 let options: sqlx::postgres::PgConnectOptions = url.parse().map_err(bad_url)?;
-                let title = format!("PostgreSQL at {}:{}", options.get_host(), options.get_port());
+                let title = format!(
+                    "PostgreSQL at {}:{}",
+                    options.get_host(),
+                    options.get_port()
+                );
                 let dialect = Dialect {
                     now: "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::BIGINT",
                     bytes: "BYTEA",
@@ -98,14 +106,24 @@ impl Database {
                     (cfg!(feature = "postgres"), "postgres://"),
                     (cfg!(feature = "sqlite"), "sqlite:"),
                 ];
-                let forms: Vec<_> = forms.iter().filter(|form| form.0).map(|form| form.1).collect();
+                let forms: Vec<_> = forms
+                    .iter()
+                    .filter(|form| form.0)
+                    .map(|form| form.1)
+                    .collect();
                 let forms = forms.join(" or ");
                 return Err(Error::Invalid(format!(
                     "bad database URL: it must start with {forms}"
                 )));
             }
         };
-        Ok(Self { options, guard, idle: Mutex::default(), title, dialect })
+        Ok(Self {
+            options,
+            guard,
+            idle: Mutex::default(),
+            title,
+            dialect,
+        })
     }
 
     pub fn connections(&self) -> usize {
@@ -139,7 +157,12 @@ impl Database {
         let uptime = uptime.filter(|_| self.guard.restart_guard);
         let uptime = uptime.map(|uptime| (uptime, tokio::time::Instant::now()));
         let preamble = self.dialect.preamble;
-        Ok(Connection { driver, preamble, uptime, max_lease: self.guard.max_lease })
+        Ok(Connection {
+            driver,
+            preamble,
+            uptime,
+            max_lease: self.guard.max_lease,
+        })
     }
 }
 
@@ -153,7 +176,9 @@ async fn uptime_if_unflushed(
     let question = "SHOW GLOBAL STATUS \
                     WHERE Variable_name = 'Uptime' AND @@innodb_flush_log_at_trx_commit IN (0, 2)";
     let rows = sqlx::raw_sql(question).fetch_all(connection).await?;
-    let Some(row) = rows.first() else { return Ok(None) };
+    let Some(row) = rows.first() else {
+        return Ok(None);
+    };
     let seconds: u64 = row.try_get::<&str, _>(1)?.parse().unwrap_or(0);
     // It is a difference of whole seconds, so it can be a second too long.
     Ok(Some(Duration::from_secs(seconds.saturating_sub(1))))

@@ -93,6 +93,11 @@ impl Locks {
         background::run(lanes[0].1.clone().prepare()).await?;
         let watchdogs = Watchdogs::Shared(Watchdog::on(background::runtime().clone()));
         let backend = Backend::Sql(Table { lanes });
-        Ok(Self::new(Client::new(backend, Arc::default(), watchdogs, MAX_LEASE)))
+        Ok(Self::new(Client::new(
+            backend,
+            Arc::default(),
+            watchdogs,
+            MAX_LEASE,
+        )))
     }
 }

@@ -18,7 +18,10 @@ pub struct DatabaseOptions {
 
 impl Default for DatabaseOptions {
     fn default() -> Self {
-        Self { max_lease: Duration::ZERO, restart_guard: true }
+        Self {
+            max_lease: Duration::ZERO,
+            restart_guard: true,
+        }
     }
 }
 
@@ -41,6 +44,9 @@ impl DatabaseOptions {
     /// let fenced = rushgate_lock::DatabaseOptions::default().restart_guard(false);
     /// ```
     pub fn restart_guard(self, restart_guard: bool) -> Self {
-        Self { restart_guard, ..self }
+        Self {
+            restart_guard,
+            ..self
+        }
     }
 }

@@ -20,7 +20,11 @@ pub(super) struct Rows<'a> {
 impl Rows<'_> {
     pub async fn prepare(&mut self) -> sqlx::Result<()> {
         // Looking first lets a user that may not create tables use one that exists.
-        if self.read(b"").await.is_err_and(|error| !is_lock_timeout(&error)) {
+        if self
+            .read(b"")
+            .await
+            .is_err_and(|error| !is_lock_timeout(&error))
+        {
             self.connection.write(self.sql.create()).await?;
             self.read(b"").await?;
         }
@@ -29,16 +33,24 @@ impl Rows<'_> {
 
     /// Deletes some rows that are no longer used, and tells whether there may be more.
     pub async fn sweep(&mut self) -> sqlx::Result<bool> {
-        let names = self.connection.read_names(self.sql.find_unused(SWEEP_LIMIT)).await?;
+        let names = self
+            .connection
+            .read_names(self.sql.find_unused(SWEEP_LIMIT))
+            .await?;
         if !names.is_empty() {
-            self.connection.write(self.sql.delete_unused(&names)).await?;
+            self.connection
+                .write(self.sql.delete_unused(&names))
+                .await?;
         }
         Ok(names.len() == SWEEP_LIMIT)
     }
 
     /// Whether some transaction has this name's row locked. It does not wait for that one.
     pub async fn is_locked(&mut self, name: &[u8]) -> sqlx::Result<bool> {
-        let unlocked = self.connection.read_row(self.sql.read_unless_locked(name)).await?;
+        let unlocked = self
+            .connection
+            .read_row(self.sql.read_unless_locked(name))
+            .await?;
         Ok(unlocked.is_none() && self.read(name).await?.is_some())
     }
 
@@ -86,12 +98,21 @@ impl Rows<'_> {
             let token = row.now.max(row.token + 1);
             let take = self.sql.take(name, id, row.token, token, claim.lease_ms);
             if self.connection.write(take).await? {
-                return Ok(Reply::Granted { token: token as u64, kept_place: true });
+                return Ok(Reply::Granted {
+                    token: token as u64,
+                    kept_place: true,
+                });
             }
         } else if waits && first && !(ours && row.next_until - row.now > RESERVATION / 2) {
-            self.connection.write(self.sql.line_up(name, id, since, row.next_until)).await?;
+            self.connection
+                .write(self.sql.line_up(name, id, since, row.next_until))
+                .await?;
         }
-        Ok(Reply::Busy { retry_in: LONGEST_POLL, wake: Wake::Polled, kept_place: true })
+        Ok(Reply::Busy {
+            retry_in: LONGEST_POLL,
+            wake: Wake::Polled,
+            kept_place: true,
+        })
     }
 
     pub async fn inspect(&mut self, name: &[u8], and_break: bool) -> sqlx::Result<Status> {
@@ -99,7 +120,10 @@ impl Rows<'_> {
             self.connection.write(self.sql.forbid(name)).await?;
         }
         let Some(row) = self.read(name).await? else {
-            return Ok(Status { holder: None, waiters: 0 });
+            return Ok(Status {
+                holder: None,
+                waiters: 0,
+            });
         };
         let holder = (row.expires_at > row.now).then(|| Holder {
             id: String::from_utf8_lossy(&row.holder).into_owned(),
@@ -107,7 +131,10 @@ impl Rows<'_> {
             broken: row.broken,
             foreign: false,
         });
-        Ok(Status { holder, waiters: usize::from(row.next_until > row.now) })
+        Ok(Status {
+            holder,
+            waiters: usize::from(row.next_until > row.now),
+        })
     }
 
     async fn read(&mut self, name: &[u8]) -> sqlx::Result<Option<Row>> {

@@ -24,7 +24,11 @@ pub(super) struct Dialect {
 
 impl Dialect {
     pub fn create(&self) -> String {
-        let Self { bytes, table_options, .. } = self;
+        let Self {
+            bytes,
+            table_options,
+            ..
+        } = self;
         format!(
             "CREATE TABLE IF NOT EXISTS rushgate_locks (name {bytes} NOT NULL PRIMARY KEY, \
              holder {bytes} NOT NULL, token BIGINT NOT NULL, expires_at BIGINT NOT NULL, \
@@ -48,7 +52,11 @@ impl Dialect {
     }
 
     pub fn insert(&self, name: &[u8]) -> String {
-        let Self { now, unless_present, .. } = self;
+        let Self {
+            now,
+            unless_present,
+            ..
+        } = self;
         let nobody = self.literal(b"");
         format!(
             "INSERT INTO rushgate_locks (name, holder, token, expires_at, broken, next_holder, \
@@ -83,7 +91,11 @@ impl Dialect {
     }
 
     pub fn withdraw(&self, name: &[u8], id: &[u8]) -> String {
-        self.update(name, "next_until = 0", &format!("next_holder = {}", self.literal(id)))
+        self.update(
+            name,
+            "next_until = 0",
+            &format!("next_holder = {}", self.literal(id)),
+        )
     }
 
     /// A statement may be timed from before it waited for its row, so it never shortens a lease.
@@ -95,7 +107,11 @@ impl Dialect {
     }
 
     pub fn release(&self, name: &[u8], id: &[u8], broken: bool) -> String {
-        let change = format!("holder = {}, expires_at = {} - 1000000", self.literal(b""), self.now);
+        let change = format!(
+            "holder = {}, expires_at = {} - 1000000",
+            self.literal(b""),
+            self.now
+        );
         self.update(name, &change, &self.held_by(id, broken))
     }
 
@@ -104,7 +120,10 @@ impl Dialect {
     }
 
     pub fn find_unused(&self, limit: usize) -> String {
-        format!("SELECT name FROM rushgate_locks WHERE {} LIMIT {limit}", self.unused())
+        format!(
+            "SELECT name FROM rushgate_locks WHERE {} LIMIT {limit}",
+            self.unused()
+        )
     }
 
     /// By name, because on MySQL a search would lock, and wait for, the rows that are in use.
@@ -129,7 +148,10 @@ impl Dialect {
 
     fn held_by(&self, id: &[u8], broken: bool) -> String {
         let (id, broken) = (self.literal(id), u8::from(broken));
-        format!("holder = {id} AND broken = {broken} AND expires_at > {}", self.now)
+        format!(
+            "holder = {id} AND broken = {broken} AND expires_at > {}",
+            self.now
+        )
     }
 
     fn lease_end(&self, lease_ms: u32) -> String {

@@ -33,8 +33,16 @@ pub fn check_url(url: &str) -> Result<(), Error> {
     let Some((name, _)) = url.query_pairs().find(|(name, _)| !is_known(name)) else {
         return Ok(());
     };
-    let may_be_secret =
-        url.query().is_some_and(|query| query.contains('@') || query.contains("password"));
-    let name = if may_be_secret { "a parameter".into() } else { format!("`{name}`") };
-    wrong(&format!("{name} is none of {}", known().collect::<Vec<_>>().join(", ")))
+    let may_be_secret = url
+        .query()
+        .is_some_and(|query| query.contains('@') || query.contains("password"));
+    let name = if may_be_secret {
+        "a parameter".into()
+    } else {
+        format!("`{name}`")
+    };
+    wrong(&format!(
+        "{name} is none of {}",
+        known().collect::<Vec<_>>().join(", ")
+    ))
 }

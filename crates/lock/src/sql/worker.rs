@@ -36,7 +36,11 @@ enum Outcome {
 
 impl Worker {
     pub fn new(database: Arc<Database>, identity: Identity) -> Self {
-        Self { database, identity, busy: Mutex::default() }
+        Self {
+            database,
+            identity,
+            busy: Mutex::default(),
+        }
     }
 
     /// Creates the table. Processes that start together can trip over each other's creation, or over
@@ -61,7 +65,11 @@ impl Worker {
             if Instant::now() >= next_resend && outbox.resend() {
                 next_resend = Instant::now() + RETRY;
             }
-            let pause = if outbox.has_unreleased() { RETRY } else { Duration::MAX };
+            let pause = if outbox.has_unreleased() {
+                RETRY
+            } else {
+                Duration::MAX
+            };
             match timeout(pause, outbox.has_more()).await {
                 Ok(true) => {}
                 Ok(false) => return,
@@ -95,7 +103,8 @@ impl Worker {
     }
 
     pub async fn inspect(self: Arc<Self>, name: String, and_break: bool) -> Result<Status, Error> {
-        self.run(|rows| rows.inspect(name.as_bytes(), and_break).boxed()).await
+        self.run(|rows| rows.inspect(name.as_bytes(), and_break).boxed())
+            .await
     }
 
     async fn carry_out(&self, call: &Call, probe: bool) -> Result<Outcome, Error> {
@@ -135,7 +144,10 @@ impl Worker {
                 Some(connection) => connection,
                 None => self.database.connect().await?,
             };
-            let mut rows = Rows { connection, sql: &self.database.dialect };
+            let mut rows = Rows {
+                connection,
+                sql: &self.database.dialect,
+            };
             let output = work(&mut rows).await?;
             self.database.idle.lock().push(rows.connection);
             Ok::<_, sqlx::Error>(output)

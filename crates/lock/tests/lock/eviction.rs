@@ -19,7 +19,14 @@ fn assert_refused<T: std::fmt::Debug>(outcome: Result<T, Error>) {
 }
 
 fn start_evicting(server: &RedisServer) {
-    server.cli(&["CONFIG", "SET", "maxmemory", "50mb", "maxmemory-policy", "allkeys-lfu"]);
+    server.cli(&[
+        "CONFIG",
+        "SET",
+        "maxmemory",
+        "50mb",
+        "maxmemory-policy",
+        "allkeys-lfu",
+    ]);
 }
 
 #[tokio::test]
@@ -32,7 +39,10 @@ async fn a_server_that_can_evict_is_refused_when_connecting_unless_that_is_allow
         assert!(allowed.unwrap().try_acquire("name").await.is_ok());
 
         server.cli(&["CONFIG", "SET", "maxmemory", "0"]);
-        assert!(Locks::redis(&[server.url()]).await.is_ok(), "without a limit nothing is evicted");
+        assert!(
+            Locks::redis(&[server.url()]).await.is_ok(),
+            "without a limit nothing is evicted"
+        );
     }
 }
 
@@ -53,7 +63,9 @@ async fn one_evicting_shard_or_node_is_enough_to_refuse() {
 async fn a_server_that_starts_to_evict_grants_no_more_but_still_renews() {
     for config in [RedisConfig::default(), without_info()] {
         let server = RedisServer::start_with(&config);
-        let locks = Locks::redis_with(&[server.url()], unguarded()).await.unwrap();
+        let locks = Locks::redis_with(&[server.url()], unguarded())
+            .await
+            .unwrap();
         let guard = locks.with_lease(ms(2_000)).acquire("held").await.unwrap();
         start_evicting(&server);
         tokio::time::sleep(ms(2_100)).await;

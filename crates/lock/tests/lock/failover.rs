@@ -12,7 +12,11 @@ use crate::site::{self, Site, secured};
 async fn grants_wait_for_the_replica(site: &Site, replica: &RedisServer, name: &str) {
     let locks = site.client().await;
     let guard = soon(locks.acquire(name)).await.unwrap();
-    assert_eq!(replica.cli(&["DBSIZE"]), "2", "the lock and the token counter");
+    assert_eq!(
+        replica.cli(&["DBSIZE"]),
+        "2",
+        "the lock and the token counter"
+    );
     guard.release().await.unwrap();
 }
 
@@ -31,7 +35,10 @@ async fn survive(site: &Site, name: &str, fail_over: impl FnOnce() + Send) {
         std::thread::sleep(ms(500));
         drop(dropped_meanwhile);
     });
-    eventually("the new master", async || increment(&ours, &counter).await.is_ok()).await;
+    eventually("the new master", async || {
+        increment(&ours, &counter).await.is_ok()
+    })
+    .await;
     assert!(soon(theirs.acquire(&dropped)).await.is_ok());
     assert!(!waiter.is_finished() && is_busy(&site.client().await, name).await);
     let token = guard.token();
@@ -42,7 +49,10 @@ async fn survive(site: &Site, name: &str, fail_over: impl FnOnce() + Send) {
 async fn under_sentinel(build: Build) {
     let (config, authority) = secured();
     let mut group = SentinelGroup::start_with(&RedisConfig { build, ..config });
-    let site = Site { authority: Some(authority), ..Site::at([group.url()]) };
+    let site = Site {
+        authority: Some(authority),
+        ..Site::at([group.url()])
+    };
     grants_wait_for_the_replica(&site, &group.replica, "name").await;
     survive(&site, "name", || group.fail_over()).await;
 
@@ -53,7 +63,10 @@ async fn under_sentinel(build: Build) {
 async fn on_a_cluster(build: Build) {
     let (config, authority) = secured();
     let mut cluster = RedisCluster::start_with(&RedisConfig { build, ..config });
-    let site = Site { authority: Some(authority), ..Site::at([cluster.url()]) };
+    let site = Site {
+        authority: Some(authority),
+        ..Site::at([cluster.url()])
+    };
     let shard = cluster.shard_of("name");
     grants_wait_for_the_replica(&site, &cluster.replicas[shard], "name").await;
     survive(&site, "name", || cluster.fail_over(shard)).await;
@@ -99,7 +112,14 @@ async fn a_lock_follows_its_slot_to_another_master() {
     to.cli(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &from_id]);
     from.cli(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &to_id]);
     for key in from.cli(&["CLUSTER", "GETKEYSINSLOT", &slot, "10"]).lines() {
-        from.cli(&["MIGRATE", "127.0.0.1", &to.port().to_string(), key, "0", "5000"]);
+        from.cli(&[
+            "MIGRATE",
+            "127.0.0.1",
+            &to.port().to_string(),
+            key,
+            "0",
+            "5000",
+        ]);
     }
     for node in [to, from] {
         node.cli(&["CLUSTER", "SETSLOT", &slot, "NODE", &to_id]);
@@ -125,6 +145,10 @@ async fn many_locks_and_names_with_braces_cross_no_slots() {
     soon(try_join_all(turns)).await.unwrap();
 
     let script = redis::Script::new("return 1");
-    let crossing = locks.redis_link().unwrap().invoke::<u8>(b"a", script.key("a").key("b")).await;
+    let crossing = locks
+        .redis_link()
+        .unwrap()
+        .invoke::<u8>(b"a", script.key("a").key("b"))
+        .await;
     assert_unreachable(crossing, "same slot");
 }

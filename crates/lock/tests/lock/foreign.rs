@@ -16,7 +16,9 @@ fn redis_py(server: &RedisServer, expression: &str) -> String {
          print({expression})"
     );
     let mut python = Command::new("/usr/bin/python3");
-    run(python.args(["-c", &program, &server.port().to_string()])).trim().to_owned()
+    run(python.args(["-c", &program, &server.port().to_string()]))
+        .trim()
+        .to_owned()
 }
 
 #[tokio::test]
@@ -26,7 +28,10 @@ async fn redis_py_and_this_lock_exclude_each_other() {
     let guard = locks.acquire("name").await.unwrap();
     assert_eq!(redis_py(&server, "lock.acquire(blocking=False)"), "False");
     guard.release().await.unwrap();
-    assert_eq!(redis_py(&server, "lock.acquire(blocking=False, token='theirs')"), "True");
+    assert_eq!(
+        redis_py(&server, "lock.acquire(blocking=False, token='theirs')"),
+        "True"
+    );
 
     assert!(is_busy(&locks, "name").await);
     let waiter = spawn_waiter(&locks, "name");
@@ -42,8 +47,10 @@ async fn redis_py_and_this_lock_exclude_each_other() {
 async fn a_key_of_another_type_or_without_an_end_is_a_holder_and_is_left_alone() {
     let (server, _, locks) = own_redis(&RedisConfig::default()).await;
     server.cli(&["HSET", "name", "field", "value"]);
-    let (taken, beside) =
-        tokio::join!(locks.acquire_within("name", ms(100)), locks.acquire("beside"));
+    let (taken, beside) = tokio::join!(
+        locks.acquire_within("name", ms(100)),
+        locks.acquire("beside")
+    );
     assert_eq!(taken.unwrap_err(), rushgate_lock::Error::Busy);
     assert!(beside.is_ok());
     let holder = locks.break_lock("name").await.unwrap().holder.unwrap();

@@ -14,10 +14,22 @@ use crate::site::{Site, seasoned_nodes};
 async fn a_lease_outside_the_limits_and_an_empty_set_of_names_are_refused() {
     let locks = Locks::memory();
     for lease in [Duration::ZERO, ms(99), ms(86_400_001), Duration::MAX] {
-        assert!(matches!(locks.with_lease(lease).acquire("name").await, Err(Error::Invalid(_))));
+        assert!(matches!(
+            locks.with_lease(lease).acquire("name").await,
+            Err(Error::Invalid(_))
+        ));
     }
-    assert!(matches!(locks.acquire_all([""; 0]).await, Err(Error::Invalid(_))));
-    assert!(locks.with_lease(ms(100)).acquire_within("name", Duration::MAX).await.is_ok());
+    assert!(matches!(
+        locks.acquire_all([""; 0]).await,
+        Err(Error::Invalid(_))
+    ));
+    assert!(
+        locks
+            .with_lease(ms(100))
+            .acquire_within("name", Duration::MAX)
+            .await
+            .is_ok()
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -33,7 +45,11 @@ async fn a_short_lease_is_renewed_beside_a_long_one() {
 #[tokio::test(start_paused = true)]
 async fn work_is_not_polled_again_after_a_pause_longer_than_the_lease() {
     for (pause, expected) in [(ms(900), Ok("written")), (ms(1_100), Err(Error::Lost))] {
-        let guard = Locks::memory().with_lease(ms(1_000)).acquire("name").await.unwrap();
+        let guard = Locks::memory()
+            .with_lease(ms(1_000))
+            .acquire("name")
+            .await
+            .unwrap();
         let mut wrote = false;
         let work = async {
             advance(pause).await;
@@ -48,16 +64,31 @@ async fn work_is_not_polled_again_after_a_pause_longer_than_the_lease() {
 #[tokio::test(start_paused = true)]
 async fn an_early_name_that_is_lost_during_the_wait_for_a_later_one_fails_the_set() {
     let locks = Locks::memory();
-    let _blocker = locks.with_fixed_lease(ms(5_000)).acquire("b").await.unwrap();
-    let outcome = locks.with_fixed_lease(ms(1_000)).acquire_all(["a", "b"]).await;
+    let _blocker = locks
+        .with_fixed_lease(ms(5_000))
+        .acquire("b")
+        .await
+        .unwrap();
+    let outcome = locks
+        .with_fixed_lease(ms(1_000))
+        .acquire_all(["a", "b"])
+        .await;
     assert_eq!(outcome.unwrap_err(), Error::Lost);
     assert!(!is_busy(&locks, "b").await);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_watchdog_ends_with_the_last_guard() {
-    let tasks = || tokio::runtime::Handle::current().metrics().num_alive_tasks();
-    let guard = Locks::memory().with_lease(ENDLESS).acquire("name").await.unwrap();
+    let tasks = || {
+        tokio::runtime::Handle::current()
+            .metrics()
+            .num_alive_tasks()
+    };
+    let guard = Locks::memory()
+        .with_lease(ENDLESS)
+        .acquire("name")
+        .await
+        .unwrap();
     sleep(ENDLESS * 2).await;
     assert_eq!((guard.is_held(), tasks()), (true, 1));
     drop(guard);
@@ -70,19 +101,31 @@ fn memory_locks_outlive_a_runtime() {
     let locks = Locks::memory().with_lease(ms(1_000));
     for _ in 0..2 {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
-        runtime.enable_time().start_paused(true).build().unwrap().block_on(async {
-            assert_eq!(locks.run("name", |_| sleep(ms(5_000))).await, Ok(()));
-        });
+        runtime
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap()
+            .block_on(async {
+                assert_eq!(locks.run("name", |_| sleep(ms(5_000))).await, Ok(()));
+            });
     }
 }
 
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn every_task_and_connection_ends_with_the_last_handle() {
-    let tasks = || tokio::runtime::Handle::current().metrics().num_alive_tasks();
+    let tasks = || {
+        tokio::runtime::Handle::current()
+            .metrics()
+            .num_alive_tasks()
+    };
     let (group, nodes) = (SentinelGroup::start(), seasoned_nodes(3));
     let quorum = Site::at(nodes.iter().map(RedisServer::url));
-    for (site, server) in [(Site::at([group.url()]), &group.sentinels[0]), (quorum, &nodes[0])] {
+    for (site, server) in [
+        (Site::at([group.url()]), &group.sentinels[0]),
+        (quorum, &nodes[0]),
+    ] {
         let connections = || server.info("connected_clients").parse::<usize>().unwrap();
         let before = connections();
         let locks = site.client().await;
@@ -90,6 +133,9 @@ async fn every_task_and_connection_ends_with_the_last_handle() {
         assert!(locks.status("name").await.is_ok() && tasks() > 0);
         eventually("a connection", async || connections() > before).await;
         drop((locks, guard));
-        eventually("the tasks to end", async || tasks() == 0 && connections() == before).await;
+        eventually("the tasks to end", async || {
+            tasks() == 0 && connections() == before
+        })
+        .await;
     }
 }

@@ -20,7 +20,9 @@ pub fn fresh_name() -> String {
 
 /// Fails the test unless `future` completes within a generous limit.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
-    timeout(ms(8_000), future).await.expect("it did not happen in time")
+    timeout(ms(8_000), future)
+        .await
+        .expect("it did not happen in time")
 }
 
 pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
@@ -51,6 +53,11 @@ pub fn spawn_waiter(locks: &Locks, name: &str) -> JoinHandle<Result<Guard, Error
 }
 
 pub async fn wait_for_waiters(locks: &Locks, name: &str, count: usize) {
-    let counted = async || locks.status(name).await.is_ok_and(|status| status.waiters == count);
+    let counted = async || {
+        locks
+            .status(name)
+            .await
+            .is_ok_and(|status| status.waiters == count)
+    };
     eventually(&format!("{count} waiters"), counted).await;
 }

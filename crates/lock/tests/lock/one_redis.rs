@@ -12,7 +12,10 @@ use crate::site::{own_redis, unguarded};
 const COUNTER: &str = "rushgate-lock:token";
 
 async fn token(locks: &Locks) -> u64 {
-    locks.run("name", |token| async move { token.get() }).await.unwrap()
+    locks
+        .run("name", |token| async move { token.get() })
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -21,7 +24,11 @@ async fn tokens_rise_after_a_restart_a_wipe_and_a_return_to_an_old_snapshot() {
     let (mut server, _, locks) = own_redis(&RedisConfig::default()).await;
     let mut tokens = vec![token(&locks).await];
     server.restart();
-    assert_eq!(server.cli(&["DBSIZE"]), "0", "the control: a counter would start again");
+    assert_eq!(
+        server.cli(&["DBSIZE"]),
+        "0",
+        "the control: a counter would start again"
+    );
     tokens.push(token(&locks).await);
     server.cli(&["FLUSHALL"]);
     tokens.push(token(&locks).await);
@@ -31,7 +38,10 @@ async fn tokens_rise_after_a_restart_a_wipe_and_a_return_to_an_old_snapshot() {
     }
     server.restart();
     tokens.push(token(&locks).await);
-    assert!(tokens.is_sorted_by(|earlier, later| earlier < later), "{tokens:?}");
+    assert!(
+        tokens.is_sorted_by(|earlier, later| earlier < later),
+        "{tokens:?}"
+    );
 }
 
 #[tokio::test]
@@ -40,7 +50,10 @@ async fn tokens_rise_while_the_clock_is_behind_the_counter() {
     let (server, _, locks) = own_redis(&RedisConfig::default()).await;
     let ahead = token(&locks).await + 3_600_000_000;
     server.cli(&["SET", COUNTER, &ahead.to_string()]);
-    assert_eq!([token(&locks).await, token(&locks).await], [ahead + 1, ahead + 2]);
+    assert_eq!(
+        [token(&locks).await, token(&locks).await],
+        [ahead + 1, ahead + 2]
+    );
 }
 
 #[tokio::test]
@@ -51,17 +64,28 @@ async fn no_key_is_left_for_a_name_and_every_key_expires() {
     let waiter = spawn_waiter(&locks, "name");
     wait_for_waiters(&locks, "name", 1).await;
     assert_eq!(server.cli(&["TYPE", "name"]), "string");
-    assert!(server.info("db0").starts_with("keys=4,expires=4"), "{}", server.info("db0"));
+    assert!(
+        server.info("db0").starts_with("keys=4,expires=4"),
+        "{}",
+        server.info("db0")
+    );
     drop(guard);
     waiter.await.unwrap().unwrap().release().await.unwrap();
-    eventually("the side keys to go", async || server.cli(&["KEYS", "*"]) == COUNTER).await;
+    eventually("the side keys to go", async || {
+        server.cli(&["KEYS", "*"]) == COUNTER
+    })
+    .await;
 }
 
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn a_deleted_key_is_noticed_at_the_next_renewal_or_at_the_release() {
     let (server, _, locks) = own_redis(&RedisConfig::default()).await;
-    let renewed = locks.with_lease(ms(4_000)).acquire("renewed").await.unwrap();
+    let renewed = locks
+        .with_lease(ms(4_000))
+        .acquire("renewed")
+        .await
+        .unwrap();
     let released = locks.acquire("released").await.unwrap();
     server.cli(&["DEL", "renewed", "released"]);
     let next = locks.try_acquire("released").await.unwrap();
@@ -73,7 +97,10 @@ async fn a_deleted_key_is_noticed_at_the_next_renewal_or_at_the_release() {
     assert_eq!(next.release().await, Ok(()));
 
     renewed.lost().await;
-    assert!(renewed.valid_until() > std::time::Instant::now(), "it did not wait for the deadline");
+    assert!(
+        renewed.valid_until() > std::time::Instant::now(),
+        "it did not wait for the deadline"
+    );
     assert_eq!(server.cli(&["EXISTS", "renewed"]), "0");
 }
 
@@ -95,7 +122,13 @@ async fn flushing_the_scripts_before_each_call_goes_unnoticed() {
     flush();
     guard.release().await.unwrap();
     flush();
-    soon(waiter).await.unwrap().unwrap().release().await.unwrap();
+    soon(waiter)
+        .await
+        .unwrap()
+        .unwrap()
+        .release()
+        .await
+        .unwrap();
     assert_ne!(server.info("errorstat_NOSCRIPT"), "");
 }
 
@@ -108,17 +141,24 @@ async fn a_server_that_says_busy_or_loading_for_less_than_the_lease_keeps_the_lo
     server.cli(&["DEBUG", "POPULATE", "1200"]);
     let server = std::sync::Arc::new(server);
     let spin = "local t = redis.call('TIME')[1] while redis.call('TIME')[1] - t < 3 do end";
-    for (command, error) in
-        [(vec!["EVAL", spin, "0"], "BUSY"), (vec!["DEBUG", "RELOAD"], "LOADING")]
-    {
+    for (command, error) in [
+        (vec!["EVAL", spin, "0"], "BUSY"),
+        (vec!["DEBUG", "RELOAD"], "LOADING"),
+    ] {
         let lease = ms(if error == "BUSY" { 6_000 } else { 4_800 });
-        let (guard, stalled) =
-            (locks.with_lease(lease).acquire("name").await.unwrap(), server.clone());
+        let (guard, stalled) = (
+            locks.with_lease(lease).acquire("name").await.unwrap(),
+            server.clone(),
+        );
         let granted_until = guard.valid_until();
         sleep(lease / 8).await;
         spawn_blocking(move || stalled.cli(&command)).await.unwrap();
         eventually("a renewal", async || guard.valid_until() > granted_until).await;
-        assert_ne!(server.info(&format!("errorstat_{error}")), "", "no renewal met {error}");
+        assert_ne!(
+            server.info(&format!("errorstat_{error}")),
+            "",
+            "no renewal met {error}"
+        );
         assert_eq!(guard.release().await, Ok(()));
     }
 }
@@ -130,12 +170,17 @@ async fn parked_waiters_hear_that_the_server_is_dead_frozen_or_full() {
     let faults: [(Fault, &str); 3] = [
         (|server| server.process.kill(), "refused"),
         (|server| server.process.freeze(), "no answer"),
-        (|server| drop(server.cli(&["CONFIG", "SET", "maxmemory", "1"])), "OOM"),
+        (
+            |server| drop(server.cli(&["CONFIG", "SET", "maxmemory", "1"])),
+            "OOM",
+        ),
     ];
     for (fault, cause) in faults {
         let mut server = RedisServer::start();
-        let locks =
-            Locks::redis_with(&[server.url()], unguarded()).await.unwrap().with_lease(ENDLESS);
+        let locks = Locks::redis_with(&[server.url()], unguarded())
+            .await
+            .unwrap()
+            .with_lease(ENDLESS);
         let _guard = locks.acquire("name").await.unwrap();
         let patient = spawn_waiter(&locks, "name");
         wait_for_waiters(&locks, "name", 1).await;
@@ -144,11 +189,16 @@ async fn parked_waiters_hear_that_the_server_is_dead_frozen_or_full() {
             wait_for_waiters(&locks, "name", 31).await;
             fault(&mut server);
         });
-        outcomes.into_iter().for_each(|outcome| assert_unreachable(outcome, cause));
+        outcomes
+            .into_iter()
+            .for_each(|outcome| assert_unreachable(outcome, cause));
         assert_unreachable(locks.try_acquire("other").await, &server.address());
 
         server.restart();
-        assert!(soon(patient).await.unwrap().is_ok(), "a wait without limit rides it out");
+        assert!(
+            soon(patient).await.unwrap().is_ok(),
+            "a wait without limit rides it out"
+        );
     }
 }
 
@@ -170,7 +220,9 @@ async fn thousands_of_locks_are_kept_alive_by_few_scripts() {
     let locks = locks.with_lease(ms(4_000));
     let guards = try_join_all((0..5_000).map(|number| locks.acquire(format!("{number}")))).await;
     sleep(ms(4_500)).await;
-    try_join_all(guards.unwrap().into_iter().map(|guard| guard.release())).await.unwrap();
+    try_join_all(guards.unwrap().into_iter().map(|guard| guard.release()))
+        .await
+        .unwrap();
     let stats = server.info("cmdstat_evalsha");
     let scripts: usize = stats.split(['=', ',']).nth(1).unwrap().parse().unwrap();
     assert!(scripts < 2_500, "30,000 requests took {scripts} scripts");
@@ -182,14 +234,20 @@ async fn of_many_tries_for_one_name_in_one_batch_one_succeeds() {
     let (_server, _, locks) = own_redis(&RedisConfig::default()).await;
     let tries = (0..100).map(|number| locks.try_acquire(format!("{}", number % 20)));
     let outcomes = futures_util::future::join_all(tries).await;
-    assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), 20);
+    assert_eq!(
+        outcomes.iter().filter(|outcome| outcome.is_ok()).count(),
+        20
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs Redis 8"]
 async fn a_full_redis8_is_connected_to_again_and_subscribed_to_once_it_has_room() {
-    let (server, _, locks) =
-        own_redis(&RedisConfig { build: Build::Redis8, ..RedisConfig::default() }).await;
+    let (server, _, locks) = own_redis(&RedisConfig {
+        build: Build::Redis8,
+        ..RedisConfig::default()
+    })
+    .await;
     let guard = locks.acquire("name").await.unwrap();
     server.cli(&["CONFIG", "SET", "maxmemory", "1"]);
     assert_eq!(server.cli(&["CLIENT", "KILL", "TYPE", "pubsub"]), "1");

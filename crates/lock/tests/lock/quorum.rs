@@ -21,16 +21,23 @@ async fn connect(site: &Site, max_lease: Duration) -> Result<Locks, Error> {
 }
 
 fn holders(nodes: &[RedisServer]) -> usize {
-    nodes.iter().filter(|node| node.cli(&["EXISTS", "name"]) == "1").count()
+    nodes
+        .iter()
+        .filter(|node| node.cli(&["EXISTS", "name"]) == "1")
+        .count()
 }
 
 /// A holder that has only the first three of five nodes, and is cut off so that it gets no more.
 async fn bare_majority(nodes: &[RedisServer]) -> Guard {
     let (proxied, _proxies) = site(nodes).proxied();
-    nodes[3..].iter().for_each(|node| drop(node.cli(&["SET", "name", "stray"])));
+    nodes[3..]
+        .iter()
+        .for_each(|node| drop(node.cli(&["SET", "name", "stray"])));
     let guard = proxied.client().await.try_acquire("name").await.unwrap();
     tokio::time::sleep(ms(200)).await;
-    nodes[3..].iter().for_each(|node| drop(node.cli(&["DEL", "name"])));
+    nodes[3..]
+        .iter()
+        .for_each(|node| drop(node.cli(&["DEL", "name"])));
     guard
 }
 
@@ -52,7 +59,10 @@ async fn a_node_of_a_bare_majority_that_forgets_the_lock_makes_no_second_holder(
         let (guard, rival) = (bare_majority(&nodes).await, site(&nodes).client().await);
         fault(&mut nodes[2]);
         for locks in [&rival, &site(&nodes).client().await] {
-            assert_eq!(locks.acquire_within("name", ms(200)).await.unwrap_err(), Error::Busy);
+            assert_eq!(
+                locks.acquire_within("name", ms(200)).await.unwrap_err(),
+                Error::Busy
+            );
         }
 
         // The control: without the sitting out, there are two holders.
@@ -76,7 +86,10 @@ async fn a_replica_that_is_promoted_in_a_nodes_place_sits_out() {
 
     let _guard = bare_majority(&nodes).await;
     proxies[2].retarget(replica.port());
-    assert_eq!(rival.acquire_within("name", ms(500)).await.unwrap_err(), Error::Busy);
+    assert_eq!(
+        rival.acquire_within("name", ms(500)).await.unwrap_err(),
+        Error::Busy
+    );
     season(&replica);
     assert!(soon(rival.acquire("name")).await.is_ok(), "the control");
 }
@@ -104,15 +117,26 @@ async fn new_and_restarted_nodes_sit_out_the_longest_lease_and_tokens_still_rise
 async fn a_client_with_another_longest_lease_is_refused_and_leaves_no_mark() {
     let mut nodes = seasoned_nodes(3);
     nodes[0].restart();
-    let Err(Error::Invalid(message)) = connect(&site(&nodes), ms(5_000)).await else { panic!() };
-    assert!(message.contains("600s") && message.contains("5s"), "{message}");
+    let Err(Error::Invalid(message)) = connect(&site(&nodes), ms(5_000)).await else {
+        panic!()
+    };
+    assert!(
+        message.contains("600s") && message.contains("5s"),
+        "{message}"
+    );
     assert_eq!(nodes[0].cli(&["DBSIZE"]), "0");
 
     let locks = site(&nodes).client().await;
-    assert!(matches!(locks.with_lease(ENDLESS * 2).acquire("name").await, Err(Error::Invalid(_))));
+    assert!(matches!(
+        locks.with_lease(ENDLESS * 2).acquire("name").await,
+        Err(Error::Invalid(_))
+    ));
     nodes.iter().for_each(|node| drop(node.cli(&["FLUSHALL"])));
     connect(&site(&nodes), ms(5_000)).await.unwrap();
-    assert!(matches!(soon(locks.acquire("name")).await, Err(Error::Invalid(_))));
+    assert!(matches!(
+        soon(locks.acquire("name")).await,
+        Err(Error::Invalid(_))
+    ));
 }
 
 #[tokio::test]
@@ -126,10 +150,15 @@ async fn twins_are_refused(config: &RedisConfig) {
     let nodes = [(); 2].map(|()| RedisServer::start_with(config));
     let alias = Proxy::start(nodes[0].port());
     let other_name = alias.reroute(&nodes[0].url());
-    for twin in
-        [nodes[0].url(), format!("{}/1", nodes[0].url()), format!("{other_name}/1"), other_name]
-    {
-        let outcome = Site::at([nodes[0].url(), nodes[1].url(), twin]).connect().await;
+    for twin in [
+        nodes[0].url(),
+        format!("{}/1", nodes[0].url()),
+        format!("{other_name}/1"),
+        other_name,
+    ] {
+        let outcome = Site::at([nodes[0].url(), nodes[1].url(), twin])
+            .connect()
+            .await;
         assert!(
             matches!(&outcome, Err(Error::Invalid(text)) if text.contains("twice")),
             "{outcome:?}"
@@ -143,18 +172,26 @@ async fn frozen_nodes_are_not_waited_for_while_a_majority_works() {
     let mut nodes = seasoned_nodes(5);
     // With this timeout, a single wait for a frozen node would fail the test.
     let options = RedisOptions::default().max_lease(ENDLESS).timeout(ENDLESS);
-    let locks = Locks::redis_with(&site(&nodes).urls, options).await.unwrap().with_lease(ms(1_500));
+    let locks = Locks::redis_with(&site(&nodes).urls, options)
+        .await
+        .unwrap()
+        .with_lease(ms(1_500));
     for frozen in [0, 3] {
         nodes[frozen].process.freeze();
         let guard = soon(locks.acquire("name")).await.unwrap();
         let waiter = spawn_waiter(&locks, "name");
         tokio::time::sleep(ms(1_600)).await;
         soon(guard.release()).await.unwrap();
-        soon(soon(waiter).await.unwrap().unwrap().release()).await.unwrap();
+        soon(soon(waiter).await.unwrap().unwrap().release())
+            .await
+            .unwrap();
     }
     let newcomer = connect(&site(&nodes), ENDLESS).await.unwrap();
     nodes[4].process.freeze();
-    assert_unreachable(newcomer.acquire_within("other", ENDLESS).await, "majority of the 5");
+    assert_unreachable(
+        newcomer.acquire_within("other", ENDLESS).await,
+        "majority of the 5",
+    );
     assert_unreachable(connect(&site(&nodes), ENDLESS).await, &nodes[4].address());
 }
 
@@ -163,13 +200,22 @@ async fn frozen_nodes_are_not_waited_for_while_a_majority_works() {
 async fn a_failed_attempt_releases_everywhere_and_a_stray_minority_blocks_nobody() {
     let nodes = seasoned_nodes(5);
     let locks = site(&nodes).client().await;
-    nodes[2..].iter().for_each(|node| drop(node.cli(&["SET", "name", "foreign"])));
+    nodes[2..]
+        .iter()
+        .for_each(|node| drop(node.cli(&["SET", "name", "foreign"])));
     for limit in [Duration::ZERO, ms(200)] {
-        assert_eq!(locks.acquire_within("name", limit).await.unwrap_err(), Error::Busy);
+        assert_eq!(
+            locks.acquire_within("name", limit).await.unwrap_err(),
+            Error::Busy
+        );
         eventually("the release", async || holders(&nodes) == 3).await;
     }
-    nodes[2..].iter().for_each(|node| drop(node.cli(&["DEL", "name"])));
-    nodes[..2].iter().for_each(|node| drop(node.cli(&["SET", "name", "stray"])));
+    nodes[2..]
+        .iter()
+        .for_each(|node| drop(node.cli(&["DEL", "name"])));
+    nodes[..2]
+        .iter()
+        .for_each(|node| drop(node.cli(&["SET", "name", "stray"])));
     assert_eq!(locks.status("name").await.unwrap().holder, None);
     assert!(soon(locks.acquire("name")).await.is_ok());
 }
@@ -178,7 +224,10 @@ async fn a_failed_attempt_releases_everywhere_and_a_stray_minority_blocks_nobody
 #[ignore = "needs Redis"]
 async fn a_lone_holder_keeps_its_lock_while_the_nodes_restart_one_by_one() {
     let mut nodes: Vec<_> = (0..3).map(|_| RedisServer::start()).collect();
-    let locks = connect(&site(&nodes), ms(3_000)).await.unwrap().with_lease(ms(3_000));
+    let locks = connect(&site(&nodes), ms(3_000))
+        .await
+        .unwrap()
+        .with_lease(ms(3_000));
     let guard = soon(locks.acquire("name")).await.unwrap();
     for node in 0..2 {
         eventually("all three", async || holders(&nodes) == 3).await;
@@ -192,8 +241,16 @@ async fn a_lone_holder_keeps_its_lock_while_the_nodes_restart_one_by_one() {
 #[ignore = "needs Redis"]
 async fn a_renewal_takes_the_nodes_that_the_holder_lacked_and_so_survives_losing_two() {
     let mut nodes = seasoned_nodes(5);
-    nodes[3..].iter().for_each(|node| drop(node.cli(&["SET", "name", "stray", "PX", "500"])));
-    let guard = site(&nodes).client().await.with_lease(ms(2_000)).acquire("name").await.unwrap();
+    nodes[3..]
+        .iter()
+        .for_each(|node| drop(node.cli(&["SET", "name", "stray", "PX", "500"])));
+    let guard = site(&nodes)
+        .client()
+        .await
+        .with_lease(ms(2_000))
+        .acquire("name")
+        .await
+        .unwrap();
     let ours = |node: &RedisServer| node.cli(&["GET", "name"]).starts_with("rg:");
     eventually("all five", async || nodes.iter().all(ours)).await;
     nodes[..2].iter_mut().for_each(|node| node.process.kill());
@@ -209,7 +266,9 @@ async fn a_grant_that_takes_longer_than_its_lease_is_not_given() {
     let nodes = seasoned_nodes(3);
     let (proxied, proxies) = site(&nodes).proxied();
     let locks = proxied.client().await;
-    proxies.iter().for_each(|proxy| proxy.delay_replies(ms(150)));
+    proxies
+        .iter()
+        .for_each(|proxy| proxy.delay_replies(ms(150)));
     assert_unreachable(
         locks.with_lease(ms(100)).try_acquire("short").await,
         "longer than the lease",
@@ -235,7 +294,10 @@ async fn tokens_rise_across_different_majorities_of_real_nodes() {
         guard.release().await.unwrap();
         proxies.shuffle(&mut random);
     }
-    assert!(tokens.is_sorted_by(|earlier, later| earlier < later), "{tokens:?}");
+    assert!(
+        tokens.is_sorted_by(|earlier, later| earlier < later),
+        "{tokens:?}"
+    );
 }
 
 #[tokio::test]
@@ -262,17 +324,33 @@ async fn a_release_that_arrives_over_an_old_connection_does_not_undo_a_later_rou
     let nodes = seasoned_nodes(3);
     let (proxied, proxies) = site(&nodes).proxied();
     let locks = proxied.client().await;
-    locks.acquire("warm-up").await.unwrap().release().await.unwrap();
+    locks
+        .acquire("warm-up")
+        .await
+        .unwrap()
+        .release()
+        .await
+        .unwrap();
     locks.flush().await;
     // The first round finds the first node taken, and so releases the others. That is held up.
     nodes[0].cli(&["SET", "name", "stray"]);
     let release = include_str!("../../src/redis/lua/release.lua");
     let [text, _, _] = [0, 1, 2].map(|node| nodes[node].cli(&["SCRIPT", "LOAD", release]));
-    let trap = Trap { direction: Direction::Request, text, mishap: Mishap::Straggle(ms(1_500)) };
-    proxies[1..].iter().for_each(|proxy| proxy.set_trap(trap.clone()));
+    let trap = Trap {
+        direction: Direction::Request,
+        text,
+        mishap: Mishap::Straggle(ms(1_500)),
+    };
+    proxies[1..]
+        .iter()
+        .for_each(|proxy| proxy.set_trap(trap.clone()));
     let guard = soon(locks.acquire("name")).await.unwrap();
     tokio::time::sleep(ms(2_000)).await;
-    assert!(proxies[1..].iter().all(|proxy| proxy.sprung_traps().len() == 1));
+    assert!(
+        proxies[1..]
+            .iter()
+            .all(|proxy| proxy.sprung_traps().len() == 1)
+    );
     nodes[0].cli(&["DEL", "name"]);
     assert!(is_busy(&site(&nodes).client().await, "name").await);
     assert_eq!(guard.release().await, Ok(()));
@@ -297,8 +375,16 @@ async fn clients_that_know_the_nodes_by_different_addresses_queue_at_the_same_on
 #[ignore = "needs Redis"]
 async fn a_waiter_does_not_keep_a_minority_from_a_client_that_takes_the_nodes_in_another_order() {
     let nodes = seasoned_nodes(3);
-    nodes[1..].iter().for_each(|node| drop(node.cli(&["SET", "name", "other"])));
+    nodes[1..]
+        .iter()
+        .for_each(|node| drop(node.cli(&["SET", "name", "other"])));
     let _waiter = spawn_waiter(&site(&nodes).client().await, "name");
-    eventually("a partial hold", async || nodes[0].cli(&["EXISTS", "name"]) == "1").await;
-    eventually("its end", async || nodes[0].cli(&["SET", "name", "other", "NX"]) == "OK").await;
+    eventually("a partial hold", async || {
+        nodes[0].cli(&["EXISTS", "name"]) == "1"
+    })
+    .await;
+    eventually("its end", async || {
+        nodes[0].cli(&["SET", "name", "other", "NX"]) == "OK"
+    })
+    .await;
 }

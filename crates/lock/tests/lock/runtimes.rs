@@ -23,7 +23,14 @@ fn an_idle_guest_harms_nobody(site: Site) {
     let locks = home.block_on(site.client()).with_lease(LEASE);
     let name = fresh_name();
     guest.block_on(async {
-        locks.clone().acquire(&name).await.unwrap().release().await.unwrap();
+        locks
+            .clone()
+            .acquire(&name)
+            .await
+            .unwrap()
+            .release()
+            .await
+            .unwrap();
         locks.status(&name).await.unwrap();
         if locks.redis_link().is_some() {
             increment(&locks, &fresh_name()).await.unwrap();
@@ -54,7 +61,12 @@ fn the_client_outlives_the_runtime_that_connected(site: Site) {
 }
 
 fn servers() -> [Site; 4] {
-    [site::redis(Build::System), site::cluster(), site::quorum(), site::database(Brand::Postgres)]
+    [
+        site::redis(Build::System),
+        site::cluster(),
+        site::quorum(),
+        site::database(Brand::Postgres),
+    ]
 }
 
 #[test]
@@ -72,7 +84,9 @@ fn a_runtime_that_acquires_once_and_goes_idle_has_no_effect_on_others_on_a_serve
 #[test]
 #[ignore = "needs Redis and PostgreSQL"]
 fn locks_are_kept_and_granted_after_the_runtime_that_connected_goes_idle_or_ends() {
-    servers().into_iter().for_each(the_client_outlives_the_runtime_that_connected);
+    servers()
+        .into_iter()
+        .for_each(the_client_outlives_the_runtime_that_connected);
 }
 
 #[tokio::test]

@@ -20,24 +20,42 @@ impl SecondProcess {
     /// Starts a process in which `clients` clients each ask for the lock. Whichever gets it prints
     /// `token N`, and `lost` once it is no longer held.
     pub fn start(site: &Site, name: &str, lease: Duration, clients: usize) -> Self {
-        let test = std::thread::current().name().expect("a test's thread").to_owned();
+        let test = std::thread::current()
+            .name()
+            .expect("a test's thread")
+            .to_owned();
         let authority = site.authority.clone().unwrap_or_default();
         let (lease, urls) = (lease.as_millis(), site.urls.join(" "));
         let mut command = Command::new(env::current_exe().unwrap());
         command.args(["--exact", &test, "--include-ignored", "--nocapture"]);
-        command.env(ORDERS, format!("{name}|{lease}|{clients}|{urls}|{authority}"));
+        command.env(
+            ORDERS,
+            format!("{name}|{lease}|{clients}|{urls}|{authority}"),
+        );
         let folder = Scratch::new();
-        Self { process: Process::spawn(&command, &folder.join("log")), _folder: folder }
+        Self {
+            process: Process::spawn(&command, &folder.join("log")),
+            _folder: folder,
+        }
     }
 
     pub fn wait_for(&mut self, text: &str) {
-        self.process.wait_until(text, |process| process.output().contains(text));
+        self.process
+            .wait_until(text, |process| process.output().contains(text));
     }
 
     pub fn token(&mut self) -> u64 {
         self.wait_for("granted.");
         let output = self.process.output();
-        output.split("token ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
+        output
+            .split("token ")
+            .nth(1)
+            .unwrap()
+            .split(' ')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 }
 
@@ -48,10 +66,15 @@ pub async fn obey() {
         panic!("bad orders: {orders}");
     };
     let authority = (!authority.is_empty()).then(|| authority.to_owned());
-    let site = Site { authority, ..Site::at(urls.split(' ').map(String::from)) };
+    let site = Site {
+        authority,
+        ..Site::at(urls.split(' ').map(String::from))
+    };
     for _ in 0..clients.parse().unwrap() {
-        let waiter =
-            spawn_waiter(&site.client().await.with_lease(ms(lease.parse().unwrap())), name);
+        let waiter = spawn_waiter(
+            &site.client().await.with_lease(ms(lease.parse().unwrap())),
+            name,
+        );
         tokio::spawn(async move {
             let guard = waiter.await.unwrap().unwrap();
             let mut checked = std::time::Instant::now();

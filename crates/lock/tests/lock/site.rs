@@ -26,7 +26,11 @@ pub struct Site {
 
 impl Site {
     pub fn at(urls: impl IntoIterator<Item = String>) -> Self {
-        Self { urls: urls.into_iter().collect(), authority: None, memory: None }
+        Self {
+            urls: urls.into_iter().collect(),
+            authority: None,
+            memory: None,
+        }
     }
 
     /// A new client whose leases do not end by themselves.
@@ -53,9 +57,20 @@ impl Site {
     /// The same servers, each behind a proxy of its own.
     pub fn proxied(&self) -> (Self, Vec<Proxy>) {
         let port = |url: &str| url.rsplit(':').next()?.split('/').next()?.parse().ok();
-        let proxies: Vec<_> =
-            self.urls.iter().map(|url| Proxy::start(port(url).unwrap())).collect();
-        (Self::at(self.urls.iter().zip(&proxies).map(|(url, proxy)| proxy.reroute(url))), proxies)
+        let proxies: Vec<_> = self
+            .urls
+            .iter()
+            .map(|url| Proxy::start(port(url).unwrap()))
+            .collect();
+        (
+            Self::at(
+                self.urls
+                    .iter()
+                    .zip(&proxies)
+                    .map(|(url, proxy)| proxy.reroute(url)),
+            ),
+            proxies,
+        )
     }
 
     /// Whether waiters of different clients stand in one queue.
@@ -81,12 +96,18 @@ pub async fn own_redis(config: &RedisConfig) -> (RedisServer, Site, Locks) {
 }
 
 pub fn memory() -> Site {
-    Site { memory: Some(Locks::memory()), ..Site::at([]) }
+    Site {
+        memory: Some(Locks::memory()),
+        ..Site::at([])
+    }
 }
 
 pub fn sqlite() -> Site {
     static FOLDER: LazyLock<Scratch> = LazyLock::new(Scratch::new);
-    Site::at([format!("sqlite:{}", FOLDER.join(&fresh_name().replace(':', "-")).display())])
+    Site::at([format!(
+        "sqlite:{}",
+        FOLDER.join(&fresh_name().replace(':', "-")).display()
+    )])
 }
 
 pub fn database(brand: Brand) -> Site {
@@ -97,7 +118,9 @@ pub fn pgbouncer(pool_mode: &'static str) -> Site {
     static POOLERS: LazyLock<Mutex<HashMap<&str, PgBouncer>>> = LazyLock::new(Mutex::default);
     let server = DatabaseServer::shared(Brand::Postgres);
     let mut poolers = POOLERS.lock().unwrap();
-    let pooler = poolers.entry(pool_mode).or_insert_with(|| PgBouncer::start(server, pool_mode));
+    let pooler = poolers
+        .entry(pool_mode)
+        .or_insert_with(|| PgBouncer::start(server, pool_mode));
     Site::at([pooler.reroute(&server.create_database())])
 }
 
@@ -113,7 +136,12 @@ pub fn without_info() -> RedisConfig {
 
 pub fn redis(build: Build) -> Site {
     static SERVERS: [OnceLock<RedisServer>; 4] = [const { OnceLock::new() }; 4];
-    let start = || RedisServer::start_with(&RedisConfig { build, ..RedisConfig::default() });
+    let start = || {
+        RedisServer::start_with(&RedisConfig {
+            build,
+            ..RedisConfig::default()
+        })
+    };
     Site::at([SERVERS[build as usize].get_or_init(start).url()])
 }
 
@@ -122,7 +150,14 @@ pub fn secured() -> (RedisConfig, String) {
     let tls = Certificates::generate();
     let authority = std::fs::read_to_string(tls.authority()).unwrap();
     let password = Some("open-sesame".to_owned());
-    (RedisConfig { password, tls: Some(tls), ..RedisConfig::default() }, authority)
+    (
+        RedisConfig {
+            password,
+            tls: Some(tls),
+            ..RedisConfig::default()
+        },
+        authority,
+    )
 }
 
 pub fn redis_tls() -> Site {
@@ -130,7 +165,10 @@ pub fn redis_tls() -> Site {
         let (config, authority) = secured();
         (RedisServer::start_with(&config), authority)
     });
-    Site { authority: Some(SERVER.1.clone()), ..Site::at([SERVER.0.url()]) }
+    Site {
+        authority: Some(SERVER.1.clone()),
+        ..Site::at([SERVER.0.url()])
+    }
 }
 
 pub fn sentinel() -> Site {
@@ -160,6 +198,13 @@ pub fn seasoned_nodes(count: usize) -> Vec<RedisServer> {
 pub fn season(node: &RedisServer) {
     let (run_id, longest) = (node.info("run_id"), ENDLESS.as_millis().to_string());
     let now = node.info("server_time_usec");
-    let fields = ["run_id", &run_id, "longest_lease", &longest, "ready_at", &now];
+    let fields = [
+        "run_id",
+        &run_id,
+        "longest_lease",
+        &longest,
+        "ready_at",
+        &now,
+    ];
     node.cli(&[&["HSET", "rushgate-lock:quorum"][..], &fields].concat());
 }

@@ -40,17 +40,25 @@ async fn a_lock_survives_a_crash_of_the_database() {
 #[tokio::test]
 #[ignore = "needs MariaDB"]
 async fn rows_unused_for_a_day_are_swept_and_their_tokens_still_rise() {
-    let server =
-        DatabaseServer::start(Brand::MariaDb, &["--autocommit=0", "--default-time-zone=+09:00"]);
+    let server = DatabaseServer::start(
+        Brand::MariaDb,
+        &["--autocommit=0", "--default-time-zone=+09:00"],
+    );
     let site = Site::at([server.create_database()]);
     let locks = site.client().await;
-    let old = locks.run("old", |token| async move { token }).await.unwrap();
+    let old = locks
+        .run("old", |token| async move { token })
+        .await
+        .unwrap();
     let _held = locks.acquire("held").await.unwrap();
     let age =
         "UPDATE test0.rushgate_locks SET expires_at = expires_at - 86400e6 WHERE name = 'old'";
     server.sql(&format!("{age}; COMMIT"));
     let later = site.client().await;
-    assert_eq!(server.sql("SELECT name FROM test0.rushgate_locks").trim(), "held");
+    assert_eq!(
+        server.sql("SELECT name FROM test0.rushgate_locks").trim(),
+        "held"
+    );
     assert!(later.acquire("old").await.unwrap().token() > old);
 }
 
@@ -70,7 +78,9 @@ async fn locked_rows_cost_only_their_own_locks(brand: Brand) {
     tokio::time::sleep(ms(1_000)).await;
     assert!(!is_busy(&site.client().await, "new").await);
     assert_unreachable(locks.try_acquire("20").await, "row locked");
-    try_join_all(guards.into_iter().map(Guard::release)).await.unwrap();
+    try_join_all(guards.into_iter().map(Guard::release))
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
@@ -90,16 +100,29 @@ async fn locked_rows_cost_only_their_own_locks_on_mysql() {
 #[ignore = "needs PostgreSQL and MariaDB"]
 async fn a_crash_of_a_database_that_does_not_flush_its_commits_makes_no_second_holder() {
     let lazy_postgres = ["--synchronous_commit=off", "--wal_writer_delay=10000"];
-    let lazy_mariadb = ["--innodb-flush-log-at-trx-commit=0", "--innodb-flush-log-at-timeout=600"];
-    for (brand, options) in [(Brand::Postgres, lazy_postgres), (Brand::MariaDb, lazy_mariadb)] {
+    let lazy_mariadb = [
+        "--innodb-flush-log-at-trx-commit=0",
+        "--innodb-flush-log-at-timeout=600",
+    ];
+    for (brand, options) in [
+        (Brand::Postgres, lazy_postgres),
+        (Brand::MariaDb, lazy_mariadb),
+    ] {
         let mut server = DatabaseServer::start(brand, &options);
         let site = Site::at([server.create_database()]);
         let locks = site.client().await.with_fixed_lease(ms(6_000));
-        server.sql(if brand == Brand::Postgres { "CHECKPOINT" } else { "FLUSH ENGINE LOGS" });
+        server.sql(if brand == Brand::Postgres {
+            "CHECKPOINT"
+        } else {
+            "FLUSH ENGINE LOGS"
+        });
         let guard = locks.acquire("name").await.unwrap();
         server.restart();
         let options = DatabaseOptions::default().max_lease(locks.lease());
-        let hasty = Locks::database_with(&site.urls[0], options).await.unwrap().with_lease(ms(500));
+        let hasty = Locks::database_with(&site.urls[0], options)
+            .await
+            .unwrap()
+            .with_lease(ms(500));
         let _next = hasty.acquire("name").await.unwrap();
         assert!(!guard.is_held(), "{brand:?}");
     }

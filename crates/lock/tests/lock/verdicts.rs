@@ -9,18 +9,27 @@ use crate::observe::*;
 use crate::site::unguarded;
 
 async fn client(url: String) -> Locks {
-    Locks::redis_with(&[url], unguarded()).await.unwrap().with_lease(ms(3_000))
+    Locks::redis_with(&[url], unguarded())
+        .await
+        .unwrap()
+        .with_lease(ms(3_000))
 }
 
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn work_during_which_the_lock_was_wiped_is_not_ok_however_long_the_server_then_pauses() {
-    for (pause, expected) in
-        [("550", Error::Lost), ("1500", Error::Lost), ("5000", Error::Unconfirmed)]
-    {
+    for (pause, expected) in [
+        ("550", Error::Lost),
+        ("1500", Error::Lost),
+        ("5000", Error::Unconfirmed),
+    ] {
         let server = RedisServer::start();
         let (ours, theirs) = (client(server.url()).await, client(server.url()).await);
-        let guard = ours.with_fixed_lease(ms(4_000)).acquire("name").await.unwrap();
+        let guard = ours
+            .with_fixed_lease(ms(4_000))
+            .acquire("name")
+            .await
+            .unwrap();
         let work = async {
             server.cli(&["FLUSHALL"]);
             let second_holder = theirs.try_acquire("name").await.unwrap();
@@ -28,7 +37,11 @@ async fn work_during_which_the_lock_was_wiped_is_not_ok_however_long_the_server_
             server.cli(&["CLIENT", "PAUSE", pause]);
             second_holder
         };
-        assert_eq!(guard.run(work).await.unwrap_err(), expected, "a pause of {pause} ms");
+        assert_eq!(
+            guard.run(work).await.unwrap_err(),
+            expected,
+            "a pause of {pause} ms"
+        );
     }
 }
 
@@ -54,12 +67,26 @@ async fn a_release_whose_answer_is_lost_does_not_call_a_wiped_lock_kept() {
     let flush = redis::Script::new("return redis.call('FLUSHALL')");
     // Many times, so that some holds are too short to be confirmed before their release.
     for _ in 0..20 {
-        locks.acquire("warm-up").await.unwrap().release().await.unwrap();
+        locks
+            .acquire("warm-up")
+            .await
+            .unwrap()
+            .release()
+            .await
+            .unwrap();
         let guard = locks.acquire("name").await.unwrap();
-        locks.redis_link().unwrap().invoke::<()>(b"", &flush.prepare_invoke()).await.unwrap();
+        locks
+            .redis_link()
+            .unwrap()
+            .invoke::<()>(b"", &flush.prepare_invoke())
+            .await
+            .unwrap();
         proxy.lose_reply_to("rg:");
         let outcome = guard.release().await;
-        assert!(matches!(outcome, Err(Error::Unconfirmed | Error::Lost)), "{outcome:?}");
+        assert!(
+            matches!(outcome, Err(Error::Unconfirmed | Error::Lost)),
+            "{outcome:?}"
+        );
     }
 }
 
@@ -69,7 +96,9 @@ async fn an_inner_entry_of_an_owner_reports_the_loss_too() {
     let server = RedisServer::start();
     let owner = client(server.url()).await.with_lease(ENDLESS).owner();
     let outer = owner.acquire("name").await.unwrap();
-    let inner = owner.run("name", |_| async { server.cli(&["DEL", "name"]) }).await;
+    let inner = owner
+        .run("name", |_| async { server.cli(&["DEL", "name"]) })
+        .await;
     assert_eq!(inner, Err(Error::Lost));
     assert!(!outer.is_held());
 }

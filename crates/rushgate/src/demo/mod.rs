@@ -32,13 +32,21 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     raise_file_limit();
-    let (folder, stop) =
-        (tempfile::Builder::new().prefix("rushgate-demo-").tempdir()?, stop_signal()?);
-    let listen = args.listen.unwrap_or(([127, 0, 0, 1], if args.keep { 7480 } else { 0 }).into());
+    let (folder, stop) = (
+        tempfile::Builder::new()
+            .prefix("rushgate-demo-")
+            .tempdir()?,
+        stop_signal()?,
+    );
+    let listen = args
+        .listen
+        .unwrap_or(([127, 0, 0, 1], if args.keep { 7480 } else { 0 }).into());
     let listener = rushgate_server::bind(listen)
         .with_context(|| format!("cannot listen on {listen}; try --listen"))?;
     let url = format!("http://{}", listener.local_addr()?);
-    let data = DataDir { path: folder.path().to_owned() };
+    let data = DataDir {
+        path: folder.path().to_owned(),
+    };
     let (store, keyring) = Store::open(&data.store_url()?, rushgate_store::Access::Serve).await?;
     let engine = Engine::start(store, keyring, Locks::memory(), Settings::default()).await?;
     let (admin_key, jwt_secret) = (Secret::generate(), Secret::generate());
@@ -48,9 +56,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         ..Secrets::default()
     };
     let app = App::new(engine.clone(), Identities::new(secrets, None), None, &[]);
-    let server = tokio::spawn(rushgate_server::serve(listener, app, std::future::pending()));
-    let access =
-        Access { nodes: vec![Node::new(url.parse()?)?], admin_key, jwt_secret: Some(jwt_secret) };
+    let server = tokio::spawn(rushgate_server::serve(
+        listener,
+        app,
+        std::future::pending(),
+    ));
+    let access = Access {
+        nodes: vec![Node::new(url.parse()?)?],
+        admin_key,
+        jwt_secret: Some(jwt_secret),
+    };
 
     let show = async {
         let is_sound = rushes(&access, &engine).await?;
@@ -85,7 +100,12 @@ async fn rushes(access: &Access, engine: &Engine) -> Result<bool> {
     println!(
         "{vouchers}\n2,000 parties rush for one train of 326 seats, which are sold leg by leg.\n"
     );
-    let seats = crowd(Stage::set(access, Subject::NewTrain, json!({})).await?, 2000, 256).await?;
+    let seats = crowd(
+        Stage::set(access, Subject::NewTrain, json!({})).await?,
+        2000,
+        256,
+    )
+    .await?;
     println!("{seats}");
     let report = rushgate_audit::audit(engine.store(), None).await?;
     crate::audit::print(&report);

@@ -19,10 +19,16 @@ const STOCK_PER_WAVE: u64 = 4000;
 pub async fn run(access: &Access, url: &str) -> Result<()> {
     let terms =
         json!({"title": "Concert presale", "price": 4500, "currency": "EUR", "hold_seconds": 10});
-    let concert =
-        Stage::set(access, Subject::Sale(Some("concert".into()), STOCK_PER_WAVE), terms).await?;
+    let concert = Stage::set(
+        access,
+        Subject::Sale(Some("concert".into()), STOCK_PER_WAVE),
+        terms,
+    )
+    .await?;
     let yours = json!({"stock": 500, "title": "Limited sneakers", "price": 12_900, "currency": "EUR", "gate": {"proof_of_work": true}});
-    access.call(Method::PUT, &["sales", "sneakers"], Some(&yours)).await?;
+    access
+        .call(Method::PUT, &["sales", "sneakers"], Some(&yours))
+        .await?;
     let (secret, you) = (
         access.jwt_secret.as_deref().unwrap_or_default(),
         "you".parse().map_err(anyhow::Error::msg)?,
@@ -37,7 +43,11 @@ pub async fn run(access: &Access, url: &str) -> Result<()> {
     for wave in 1.. {
         let train = Stage::set(access, Subject::NewTrain, json!({"hold_seconds": 10})).await?;
         access
-            .call(Method::PATCH, &concert.path, Some(&json!({"stock": wave * STOCK_PER_WAVE})))
+            .call(
+                Method::PATCH,
+                &concert.path,
+                Some(&json!({"stock": wave * STOCK_PER_WAVE})),
+            )
             .await?;
         concert.tally.lock().start();
         for tick in 0..TICKS_PER_WAVE {
@@ -63,7 +73,10 @@ async fn shop(stage: Arc<Stage>, number: u32) -> Result<()> {
     if let Some(id) = order["id"].as_str().filter(|_| rand::random_bool(0.7)) {
         tokio::time::sleep(Duration::from_millis(rand::random_range(1000..6000))).await;
         let payment = json!({"reference": format!("pay-{number}")});
-        stage.access.call(Method::POST, &["orders", id, "confirm"], Some(&payment)).await?;
+        stage
+            .access
+            .call(Method::POST, &["orders", id, "confirm"], Some(&payment))
+            .await?;
     }
     Ok(())
 }

@@ -74,7 +74,11 @@ pub struct Ids {
 
 impl Ids {
     pub fn new(column: &'static str, file: &'static str) -> Self {
-        Self { column, file, positions: HashMap::new() }
+        Self {
+            column,
+            file,
+            positions: HashMap::new(),
+        }
     }
 
     /// Gives the row's id the next position.
@@ -154,12 +158,20 @@ impl Feed {
 /// tells kilometres and metres from miles and feet.
 fn evident_unit(trips: &[Trip], stations: &[Station]) -> Option<DistanceUnit> {
     let both = |trip: &Trip| {
-        Some((*trip.own_distances(stations)?.last()?, *trip.straight_metres(stations)?.last()?))
+        Some((
+            *trip.own_distances(stations)?.last()?,
+            *trip.straight_metres(stations)?.last()?,
+        ))
     };
-    let (own, straight) =
-        trips.iter().filter_map(both).fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+    let (own, straight) = trips
+        .iter()
+        .filter_map(both)
+        .fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
     let fits = |(unit, longest): &(DistanceUnit, f64)| {
         (0.98..*longest).contains(&(own * unit.metres() / straight))
     };
-    [(DistanceUnit::Km, 1.55), (DistanceUnit::M, 3.0)].into_iter().find(fits).map(|(unit, _)| unit)
+    [(DistanceUnit::Km, 1.55), (DistanceUnit::M, 3.0)]
+        .into_iter()
+        .find(fits)
+        .map(|(unit, _)| unit)
 }

@@ -68,7 +68,11 @@ impl Skipped {
 
     fn print(&self) {
         self.0.iter().for_each(|(reason, trips)| {
-            println!("Skipped {} trips that {reason}: {}", trips.len(), some_of(trips))
+            println!(
+                "Skipped {} trips that {reason}: {}",
+                trips.len(),
+                some_of(trips)
+            )
         });
     }
 }
@@ -90,10 +94,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut skipped = Skipped::default();
     let trains = naming::plan(&feed, &args.prefix, &mut skipped).context("nothing was imported")?;
     let (mut chosen, ended) = choose(&args, &feed, &trains, &mut skipped)?;
-    println!("Read {} trips. Distances are {}.", feed.trips.len(), feed.distances);
+    println!(
+        "Read {} trips. Distances are {}.",
+        feed.trips.len(),
+        feed.distances
+    );
     skipped.print();
     if let unused @ [_, ..] = &feed.unused_services[..] {
-        println!("No trip uses {} services of the calendar: {}", unused.len(), some_of(unused));
+        println!(
+            "No trip uses {} services of the calendar: {}",
+            unused.len(),
+            some_of(unused)
+        );
     }
     if chosen.is_empty() {
         let last = ended.iter().filter_map(|train| train.last_date()).max();
@@ -106,7 +118,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let (node, key) = (Node::new(args.url)?, args.data.require(Secret::AdminKey)?);
     let stored = stored_by_source(&node, &key).await?;
     // A stored train whose calendar the feed has cut short must stop selling.
-    chosen.extend(ended.into_iter().filter(|train| stored.contains_key(&train.source)));
+    chosen.extend(
+        ended
+            .into_iter()
+            .filter(|train| stored.contains_key(&train.source)),
+    );
     let upload = Upload {
         node,
         key,
@@ -116,7 +132,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         planned: trains.iter().map(|it| &*it.code).collect(),
     };
     // Every request is tried dry first, so that a refusal comes before anything is stored.
-    let mut totals = upload.send(&chosen, true).await.context("nothing was imported")?;
+    let mut totals = upload
+        .send(&chosen, true)
+        .await
+        .context("nothing was imported")?;
     if !args.dry_run {
         totals = upload
             .send(&chosen, false)
@@ -124,7 +143,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             .context("the import broke off; run it again to finish")?;
     }
     let [created, changed, unchanged, removed] = totals;
-    let verdict = if args.dry_run { "Dry run, nothing stored" } else { "Imported" };
+    let verdict = if args.dry_run {
+        "Dry run, nothing stored"
+    } else {
+        "Imported"
+    };
     let renamed = if removed > 0 {
         format!(", {removed} removed under their old codes")
     } else {
@@ -136,7 +159,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     );
     let sources: HashSet<&str> = trains.iter().map(|train| &*train.source).collect();
     let is_dropped = |source: &str| {
-        feed.agencies.iter().any(|it| source.starts_with(&format!("{it}: ")))
+        feed.agencies
+            .iter()
+            .any(|it| source.starts_with(&format!("{it}: ")))
             && !sources.contains(source)
     };
     let mut dropped: Vec<String> = upload
@@ -161,9 +186,14 @@ fn read_template(path: &PathBuf) -> Result<Object> {
     table::decoded(std::fs::File::open(path)?)
         .take(TEMPLATE_BYTES + 1)
         .read_to_string(&mut text)?;
-    ensure!(text.len() as u64 <= TEMPLATE_BYTES, "it is over the limit of {TEMPLATE_BYTES} bytes");
+    ensure!(
+        text.len() as u64 <= TEMPLATE_BYTES,
+        "it is over the limit of {TEMPLATE_BYTES} bytes"
+    );
     let template: Object = json::parse(text.as_bytes())?;
-    for member in ["stops", "dates", "calendar", "variants", "timezone", "source"] {
+    for member in [
+        "stops", "dates", "calendar", "variants", "timezone", "source",
+    ] {
         ensure!(
             !template.contains_key(member),
             "`{member}` comes from the feed; leave it out of the template"
@@ -173,7 +203,10 @@ fn read_template(path: &PathBuf) -> Result<Object> {
     let mut trial =
         json::to_object(&json!({"timezone": "UTC", "dates": ["2030-01-01"], "stops": stops}));
     trial.extend(template.clone());
-    Train::new("template".parse().map_err(anyhow::Error::msg)?, json::from_object(trial)?)?;
+    Train::new(
+        "template".parse().map_err(anyhow::Error::msg)?,
+        json::from_object(trial)?,
+    )?;
     Ok(template)
 }
 
@@ -185,7 +218,9 @@ fn choose<'a>(
     skipped: &mut Skipped,
 ) -> Result<(Vec<&'a Planned<'a>>, Vec<&'a Planned<'a>>)> {
     let on_route = |train: &Planned<'_>, route: &String| {
-        train.trips().any(|trip| feed.routes[trip.route].names.contains(route))
+        train
+            .trips()
+            .any(|trip| feed.routes[trip.route].names.contains(route))
     };
     let is_named =
         |train: &Planned<'_>, name: &String| train.number == *name || *train.code == **name;
@@ -210,15 +245,20 @@ fn choose<'a>(
         let is_wanted = (args.route.is_empty()
             || args.route.iter().any(|route| on_route(train, route)))
             && (args.train.is_empty() || args.train.iter().any(|name| is_named(train, name)));
-        match (is_wanted, train.last_date().is_some_and(|last| last >= today)) {
+        match (
+            is_wanted,
+            train.last_date().is_some_and(|last| last >= today),
+        ) {
             (true, true) => chosen.push(train),
             (true, false) => {
-                train.trips().for_each(|trip| skipped.add("have no date still to come", &trip.id));
+                train
+                    .trips()
+                    .for_each(|trip| skipped.add("have no date still to come", &trip.id));
                 ended.push(train);
             }
-            (false, _) => {
-                train.trips().for_each(|trip| skipped.add("the filter leaves out", &trip.id))
-            }
+            (false, _) => train
+                .trips()
+                .for_each(|trip| skipped.add("the filter leaves out", &trip.id)),
         }
     }
     Ok((chosen, ended))

@@ -30,7 +30,9 @@ struct Pattern<'a> {
 
 impl Pattern<'_> {
     fn time(&self, visit: Option<&super::trips::Visit>) -> i64 {
-        visit.and_then(|visit| visit.times).map_or(0, |(_, departs)| i64::from(departs))
+        visit
+            .and_then(|visit| visit.times)
+            .map_or(0, |(_, departs)| i64::from(departs))
             + self.shift
     }
 
@@ -49,7 +51,9 @@ pub struct Planned<'a> {
 
 impl Planned<'_> {
     pub fn trips(&self) -> impl Iterator<Item = &Trip> {
-        self.patterns.iter().flat_map(|pattern| pattern.trips.iter().copied())
+        self.patterns
+            .iter()
+            .flat_map(|pattern| pattern.trips.iter().copied())
     }
 
     /// The day on which its last run ends.
@@ -66,7 +70,12 @@ impl Planned<'_> {
 
     pub fn definition(&self, feed: &Feed, template: &Object) -> Result<Object> {
         let mut variants = Vec::new();
-        for Pattern { trips, shift, service } in &self.patterns {
+        for Pattern {
+            trips,
+            shift,
+            service,
+        } in &self.patterns
+        {
             let stops = trips[0].stops(feed, *shift)?;
             if template.contains_key("fares") {
                 trips[0].check_distances(&stops)?;
@@ -89,11 +98,21 @@ impl Planned<'_> {
 }
 
 fn obstacle(trip: &Trip, feed: &Feed) -> Option<&'static str> {
-    let first_boarding = trip.visits.iter().position(|visit| visit.boarding).unwrap_or(usize::MAX);
+    let first_boarding = trip
+        .visits
+        .iter()
+        .position(|visit| visit.boarding)
+        .unwrap_or(usize::MAX);
     trip.unsellable.or(match trip.visits.len() {
         0 | 1 => Some("have fewer than two stops"),
         stops if stops > MOST_STOPS => Some("have more than 129 stops"),
-        _ if trip.visits.iter().rposition(|visit| visit.leaving).unwrap_or(0) <= first_boarding => {
+        _ if trip
+            .visits
+            .iter()
+            .rposition(|visit| visit.leaving)
+            .unwrap_or(0)
+            <= first_boarding =>
+        {
             Some("carry no passengers")
         }
         _ if feed.services[trip.service].last_date().is_none() => Some("run on no date"),
@@ -125,11 +144,21 @@ pub fn plan<'a>(feed: &'a Feed, prefix: &str, skipped: &mut Skipped) -> Result<V
                 .parse()
                 .map_err(|why| anyhow!("trip `{}` would be train `{name}`: {why}", first.id))?;
             ensure!(codes.insert(name), "two trips would both be train `{code}`");
-            let source =
-                format!("{}: {prefix}{number}", feed.agencies[feed.routes[first.route].agency]);
-            trains.push(Planned { code, number: number.into(), source, patterns });
+            let source = format!(
+                "{}: {prefix}{number}",
+                feed.agencies[feed.routes[first.route].agency]
+            );
+            trains.push(Planned {
+                code,
+                number: number.into(),
+                source,
+                patterns,
+            });
         }
-        ensure!(trains.len() <= MOST_TRAINS, "the feed has more than {MOST_TRAINS} trains");
+        ensure!(
+            trains.len() <= MOST_TRAINS,
+            "the feed has more than {MOST_TRAINS} trains"
+        );
     }
     Ok(trains)
 }
@@ -138,18 +167,36 @@ pub fn plan<'a>(feed: &'a Feed, prefix: &str, skipped: &mut Skipped) -> Result<V
 fn patterns<'a>(feed: &'a Feed, trips: &[&'a Trip]) -> Result<Vec<Pattern<'a>>> {
     let (mut patterns, mut known) = (Vec::<Pattern<'a>>::new(), std::collections::HashMap::new());
     for trip in trips {
-        let (service, start) =
-            (&feed.services[trip.service], trip.visits[0].times.map_or(0, |(_, departs)| departs));
-        let starts = if trip.departures.is_empty() { &[start][..] } else { &trip.departures };
+        let (service, start) = (
+            &feed.services[trip.service],
+            trip.visits[0].times.map_or(0, |(_, departs)| departs),
+        );
+        let starts = if trip.departures.is_empty() {
+            &[start][..]
+        } else {
+            &trip.departures
+        };
         for shift in starts.iter().map(|at| i64::from(*at) - i64::from(start)) {
-            let index = *known.entry(trip.stops(feed, shift)?).or_insert(patterns.len());
-            if patterns.get_mut(index).is_some_and(|same| same.service.absorb(service)) {
+            let index = *known
+                .entry(trip.stops(feed, shift)?)
+                .or_insert(patterns.len());
+            if patterns
+                .get_mut(index)
+                .is_some_and(|same| same.service.absorb(service))
+            {
                 patterns[index].trips.push(trip);
             } else {
-                patterns.push(Pattern { trips: vec![trip], shift, service: service.clone() });
+                patterns.push(Pattern {
+                    trips: vec![trip],
+                    shift,
+                    service: service.clone(),
+                });
             }
         }
-        ensure!(patterns.len() <= MOST_TRAINS, "the feed has more than {MOST_TRAINS} trains");
+        ensure!(
+            patterns.len() <= MOST_TRAINS,
+            "the feed has more than {MOST_TRAINS} trains"
+        );
     }
     Ok(patterns)
 }
@@ -157,9 +204,12 @@ fn patterns<'a>(feed: &'a Feed, trips: &[&'a Trip]) -> Result<Vec<Pattern<'a>>> 
 fn split(name: String, patterns: Vec<Pattern<'_>>) -> Vec<(String, Vec<Pattern<'_>>)> {
     let is_one_train = |patterns: &[Pattern<'_>]| {
         let clashes = |at: usize| {
-            patterns[..at]
-                .iter()
-                .any(|it| it.service.days().shared_date(patterns[at].service.days()).is_some())
+            patterns[..at].iter().any(|it| {
+                it.service
+                    .days()
+                    .shared_date(patterns[at].service.days())
+                    .is_some()
+            })
         };
         patterns.len() <= MOST_VARIANTS && !(1..patterns.len()).any(clashes)
     };
@@ -167,19 +217,23 @@ fn split(name: String, patterns: Vec<Pattern<'_>>) -> Vec<(String, Vec<Pattern<'
         return vec![(name, patterns)];
     }
     let mut by_minute = BTreeMap::<i64, Vec<Pattern<'_>>>::new();
-    patterns
-        .into_iter()
-        .for_each(|pattern| by_minute.entry(pattern.departs() / 60).or_default().push(pattern));
+    patterns.into_iter().for_each(|pattern| {
+        by_minute
+            .entry(pattern.departs() / 60)
+            .or_default()
+            .push(pattern)
+    });
     let mut trains = Vec::new();
     for (minute, patterns) in by_minute {
         let name = format!("{name}-{:02}{:02}", minute / 60, minute % 60);
         match is_one_train(&patterns) {
             true => trains.push((name, patterns)),
-            false => trains.extend(
-                patterns
-                    .into_iter()
-                    .map(|it| (format!("{name}-{}", it.trips[0].id.replace('/', "-")), vec![it])),
-            ),
+            false => trains.extend(patterns.into_iter().map(|it| {
+                (
+                    format!("{name}-{}", it.trips[0].id.replace('/', "-")),
+                    vec![it],
+                )
+            })),
         }
     }
     trains

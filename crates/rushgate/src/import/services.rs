@@ -11,8 +11,15 @@ use super::feed::Ids;
 use super::table::{Files, Row};
 use super::trips::Trip;
 
-const WEEKDAYS: [&str; 7] =
-    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 
 #[derive(Clone, Default)]
 pub struct Service {
@@ -27,9 +34,14 @@ impl Service {
 
     /// The calendar's dates, latest first.
     fn calendar_dates(&self) -> impl Iterator<Item = Date> {
-        let range = self.calendar.iter().filter_map(|calendar| calendar.from.zip(calendar.until));
+        let range = self
+            .calendar
+            .iter()
+            .filter_map(|calendar| calendar.from.zip(calendar.until));
         let dates = range.flat_map(|(from, until)| {
-            until.series((-1).day()).take_while(move |date| *date >= from)
+            until
+                .series((-1).day())
+                .take_while(move |date| *date >= from)
         });
         dates.filter(|date| self.days().includes(*date))
     }
@@ -48,8 +60,10 @@ impl Service {
         dates.dedup();
         let fits = dates.len() <= MOST_DATES;
         if fits {
-            *self =
-                Self { dates, calendar: self.calendar.take().or_else(|| other.calendar.clone()) };
+            *self = Self {
+                dates,
+                calendar: self.calendar.take().or_else(|| other.calendar.clone()),
+            };
         }
         fits
     }
@@ -57,14 +71,21 @@ impl Service {
 
 fn date(row: &Row<'_>, column: &str) -> Result<Date> {
     let plain = |text: &str| {
-        text.len() <= 10 && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+        text.len() <= 10
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'-')
     };
-    row.parsed(column, "a date such as 20300201", |text| text.parse().ok().filter(|_| plain(text)))
+    row.parsed(column, "a date such as 20300201", |text| {
+        text.parse().ok().filter(|_| plain(text))
+    })
 }
 
 pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
-    let (mut services, mut ids) =
-        (Vec::new(), Ids::new("service_id", "calendar.txt or calendar_dates.txt"));
+    let (mut services, mut ids) = (
+        Vec::new(),
+        Ids::new("service_id", "calendar.txt or calendar_dates.txt"),
+    );
     let columns = [&["service_id", "start_date", "end_date"][..], &WEEKDAYS].concat();
     let has_weeks = files.each_if_present("calendar.txt", &columns, |row| {
         ids.add(row)?;
@@ -79,9 +100,16 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
         if until < from {
             bail!(row.fault("end_date is before start_date"));
         }
-        let calendar =
-            (!weekdays.is_empty()).then(|| Calendar { weekdays, from, until, except: Vec::new() });
-        services.push(Service { dates: Vec::new(), calendar });
+        let calendar = (!weekdays.is_empty()).then(|| Calendar {
+            weekdays,
+            from,
+            until,
+            except: Vec::new(),
+        });
+        services.push(Service {
+            dates: Vec::new(),
+            calendar,
+        });
         Ok(())
     })?;
     let has_dates = files.each_if_present(
@@ -94,9 +122,11 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
             let is_added = row.parsed("exception_type", "1 or 2", |text| {
                 ["1", "2"].contains(&text).then_some(text == "1")
             })?;
-            let Some(list) =
-                (if is_added { Some(dates) } else { calendar.as_mut().map(|it| &mut it.except) })
-            else {
+            let Some(list) = (if is_added {
+                Some(dates)
+            } else {
+                calendar.as_mut().map(|it| &mut it.except)
+            }) else {
                 return Ok(());
             };
             if let Err(at) = list.binary_search(&date) {
@@ -109,7 +139,10 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
             Ok(())
         },
     )?;
-    ensure!(has_weeks || has_dates, "the feed has neither calendar.txt nor calendar_dates.txt");
+    ensure!(
+        has_weeks || has_dates,
+        "the feed has neither calendar.txt nor calendar_dates.txt"
+    );
     Ok((services, ids))
 }
 
@@ -117,9 +150,14 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
 /// that it adds or cancels would be lost.
 pub fn unused(ids: &Ids, trips: &[Trip]) -> Result<Vec<String>> {
     let in_use: HashSet<usize> = trips.iter().map(|trip| trip.service).collect();
-    let (used, mut unused): (Vec<_>, Vec<_>) =
-        ids.positions.iter().partition(|(_, at)| in_use.contains(at));
-    let used: HashMap<_, _> = used.into_iter().map(|(id, _)| (id.to_lowercase(), id)).collect();
+    let (used, mut unused): (Vec<_>, Vec<_>) = ids
+        .positions
+        .iter()
+        .partition(|(_, at)| in_use.contains(at));
+    let used: HashMap<_, _> = used
+        .into_iter()
+        .map(|(id, _)| (id.to_lowercase(), id))
+        .collect();
     unused.sort();
     for (id, _) in &unused {
         if let Some(meant) = used.get(&id.to_lowercase()) {

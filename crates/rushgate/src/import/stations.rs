@@ -53,14 +53,22 @@ pub fn read(files: &mut Files<'_>, agency_zone: &str) -> Result<(Vec<Station>, I
             position: position.map(|(lat, lon)| (lat.to_radians(), lon.to_radians())),
             line: row.line,
         });
-        links.push((row.get("stop_id").to_owned(), row.get("parent_station").to_owned()));
+        links.push((
+            row.get("stop_id").to_owned(),
+            row.get("parent_station").to_owned(),
+        ));
         Ok(())
     })?;
     let mut namesakes = HashMap::<String, Vec<usize>>::new();
-    for (index, station) in
-        stations.iter().enumerate().filter(|(index, _)| links[*index].1.is_empty())
+    for (index, station) in stations
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| links[*index].1.is_empty())
     {
-        namesakes.entry(station.name.clone()).or_default().push(index);
+        namesakes
+            .entry(station.name.clone())
+            .or_default()
+            .push(index);
     }
     for namesakes in namesakes.into_values() {
         let is_far = |index: &usize| {
@@ -72,8 +80,10 @@ pub fn read(files: &mut Files<'_>, agency_zone: &str) -> Result<(Vec<Station>, I
                 .for_each(|index| stations[index].name += &format!(" ({})", links[index].0));
         }
     }
-    for (index, (_, parent)) in
-        links.iter().enumerate().filter(|(_, (_, parent))| !parent.is_empty())
+    for (index, (_, parent)) in links
+        .iter()
+        .enumerate()
+        .filter(|(_, (_, parent))| !parent.is_empty())
     {
         let missing = || {
             fault(
@@ -83,8 +93,10 @@ pub fn read(files: &mut Files<'_>, agency_zone: &str) -> Result<(Vec<Station>, I
             )
         };
         let parent = stations[*ids.positions.get(parent).ok_or_else(missing)?].clone();
-        stations[index] =
-            Station { position: parent.position.or(stations[index].position), ..parent };
+        stations[index] = Station {
+            position: parent.position.or(stations[index].position),
+            ..parent
+        };
     }
     Ok((stations, ids))
 }

@@ -16,7 +16,10 @@ const ROW_BYTES: u64 = 1 << 20;
 
 /// UTF-8 without a byte-order mark, from a file in UTF-8 or, if its mark says so, in UTF-16.
 pub fn decoded(bytes: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 enum Source {
@@ -56,8 +59,9 @@ impl<'a> Files<'a> {
                 .file_names()
                 .flatten()
                 .filter_map(|name| name.strip_suffix("stop_times.txt").map(str::to_owned));
-            let folders: Vec<String> =
-                names.filter(|folder| folder.is_empty() || folder.ends_with(['/', '\\'])).collect();
+            let folders: Vec<String> = names
+                .filter(|folder| folder.is_empty() || folder.ends_with(['/', '\\']))
+                .collect();
             ensure!(
                 folders.len() < 2 || folders.contains(&String::new()),
                 "the zip holds several feeds: {}",
@@ -65,7 +69,11 @@ impl<'a> Files<'a> {
             );
             source = Source::Zip(zip, folders.into_iter().min().unwrap_or_default());
         }
-        Ok(Self { source, bytes_left: FEED_BYTES, bar })
+        Ok(Self {
+            source,
+            bytes_left: FEED_BYTES,
+            bar,
+        })
     }
 
     pub fn each(
@@ -74,7 +82,10 @@ impl<'a> Files<'a> {
         columns: &[&str],
         read: impl FnMut(&Row<'_>) -> Result<()>,
     ) -> Result<()> {
-        ensure!(self.each_if_present(file, columns, read)?, "{file} is missing from the feed");
+        ensure!(
+            self.each_if_present(file, columns, read)?,
+            "{file} is missing from the feed"
+        );
         Ok(())
     }
 
@@ -94,11 +105,17 @@ impl<'a> Files<'a> {
             },
             Source::Zip(zip, folder) => match zip.by_name(&format!("{folder}{file}")) {
                 Err(zip::result::ZipError::FileNotFound) => return Ok(false),
-                opened => opened.map(|it| (it.size(), Box::new(it) as _)).context(file)?,
+                opened => opened
+                    .map(|it| (it.size(), Box::new(it) as _))
+                    .context(file)?,
             },
         };
-        let too_large =
-            || anyhow!("{file} takes the feed past the limit of {} GiB unpacked", FEED_BYTES >> 30);
+        let too_large = || {
+            anyhow!(
+                "{file} takes the feed past the limit of {} GiB unpacked",
+                FEED_BYTES >> 30
+            )
+        };
         self.bytes_left = self.bytes_left.checked_sub(size).ok_or_else(too_large)?;
         self.bar.set_message(format!("reading {file}"));
         // Rows end at the line feed and trimming takes a carriage return, which keeps line numbers true.
@@ -113,12 +130,14 @@ impl<'a> Files<'a> {
         loop {
             let line = reader.position().line();
             reader.get_mut().set_limit(ROW_BYTES);
-            let more = reader.read_record(&mut record).map_err(|error| match error.kind() {
-                csv::ErrorKind::Utf8 { .. } => {
-                    fault(file, line, "this is not UTF-8; save the file as UTF-8")
-                }
-                _ => fault(file, line, error),
-            })?;
+            let more = reader
+                .read_record(&mut record)
+                .map_err(|error| match error.kind() {
+                    csv::ErrorKind::Utf8 { .. } => {
+                        fault(file, line, "this is not UTF-8; save the file as UTF-8")
+                    }
+                    _ => fault(file, line, error),
+                })?;
             if reader.get_ref().limit() == 0 {
                 return Err(fault(
                     file,
@@ -127,14 +146,22 @@ impl<'a> Files<'a> {
                 ));
             }
             // A zip can lie about its sizes. UTF-16 grows by half at most when it is decoded.
-            ensure!(reader.position().byte() <= size * 2, "{file} is larger than the zip says");
+            ensure!(
+                reader.position().byte() <= size * 2,
+                "{file} is larger than the zip says"
+            );
             if !more {
                 return Ok(true);
             }
             // Empty lines before a row are skipped with it, so its line is counted back from its end.
             let line = line
                 .max(reader.position().line() - 1 - record.as_slice().matches('\n').count() as u64);
-            let row = Row { file, header: &header, record: &record, line };
+            let row = Row {
+                file,
+                header: &header,
+                record: &record,
+                line,
+            };
             if record.iter().all(str::is_empty) {
                 continue;
             } else if record.iter().any(|cell| cell.contains('\n')) {
@@ -145,7 +172,11 @@ impl<'a> Files<'a> {
                 bail!(row.fault("GTFS lines end in LF or CRLF, and not in a bare carriage return"));
             } else if header.is_empty() {
                 header = read_header(&row, columns)?;
-            } else if record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+            } else if record
+                .iter()
+                .skip(header.len())
+                .any(|cell| !cell.is_empty())
+            {
                 bail!(row.fault("there are more values than columns; put a value with a comma in quotation marks"));
             } else {
                 read(&row)?;
@@ -157,7 +188,9 @@ impl<'a> Files<'a> {
 
 fn read_header(row: &Row<'_>, columns: &[&str]) -> Result<Vec<String>> {
     let header: Vec<String> = row.record.iter().map(str::to_lowercase).collect();
-    if let Some(missing) = columns.iter().find(|column| !header.iter().any(|name| name == *column))
+    if let Some(missing) = columns
+        .iter()
+        .find(|column| !header.iter().any(|name| name == *column))
     {
         let hint = if header[0].contains([';', '\t', '|']) {
             "; GTFS separates values with commas"

@@ -36,9 +36,11 @@ pub struct Visit {
 }
 
 fn time(row: &Row<'_>, column: &str) -> Result<Option<u32>> {
-    row.optional(column, "a time such as 06:43:00, or 25:10:00 for the next day", |text| {
-        text.parse().ok().map(|ClockTime(it)| it)
-    })
+    row.optional(
+        column,
+        "a time such as 06:43:00, or 25:10:00 for the next day",
+        |text| text.parse().ok().map(|ClockTime(it)| it),
+    )
 }
 
 fn is_allowed(row: &Row<'_>, column: &str) -> Result<bool> {
@@ -53,8 +55,10 @@ pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Resu
     files.each("trips.txt", &["route_id", "service_id", "trip_id"], |row| {
         ids.add(row)?;
         let (id, number) = (row.get("trip_id").to_owned(), row.get("trip_short_name"));
-        let (number, (visits, departures)) =
-            (if number.is_empty() { &id } else { number }.to_owned(), Default::default());
+        let (number, (visits, departures)) = (
+            if number.is_empty() { &id } else { number }.to_owned(),
+            Default::default(),
+        );
         trips.push(Trip {
             id,
             number,
@@ -83,7 +87,9 @@ pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Resu
             stop: stops.find(row)? as u32,
             times: arrives.or(departs).zip(departs.or(arrives)),
             distance: row.optional("shape_dist_traveled", "a number", |text| {
-                text.parse().ok().filter(|it: &f64| (0.0..1e12).contains(it))
+                text.parse()
+                    .ok()
+                    .filter(|it: &f64| (0.0..1e12).contains(it))
             })?,
             boarding: is_allowed(row, "pickup_type")?,
             leaving: is_allowed(row, "drop_off_type")?,
@@ -104,19 +110,24 @@ pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Resu
                 bail!(row.fault("start_time or end_time is empty"));
             };
             match row.get("exact_times") {
-                "1" => {
-                    trip.departures.extend((start..end).step_by(headway).take(MOST_DEPARTURES + 1))
-                }
+                "1" => trip
+                    .departures
+                    .extend((start..end).step_by(headway).take(MOST_DEPARTURES + 1)),
                 _ => trip.unsellable = Some("run at intervals, not at fixed times"),
             }
             ensure!(
                 trip.departures.len() <= MOST_DEPARTURES,
-                row.fault(format!("the limit is {MOST_DEPARTURES} departures for a trip"))
+                row.fault(format!(
+                    "the limit is {MOST_DEPARTURES} departures for a trip"
+                ))
             );
             Ok(())
         },
     )?;
-    trips.iter_mut().filter(|trip| trip.unsellable != Some(ON_DEMAND)).try_for_each(Trip::check)?;
+    trips
+        .iter_mut()
+        .filter(|trip| trip.unsellable != Some(ON_DEMAND))
+        .try_for_each(Trip::check)?;
     Ok(trips)
 }
 
@@ -151,10 +162,17 @@ impl Trip {
     /// The feed's own distances from the first stop, if it gives the last and they never fall. A blank
     /// one goes by the straight way between those around it.
     pub fn own_distances(&self, stations: &[Station]) -> Option<Vec<f64>> {
-        let (start, straight) =
-            (self.visits.first()?.distance.unwrap_or(0.0), self.straight_metres(stations));
-        let given =
-            |at: usize| if at == 0 { Some(0.0) } else { Some(self.visits[at].distance? - start) };
+        let (start, straight) = (
+            self.visits.first()?.distance.unwrap_or(0.0),
+            self.straight_metres(stations),
+        );
+        let given = |at: usize| {
+            if at == 0 {
+                Some(0.0)
+            } else {
+                Some(self.visits[at].distance? - start)
+            }
+        };
         let distance =
             |at| given(at).or_else(|| self.between(at, straight.as_deref(), given, given));
         (0..self.visits.len())
@@ -176,15 +194,26 @@ impl Trip {
         let (to, high) = (index..self.visits.len()).find_map(|at| Some((at, after(at)?)))?;
         let by_distance = metres.map(|it| (it[index] - it[from]) / (it[to] - it[from]));
         let by_count = (index - from) as f64 / (to - from) as f64;
-        Some(low + (high - low) * by_distance.filter(|share| share.is_finite()).unwrap_or(by_count))
+        Some(
+            low + (high - low)
+                * by_distance
+                    .filter(|share| share.is_finite())
+                    .unwrap_or(by_count),
+        )
     }
 
     /// Fails unless every stop has a distance that the train could cover, since fares will rest on it.
     pub fn check_distances(&self, stops: &[Stop]) -> Result<()> {
         for (pair, visit) in stops.windows(2).zip(&self.visits[1..]) {
             let (from, to) = (&pair[0], &pair[1]);
-            let hop = from.km.zip(to.km).map(|(from, to)| to.metres() - from.metres());
-            let seconds = to.departs.zip(from.departs).map_or(0, |(end, start)| end.0 - start.0);
+            let hop = from
+                .km
+                .zip(to.km)
+                .map(|(from, to)| to.metres() - from.metres());
+            let seconds = to
+                .departs
+                .zip(from.departs)
+                .map_or(0, |(end, start)| end.0 - start.0);
             let problem = match hop {
                 None => "has a stop without coordinates, and fares need distances; give --distance-unit \
                     if it has shape_dist_traveled, or leave `fares` out".to_owned(),
@@ -216,14 +245,23 @@ impl Trip {
     /// The trip as a train's stops, `shift` seconds later than the feed has it.
     pub fn stops(&self, feed: &Feed, shift: i64) -> Result<Vec<Stop>> {
         let scaled = |unit: super::feed::DistanceUnit| {
-            Some(self.own_distances(&feed.stations)?.iter().map(|it| it * unit.metres()).collect())
+            Some(
+                self.own_distances(&feed.stations)?
+                    .iter()
+                    .map(|it| it * unit.metres())
+                    .collect(),
+            )
         };
-        let metres: Option<Vec<f64>> =
-            feed.distances.0.and_then(scaled).or_else(|| self.straight_metres(&feed.stations));
+        let metres: Option<Vec<f64>> = feed
+            .distances
+            .0
+            .and_then(scaled)
+            .or_else(|| self.straight_metres(&feed.stations));
         let stop = |(index, visit): (usize, &Visit)| {
             let station = &feed.stations[visit.stop as usize];
-            let (arrives, departs) =
-                visit.times.unwrap_or_else(|| [self.estimate(index, metres.as_deref()); 2].into());
+            let (arrives, departs) = visit
+                .times
+                .unwrap_or_else(|| [self.estimate(index, metres.as_deref()); 2].into());
             let clock = |seconds: u32| ClockTime((i64::from(seconds) + shift).max(0) as u32);
             Ok(Stop {
                 station: station

@@ -31,7 +31,9 @@ pub async fn stored_by_source(node: &Node, key: &str) -> Result<HashMap<String, 
                 stored.entry(source.into()).or_default().push(code.into());
             }
         }
-        let Some(next) = page["next"].as_str() else { return Ok(stored) };
+        let Some(next) = page["next"].as_str() else {
+            return Ok(stored);
+        };
         after = next.into();
     }
 }
@@ -65,8 +67,10 @@ impl Upload<'_> {
                 bytes += definition.to_string().len();
                 batch.insert(train.code.to_string(), definition);
                 // A train whose code has changed must not stay on sale under the old one as well.
-                let earlier =
-                    self.stored.get(&train.source).filter(|_| sources.insert(&train.source));
+                let earlier = self
+                    .stored
+                    .get(&train.source)
+                    .filter(|_| sources.insert(&train.source));
                 remove.extend(
                     earlier
                         .into_iter()
@@ -78,11 +82,17 @@ impl Upload<'_> {
             let body = json!({"trains": batch, "remove": remove, "dry_run": dry_run});
             let answer = self
                 .node
-                .call(self.node.request(Method::POST, &["trains"], &self.key).json(&body))
+                .call(
+                    self.node
+                        .request(Method::POST, &["trains"], &self.key)
+                        .json(&body),
+                )
                 .await;
             let answer = answer.inspect_err(|_| bar.finish_and_clear())?;
             for (total, name) in
-                totals.iter_mut().zip(["created", "changed", "unchanged", "removed"])
+                totals
+                    .iter_mut()
+                    .zip(["created", "changed", "unchanged", "removed"])
             {
                 *total += answer[name].as_u64().unwrap_or(0);
             }

@@ -66,8 +66,13 @@ fn invalid(fault: &str) -> Error {
 fn own_database() -> Result<String> {
     let home = env::home_dir().context("found no home folder; give --database or --redis")?;
     let folder = std::path::absolute(home)?.join(".local/state/rushgate");
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    let created = DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder);
     created.with_context(|| format!("cannot create {}", folder.display()))?;
-    let file = Url::from_file_path(folder.join("locks.db")).ok().context("bad home folder")?;
+    let file = Url::from_file_path(folder.join("locks.db"))
+        .ok()
+        .context("bad home folder")?;
     Ok(format!("sqlite:{}", file.path()))
 }

@@ -32,8 +32,14 @@ impl Keeper {
         let (reader, pipe) = io::pipe()?;
         let mut command = Command::new(program);
         // A group of its own lets it outlive a kill of the wrapper's.
-        command.arg0("lock-keeper").args(["lock", "keep"]).process_group(0);
-        command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .arg0("lock-keeper")
+            .args(["lock", "keep"])
+            .process_group(0);
+        command
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         Ok(Self {
             process: command.spawn().context("cannot start the keeper")?,
             pipe,
@@ -45,7 +51,9 @@ impl Keeper {
         if self.deadline.replace(deadline) != Some(deadline) {
             let until = monotonic_now()? + deadline.saturating_duration_since(Instant::now());
             // If the keeper has been killed, the wrapper is still there to stop the command.
-            self.pipe.write_all(format!("until {}\n", until.as_micros()).as_bytes()).ok();
+            self.pipe
+                .write_all(format!("until {}\n", until.as_micros()).as_bytes())
+                .ok();
         }
         Ok(())
     }
@@ -55,9 +63,15 @@ impl Keeper {
         let inherited = self.pipe.try_clone()?;
         fcntl(&inherited, FcntlArg::F_SETFD(FdFlag::empty()))?;
         let mut command = Command::new(program);
-        command.args(["lock", "start", &inherited.as_raw_fd().to_string(), "--"]).args(words);
-        command.env("RUSHGATE_FENCING_TOKEN", token).process_group(0);
-        Ok(Pid::from_raw(command.spawn().context("cannot start the command")?.id() as i32))
+        command
+            .args(["lock", "start", &inherited.as_raw_fd().to_string(), "--"])
+            .args(words);
+        command
+            .env("RUSHGATE_FENCING_TOKEN", token)
+            .process_group(0);
+        Ok(Pid::from_raw(
+            command.spawn().context("cannot start the command")?.id() as i32,
+        ))
     }
 
     /// Ends the keeper, once the group is gone.
@@ -80,18 +94,29 @@ pub fn keep() -> Result<ExitCode> {
     nix::sys::prctl::set_name(c"lock-keeper")?;
     let (sender, lines) = mpsc::channel();
     std::thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.send(line))
     });
     let (mut group, mut until) = (None, Duration::MAX);
     loop {
-        let limit = group.map_or(Duration::MAX, |_| until).saturating_sub(monotonic_now()?);
-        match lines.recv_timeout(limit).as_deref().map(|line| line.split_once(' ')) {
+        let limit = group
+            .map_or(Duration::MAX, |_| until)
+            .saturating_sub(monotonic_now()?);
+        match lines
+            .recv_timeout(limit)
+            .as_deref()
+            .map(|line| line.split_once(' '))
+        {
             Ok(Some(("group", id))) => group = Some(Pid::from_raw(id.parse()?)),
             Ok(Some(("until", micros))) => until = Duration::from_micros(micros.parse()?),
             _ => break,
         }
     }
-    group.map(|group| killpg(group, Signal::SIGKILL)).transpose()?;
+    group
+        .map(|group| killpg(group, Signal::SIGKILL))
+        .transpose()?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -109,7 +134,16 @@ pub fn start(Start { pipe, words }: Start) -> Result<ExitCode> {
     close(pipe)?;
     SigSet::empty().thread_set_mask()?;
     let error = Command::new(&words[0]).args(&words[1..]).exec();
-    writeln!(io::stderr(), "rushgate: cannot run {}: {error}", words[0].display()).ok();
+    writeln!(
+        io::stderr(),
+        "rushgate: cannot run {}: {error}",
+        words[0].display()
+    )
+    .ok();
     // What a shell answers.
-    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound {
+        127
+    } else {
+        126
+    }))
 }

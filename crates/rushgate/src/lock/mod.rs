@@ -56,8 +56,14 @@ struct Look {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-    let warnings = warnings.with_writer(std::io::stderr).with_ansi(false).without_time();
-    warnings.with_target(false).log_internal_errors(false).init();
+    let warnings = warnings
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .without_time();
+    warnings
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
     let outcome = match args.action {
         Action::Run(args) => run::run(args),
         Action::Status(args) => runtime()?.block_on(look(args, false)),
@@ -80,25 +86,52 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
 }
 
-async fn look(Look { name, backend, json }: Look, and_break: bool) -> Result<ExitCode> {
+async fn look(
+    Look {
+        name,
+        backend,
+        json,
+    }: Look,
+    and_break: bool,
+) -> Result<ExitCode> {
     let locks = backend.connect().await?;
-    let status =
-        if and_break { locks.break_lock(&name).await? } else { locks.status(&name).await? };
+    let status = if and_break {
+        locks.break_lock(&name).await?
+    } else {
+        locks.status(&name).await?
+    };
     if and_break && status.holder.as_ref().is_some_and(|holder| holder.foreign) {
         bail!("{name} is held by another kind of client, whose renewals cannot be forbidden");
     }
-    println!("{}", if json { as_json(&name, &status) } else { as_text(&name, &status) });
+    println!(
+        "{}",
+        if json {
+            as_json(&name, &status)
+        } else {
+            as_text(&name, &status)
+        }
+    );
     Ok(ExitCode::SUCCESS)
 }
 
 fn as_json(name: &str, status: &Status) -> String {
-    let holder = status.holder.as_ref().map(|Holder { id, time_left, broken, foreign, .. }| {
-        let ms_left = time_left.map(|left| left.as_millis() as u64);
-        json!({"id": id, "ms_left": ms_left, "broken": broken, "foreign": foreign})
-    });
+    let holder = status.holder.as_ref().map(
+        |Holder {
+             id,
+             time_left,
+             broken,
+             foreign,
+             ..
+         }| {
+            let ms_left = time_left.map(|left| left.as_millis() as u64);
+            json!({"id": id, "ms_left": ms_left, "broken": broken, "foreign": foreign})
+        },
+    );
     json!({"name": name, "holder": holder, "waiters": status.waiters}).to_string()
 }
 
@@ -109,9 +142,17 @@ fn as_text(name: &str, status: &Status) -> String {
             waiters => format!("{name}: not held, {waiters} waiting"),
         };
     };
-    let who = if holder.foreign { "another kind of client" } else { &holder.id };
+    let who = if holder.foreign {
+        "another kind of client"
+    } else {
+        &holder.id
+    };
     let broken = if holder.broken { ", broken" } else { "" };
-    let end =
-        holder.time_left.map_or("no end".into(), |left| format!("{:.1}s left", left.as_secs_f64()));
-    format!("{name}: held by {who}{broken}, {end}, {} waiting", status.waiters)
+    let end = holder.time_left.map_or("no end".into(), |left| {
+        format!("{:.1}s left", left.as_secs_f64())
+    });
+    format!(
+        "{name}: held by {who}{broken}, {end}, {} waiting",
+        status.waiters
+    )
 }

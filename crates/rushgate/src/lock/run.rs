@@ -25,8 +25,10 @@ const LONGEST_GRACE: Duration = Duration::from_secs(10);
 const UNINTERRUPTED_RELEASE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-#[command(after_help = "CMD gets RUSHGATE_FENCING_TOKEN. The exit status is CMD's, or 75 (busy), \
-    69 (backend unreachable) or 74 (lock lost or unconfirmed).")]
+#[command(
+    after_help = "CMD gets RUSHGATE_FENCING_TOKEN. The exit status is CMD's, or 75 (busy), \
+    69 (backend unreachable) or 74 (lock lost or unconfirmed)."
+)]
 pub struct Args {
     /// The lock's name
     name: String,
@@ -66,7 +68,11 @@ async fn run_locked(
     signals: &mut Signals,
 ) -> Result<ExitCode> {
     let program = std::env::current_exe()?;
-    let limit = if args.no_wait { Some(Duration::ZERO) } else { args.wait };
+    let limit = if args.no_wait {
+        Some(Duration::ZERO)
+    } else {
+        args.wait
+    };
     let guard = loop {
         let limit = limit.map(|limit| limit.saturating_sub(began.elapsed()));
         let signal = tokio::select! {
@@ -114,7 +120,12 @@ async fn acquire(args: &Args, locks: &Locks, limit: Option<Duration>) -> Result<
         match limit {
             None => locks.acquire(&args.name).await,
             Some(Duration::ZERO) => locks.try_acquire(&args.name).await,
-            Some(limit) => locks.with_patience(limit).acquire_within(&args.name, limit).await,
+            Some(limit) => {
+                locks
+                    .with_patience(limit)
+                    .acquire_within(&args.name, limit)
+                    .await
+            }
         }
     };
     let explain = async {
@@ -145,7 +156,9 @@ async fn supervise(
     Group::adopt_orphans()?;
     let mut keeper = Keeper::spawn(program)?;
     keeper.kill_at(guard.valid_until())?;
-    let group = Group { leader: keeper.start(program, words, &guard.token().to_string())? };
+    let group = Group {
+        leader: keeper.start(program, words, &guard.token().to_string())?,
+    };
     let status = loop {
         keeper.kill_at(guard.valid_until())?;
         let change = group.reap();
@@ -165,9 +178,13 @@ async fn supervise(
             () = sleep_until(last_call().min(Instant::now() + lease / 20).into()) => {}
         }
     };
-    group.stop(guard.valid_until().min(Instant::now() + grace)).await;
+    group
+        .stop(guard.valid_until().min(Instant::now() + grace))
+        .await;
     keeper.dismiss();
-    status.ok_or(Error::Lost).with_context(|| format!("stopped the command under {}", guard.name()))
+    status
+        .ok_or(Error::Lost)
+        .with_context(|| format!("stopped the command under {}", guard.name()))
 }
 
 /// Job control. A command that wants the terminal gets it if possible. Otherwise this process stops

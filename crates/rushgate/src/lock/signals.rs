@@ -7,8 +7,9 @@ use nix::sys::signal::{SigSet, raise};
 use tokio::signal::unix;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-const WATCHED: [Signal; 10] =
-    [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCHLD];
+const WATCHED: [Signal; 10] = [
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCHLD,
+];
 
 pub struct Signals(UnboundedReceiver<Signal>);
 
@@ -19,14 +20,20 @@ impl Signals {
         // SIGTTOU would stop this process when it takes the terminal back from the command.
         (watched | SIGTTOU).thread_block()?;
         let (sender, receiver) = unbounded_channel();
-        std::thread::spawn(
-            move || while watched.wait().is_ok_and(|signal| sender.send(signal).is_ok()) {},
-        );
+        std::thread::spawn(move || {
+            while watched
+                .wait()
+                .is_ok_and(|signal| sender.send(signal).is_ok())
+            {}
+        });
         Ok(Self(receiver))
     }
 
     pub async fn next(&mut self) -> Signal {
-        self.0.recv().await.expect("the watching thread runs until the receiver is dropped")
+        self.0
+            .recv()
+            .await
+            .expect("the watching thread runs until the receiver is dropped")
     }
 }
 

@@ -28,10 +28,15 @@ pub async fn contest(
     let (bar, mut last, mut faults) = (super::progress(rounds, "sales")?, None, Vec::new());
     let (mut wins, mut bot_wins) = (0, 0);
     for _ in 0..rounds {
-        let now = access.call(reqwest::Method::GET, &["cluster"], None).await?["now"].clone();
+        let now = access
+            .call(reqwest::Method::GET, &["cluster"], None)
+            .await?["now"]
+            .clone();
         let (opening, mut terms) = (Instant::now() + LEAD, terms.clone());
-        terms["opens_at"] =
-            serde_json::from_value::<Timestamp>(now)?.checked_add(LEAD)?.to_string().into();
+        terms["opens_at"] = serde_json::from_value::<Timestamp>(now)?
+            .checked_add(LEAD)?
+            .to_string()
+            .into();
         let has_room = !terms["gate"].is_null();
         let stage = Stage::set(access, Subject::Sale(None, stock), terms).await?;
         let play = |number: u32| {
@@ -43,8 +48,12 @@ pub async fn contest(
                 } else {
                     buyer.reaction = Duration::from_millis(rand::random_range(200..800));
                     let early = Duration::from_millis(rand::random_range(0..2000));
-                    sleep_until(if has_room { opening - early } else { opening + buyer.reaction })
-                        .await;
+                    sleep_until(if has_room {
+                        opening - early
+                    } else {
+                        opening + buyer.reaction
+                    })
+                    .await;
                 }
                 buyer.buy(0, "first").await;
                 anyhow::Ok(())
@@ -56,7 +65,13 @@ pub async fn contest(
         let summary = last.insert(stage.conclude().await?);
         faults.append(&mut summary.faults);
         wins += summary.orders;
-        bot_wins += stage.tally.lock().orders.values().filter(|(buyer, _)| *buyer < bots).count();
+        bot_wins += stage
+            .tally
+            .lock()
+            .orders
+            .values()
+            .filter(|(buyer, _)| *buyer < bots)
+            .count();
         bar.inc(1);
     }
     bar.finish_and_clear();
@@ -66,5 +81,9 @@ pub async fn contest(
         percent_of_accounts,
         percent_of_wins: 100.0 * bot_wins as f64 / wins.max(1) as f64,
     };
-    Ok(Summary { bots: Some(share), faults, ..last.context("no sale was run")? })
+    Ok(Summary {
+        bots: Some(share),
+        faults,
+        ..last.context("no sale was run")?
+    })
 }

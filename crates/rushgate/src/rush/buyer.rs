@@ -50,9 +50,13 @@ impl<'a> Buyer<'a> {
         };
         let mut wish = identity.clone();
         if let Some((from, to)) = random_ride(&stage.before["stops"]) {
-            let party = [1, 1, 1, 2, 2, 3].choose(&mut rand::rng()).copied().unwrap_or(1);
-            wish["passengers"] =
-                (0..party).map(|seat| json!({"id": format!("{id}-{seat}")})).collect();
+            let party = [1, 1, 1, 2, 2, 3]
+                .choose(&mut rand::rng())
+                .copied()
+                .unwrap_or(1);
+            wish["passengers"] = (0..party)
+                .map(|seat| json!({"id": format!("{id}-{seat}")}))
+                .collect();
             (wish["from"], wish["to"], wish["class"]) =
                 (from, to, json!(stage.classes.choose(&mut rand::rng())));
         }
@@ -75,7 +79,13 @@ impl<'a> Buyer<'a> {
         body: &Value,
     ) -> Answer {
         let nodes = &self.stage.access.nodes;
-        let path: Vec<&str> = self.stage.path.iter().map(String::as_str).chain([action]).collect();
+        let path: Vec<&str> = self
+            .stage
+            .path
+            .iter()
+            .map(String::as_str)
+            .chain([action])
+            .collect();
         let request = nodes[(self.number as usize + node) % nodes.len()].request(
             Method::POST,
             &path,
@@ -83,7 +93,9 @@ impl<'a> Buyer<'a> {
         );
         let request = headers
             .iter()
-            .fold(request.json(body), |request, (name, value)| request.header(*name, *value));
+            .fold(request.json(body), |request, (name, value)| {
+                request.header(*name, *value)
+            });
         let exchange = async {
             let response = request.send().await?;
             reqwest::Result::Ok((response.status().as_u16(), response.json::<Value>().await?))
@@ -94,7 +106,10 @@ impl<'a> Buyer<'a> {
             200 => "repeated",
             _ => body["code"].as_str().unwrap_or("no_answer"),
         };
-        Answer { outcome: outcome.to_owned(), body }
+        Answer {
+            outcome: outcome.to_owned(),
+            body,
+        }
     }
 
     /// Tries until there is an order or a refusal that is final. `click` makes the idempotency key.
@@ -113,12 +128,22 @@ impl<'a> Buyer<'a> {
                 }
                 tokio::time::sleep(self.reaction).await;
             }
-            let (sent, headers) =
-                (Instant::now(), [("idempotency-key", click), ("rushgate-pass", &pass)]);
+            let (sent, headers) = (
+                Instant::now(),
+                [("idempotency-key", click), ("rushgate-pass", &pass)],
+            );
             let answer = self
-                .post(node, "orders", &headers[..1 + usize::from(!pass.is_empty())], &self.wish)
+                .post(
+                    node,
+                    "orders",
+                    &headers[..1 + usize::from(!pass.is_empty())],
+                    &self.wish,
+                )
                 .await;
-            self.stage.tally.lock().count(self.number, &answer, Some(sent.elapsed()));
+            self.stage
+                .tally
+                .lock()
+                .count(self.number, &answer, Some(sent.elapsed()));
             needs_pass = answer.outcome == "pass_required";
             if !needs_pass && !answer.is_worth_a_retry(&mut failures) || began.elapsed() > PATIENCE
             {
@@ -146,7 +171,10 @@ impl<'a> Buyer<'a> {
                     .ok_or(answer)?
                     .into();
             } else if began.elapsed() > PATIENCE {
-                return Err(Answer { outcome: "gave_up_waiting".into(), ..answer });
+                return Err(Answer {
+                    outcome: "gave_up_waiting".into(),
+                    ..answer
+                });
             } else if answer.body["position"].is_null() && !answer.is_worth_a_retry(&mut failures) {
                 return Err(answer);
             } else {
@@ -158,7 +186,10 @@ impl<'a> Buyer<'a> {
 
 impl Answer {
     fn is_worth_a_retry(&self, failures: &mut u32) -> bool {
-        let has_failed = matches!(&*self.outcome, "unavailable" | "outcome_unknown" | "no_answer");
+        let has_failed = matches!(
+            &*self.outcome,
+            "unavailable" | "outcome_unknown" | "no_answer"
+        );
         *failures += u32::from(has_failed);
         has_failed && *failures < MOST_FAILURES
             || matches!(&*self.outcome, "slow_down" | "overloaded" | "not_open")
@@ -180,5 +211,13 @@ fn random_ride(stops: &Value) -> Option<(Value, Value)> {
 fn solve(challenge: Value) -> Option<String> {
     let challenge: Challenge = serde_json::from_value(challenge).ok()?;
     let solution = altcha::solve_challenge(SolveChallengeOptions::new(&challenge)).ok()??;
-    Some(BASE64_STANDARD.encode(serde_json::to_vec(&Payload { challenge, solution }).ok()?))
+    Some(
+        BASE64_STANDARD.encode(
+            serde_json::to_vec(&Payload {
+                challenge,
+                solution,
+            })
+            .ok()?,
+        ),
+    )
 }

@@ -87,7 +87,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             _ if args.seats => Subject::NewTrain,
             _ => Subject::Sale(args.sale, stock),
         };
-        crowd(Stage::set(&access, subject, terms).await?, args.buyers, args.connections).await?
+        crowd(
+            Stage::set(&access, subject, terms).await?,
+            args.buyers,
+            args.connections,
+        )
+        .await?
     };
     match args.json {
         true => println!("{}", serde_json::to_string(&summary)?),
@@ -119,7 +124,9 @@ pub async fn crowd(stage: Arc<Stage>, buyers: u32, at_once: u32) -> Result<Summa
         })
     };
     stage.tally.lock().start();
-    let mut crowd = stream::iter(0..buyers).map(shop).buffer_unordered(at_once as usize);
+    let mut crowd = stream::iter(0..buyers)
+        .map(shop)
+        .buffer_unordered(at_once as usize);
     while let Some(done) = crowd.next().await {
         done??;
         bar.inc(1);

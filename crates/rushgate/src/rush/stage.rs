@@ -29,14 +29,21 @@ impl Access {
         body: Option<&Value>,
     ) -> Result<Value> {
         let request = self.nodes[0].request(method, path, &self.admin_key);
-        self.nodes[0].call(body.into_iter().fold(request, |request, body| request.json(body))).await
+        self.nodes[0]
+            .call(
+                body.into_iter()
+                    .fold(request, |request, body| request.json(body)),
+            )
+            .await
     }
 
     /// Reads a path on every node, and fails unless each says that it is a rehearsal.
     async fn rehearsal(&self, path: &[&str]) -> Result<Value> {
         let mut found = Value::Null;
         for node in &self.nodes {
-            found = node.call(node.request(Method::GET, path, &self.admin_key)).await?;
+            found = node
+                .call(node.request(Method::GET, path, &self.admin_key))
+                .await?;
             ensure!(
                 found["rehearsal"] == true,
                 "{} is real stock: it is not marked `rehearsal`",
@@ -111,7 +118,11 @@ impl Stage {
                 let id = id.unwrap_or_else(|| name.clone());
                 let request =
                     access.nodes[0].request(Method::GET, &["sales", &id], &access.admin_key);
-                if request.send().await.is_ok_and(|response| response.status() == 404) {
+                if request
+                    .send()
+                    .await
+                    .is_ok_and(|response| response.status() == 404)
+                {
                     access
                         .call(
                             Method::PUT,
@@ -123,16 +134,25 @@ impl Stage {
                 ("sales", id, None)
             }
             Subject::NewTrain => {
-                let date = jiff::Timestamp::now().in_tz("UTC")?.date().checked_add(7.days())?;
+                let date = jiff::Timestamp::now()
+                    .in_tz("UTC")?
+                    .date()
+                    .checked_add(7.days())?;
                 access
-                    .call(Method::PUT, &["trains", &name], Some(&merged(sample_train(date), terms)))
+                    .call(
+                        Method::PUT,
+                        &["trains", &name],
+                        Some(&merged(sample_train(date), terms)),
+                    )
                     .await?;
                 ("trains", name.clone(), Some(date))
             }
             Subject::Run(code, date) => ("trains", code, Some(date)),
         };
         let definition = access.rehearsal(&[kind, &id]).await?;
-        let run = date.into_iter().flat_map(|date| ["runs".to_owned(), date.to_string()]);
+        let run = date
+            .into_iter()
+            .flat_map(|date| ["runs".to_owned(), date.to_string()]);
         let path: Vec<String> = [kind.to_owned(), id].into_iter().chain(run).collect();
         Ok(Arc::new(Self {
             before: access.call(Method::GET, &path, None).await?,
@@ -152,9 +172,15 @@ impl Stage {
 
     /// Holds what the buyers were told against what the nodes have stored.
     pub async fn conclude(&self) -> Result<Summary> {
-        let mut summary = self.tally.lock().summary(self.path[1..].join("/"), self.per_buyer);
+        let mut summary = self
+            .tally
+            .lock()
+            .summary(self.path[1..].join("/"), self.per_buyer);
         let taken = |state: &Value| {
-            ["held", "sold"].iter().filter_map(|count| state[count].as_i64()).sum::<i64>()
+            ["held", "sold"]
+                .iter()
+                .filter_map(|count| state[count].as_i64())
+                .sum::<i64>()
         };
         // A read may be a second old.
         let mut stored = 0;

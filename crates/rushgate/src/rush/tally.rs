@@ -23,7 +23,10 @@ pub struct Tally {
 
 impl Default for Tally {
     fn default() -> Self {
-        let (now, micros) = (Instant::now(), Histogram::new(3).expect("3 digits are allowed"));
+        let (now, micros) = (
+            Instant::now(),
+            Histogram::new(3).expect("3 digits are allowed"),
+        );
         Self {
             began: now,
             last_order: now,
@@ -61,15 +64,23 @@ impl Tally {
             .values()
             .for_each(|(buyer, units)| *units_of.entry(*buyer).or_default() += units);
         let count = |outcomes: &[&str]| {
-            outcomes.iter().filter_map(|it| self.outcomes.get(*it)).sum::<u64>()
+            outcomes
+                .iter()
+                .filter_map(|it| self.outcomes.get(*it))
+                .sum::<u64>()
         };
         let refusals =
             self.outcomes.values().sum::<u64>() - count(&["created", "repeated", "no_answer"]);
         let rate = |count: u64, until: Instant| {
             (count as f64 / (until - self.began).as_secs_f64().max(1e-6)).round()
         };
-        let (over_limit, mut faults) =
-            (units_of.values().filter(|units| **units > per_buyer).count(), Vec::new());
+        let (over_limit, mut faults) = (
+            units_of
+                .values()
+                .filter(|units| **units > per_buyer)
+                .count(),
+            Vec::new(),
+        );
         if over_limit > 0 && !self.has_holds {
             faults.push(format!("{over_limit} buyers got more than {per_buyer}"));
         }
@@ -81,8 +92,13 @@ impl Tally {
         if self.orders.is_empty() && count(&["no_answer", "unavailable"]) > 0 {
             faults.push("no order was answered".into());
         }
-        let percentiles =
-            [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("p99.9", 0.999), ("worst", 1.0)];
+        let percentiles = [
+            ("p50", 0.5),
+            ("p90", 0.9),
+            ("p99", 0.99),
+            ("p99.9", 0.999),
+            ("worst", 1.0),
+        ];
         Summary {
             inventory,
             seconds: (self.last_answer - self.began).as_secs_f64(),
@@ -133,9 +149,21 @@ pub struct BotShare {
 
 impl fmt::Display for Summary {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { inventory, seconds, orders, units, .. } = self;
-        let left = self.available.map(|left| format!(", {left} left")).unwrap_or_default();
-        writeln!(to, "{inventory}: {orders} orders for {units} units in {seconds:.2} s{left}")?;
+        let Self {
+            inventory,
+            seconds,
+            orders,
+            units,
+            ..
+        } = self;
+        let left = self
+            .available
+            .map(|left| format!(", {left} left"))
+            .unwrap_or_default();
+        writeln!(
+            to,
+            "{inventory}: {orders} orders for {units} units in {seconds:.2} s{left}"
+        )?;
         self.outcomes
             .iter()
             .try_for_each(|(outcome, count)| writeln!(to, "  {outcome:<16}{count:>9}"))?;
@@ -144,15 +172,25 @@ impl fmt::Display for Summary {
             "  {} orders/s, {} refusals/s",
             self.orders_per_second, self.refusals_per_second
         )?;
-        let latencies: Vec<_> =
-            self.latency_ms.iter().map(|(name, millis)| format!("{name} {millis:.1}")).collect();
+        let latencies: Vec<_> = self
+            .latency_ms
+            .iter()
+            .map(|(name, millis)| format!("{name} {millis:.1}"))
+            .collect();
         writeln!(to, "  latency in ms: {}", latencies.join(", "))?;
-        if let Some(BotShare { sales, percent_of_accounts, percent_of_wins }) = self.bots {
+        if let Some(BotShare {
+            sales,
+            percent_of_accounts,
+            percent_of_wins,
+        }) = self.bots
+        {
             writeln!(
                 to,
                 "Over {sales} sales, bots were {percent_of_accounts:.1}% of the buyers and won {percent_of_wins:.1}%."
             )?;
         }
-        self.faults.iter().try_for_each(|fault| writeln!(to, "FAULT: {fault}"))
+        self.faults
+            .iter()
+            .try_for_each(|fault| writeln!(to, "FAULT: {fault}"))
     }
 }

@@ -27,7 +27,10 @@ fn the_group_does_not_outlive_a_killed_wrapper() {
     let mut holder = host.start(&LEASE, &format!("{WRITER} & wait"));
     let mut unrelated = host.program(env!("CARGO_BIN_EXE_rushgate"));
     unrelated.args(["lock", "run", "another"]);
-    assert!(overlaps(&host, unrelated), "the control: under another name they do overlap");
+    assert!(
+        overlaps(&host, unrelated),
+        "the control: under another name they do overlap"
+    );
     holder.signal(Signal::SIGKILL);
     assert_eq!(holder.code(), None);
     assert!(!overlaps(&host, host.lock("run")));
@@ -39,8 +42,10 @@ fn the_group_is_killed_when_its_wrapper_is_frozen_past_the_lease() {
     let server = RedisServer::start();
     let host = Host::using(&["--redis", &server.url()]);
     // `timeout` makes itself the leader of a group, which must not be a way out.
-    let mut holder =
-        host.start(&LEASE, &format!("exec timeout 60 sh -c \"{}\"", WRITER.replace('$', "\\$")));
+    let mut holder = host.start(
+        &LEASE,
+        &format!("exec timeout 60 sh -c \"{}\"", WRITER.replace('$', "\\$")),
+    );
     holder.signal(Signal::SIGSTOP);
     assert!(!overlaps(&host, host.lock("run")));
     holder.signal(Signal::SIGCONT);
@@ -54,8 +59,10 @@ fn a_holder_that_is_cut_off_asks_its_group_to_stop_and_then_kills_it() {
         let server = RedisServer::start();
         let (host, proxy) = (Host::new(), Proxy::start(server.port()));
         let options = ["--redis", &proxy.reroute(&server.url()), "--lease", "3s"];
-        let mut holder =
-            host.start(&options, &format!("trap 'touch asked' TERM; {WRITER} & wait; wait"));
+        let mut holder = host.start(
+            &options,
+            &format!("trap 'touch asked' TERM; {WRITER} & wait; wait"),
+        );
         fault(&proxy);
         let mut next = host.lock("run");
         next.args(["--redis", &server.url()]);
@@ -70,7 +77,10 @@ fn a_holder_that_is_cut_off_asks_its_group_to_stop_and_then_kills_it() {
 fn a_command_runs_on_alone_through_a_restart_of_redis() {
     let mut server = RedisServer::start();
     let host = Host::using(&["--redis", &server.url(), "--lease", "3s"]);
-    let mut holder = host.start(&[], "touch started; until [ -e finish ]; do sleep 0.05; done");
+    let mut holder = host.start(
+        &[],
+        "touch started; until [ -e finish ]; do sleep 0.05; done",
+    );
     server.restart();
     assert_ne!(host.run(&["--no-wait"], "touch ran").code, 0);
     host.run(&["--wait", "5s"], "touch ran").assert(75, "busy");
@@ -83,10 +93,22 @@ fn a_command_runs_on_alone_through_a_restart_of_redis() {
 #[ignore = "needs Redis"]
 fn a_command_whose_lock_cannot_be_confirmed_at_its_end_does_not_succeed() {
     let server = RedisServer::start();
-    let host = Host::using(&["--redis", &server.url(), "--no-restart-guard", "--lease", "3s"]);
-    let pause = |time| format!("redis-cli -h 127.0.0.1 -p {} CLIENT PAUSE {time}", server.port());
+    let host = Host::using(&[
+        "--redis",
+        &server.url(),
+        "--no-restart-guard",
+        "--lease",
+        "3s",
+    ]);
+    let pause = |time| {
+        format!(
+            "redis-cli -h 127.0.0.1 -p {} CLIENT PAUSE {time}",
+            server.port()
+        )
+    };
     host.run(&[], &pause(700)).assert(0, "");
-    host.run(&[], &pause(6_000)).assert(74, "ended with status 0: the lock may have been lost");
+    host.run(&[], &pause(6_000))
+        .assert(74, "ended with status 0: the lock may have been lost");
 }
 
 #[test]

@@ -18,15 +18,22 @@ impl Host {
     }
 
     pub fn using(backend: &[&str]) -> Self {
-        Self { home: Scratch::new(), backend: backend.iter().map(ToString::to_string).collect() }
+        Self {
+            home: Scratch::new(),
+            backend: backend.iter().map(ToString::to_string).collect(),
+        }
     }
 
     pub fn program(&self, program: &str) -> Command {
         // The tests may themselves run under nohup, or in the background of a shell.
         let mut command = Command::new("env");
         command.args(["--default-signal", program]);
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("RUSHGATE", env!("CARGO_BIN_EXE_rushgate")).env("HOME", self.home.path());
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .env("RUSHGATE", env!("CARGO_BIN_EXE_rushgate"))
+            .env("HOME", self.home.path());
         command.current_dir(self.home.path()).stdin(Stdio::null());
         command
     }
@@ -51,7 +58,9 @@ impl Host {
     /// Starts a script, and waits until it has created the file `started`.
     pub fn start(&self, options: &[&str], script: &str) -> Running {
         let running = Running(self.script(options, script).spawn().unwrap());
-        wait_for("the command to start", || fs::remove_file(self.home.join("started")).ok());
+        wait_for("the command to start", || {
+            fs::remove_file(self.home.join("started")).ok()
+        });
         running
     }
 
@@ -60,7 +69,12 @@ impl Host {
     }
 
     pub fn wait_for_status(&self, text: &str) {
-        wait_for(text, || Outcome::of(&mut self.lock("status")).out.contains(text).then_some(()));
+        wait_for(text, || {
+            Outcome::of(&mut self.lock("status"))
+                .out
+                .contains(text)
+                .then_some(())
+        });
     }
 }
 
@@ -73,9 +87,17 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
-        let Output { status, stdout, stderr } = command.output().unwrap();
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: status.code().unwrap(), out: text(stdout), error: text(stderr) }
+        Self {
+            code: status.code().unwrap(),
+            out: text(stdout),
+            error: text(stderr),
+        }
     }
 
     #[track_caller]

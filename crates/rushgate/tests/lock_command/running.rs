@@ -17,8 +17,12 @@ fn processes_take_turns(host: &Host) {
     let add = "before=$(cat tokens); sleep 0.2; echo $before $RUSHGATE_FENCING_TOKEN > tokens";
     let race = |command: &dyn Fn() -> std::process::Command| {
         std::fs::write(host.home.join("tokens"), "").unwrap();
-        let racers: Vec<_> = (0..6).map(|_| Running(command().spawn().unwrap())).collect();
-        racers.into_iter().for_each(|mut racer| assert_eq!(racer.code(), Some(0)));
+        let racers: Vec<_> = (0..6)
+            .map(|_| Running(command().spawn().unwrap()))
+            .collect();
+        racers
+            .into_iter()
+            .for_each(|mut racer| assert_eq!(racer.code(), Some(0)));
         host.read("tokens")
             .split_whitespace()
             .map(|token| token.parse().unwrap())
@@ -35,7 +39,10 @@ fn processes_take_turns(host: &Host) {
         shell.args(["-c", add]).env("RUSHGATE_FENCING_TOKEN", "1");
         shell
     });
-    assert!(unlocked.len() < 6, "the control: without the lock, updates are lost");
+    assert!(
+        unlocked.len() < 6,
+        "the control: without the lock, updates are lost"
+    );
 }
 
 #[test]
@@ -51,8 +58,15 @@ fn processes_take_turns_on_redis_on_a_new_quorum_and_on_a_database() {
     let nodes = [(); 3].map(|()| RedisServer::start());
     let urls = nodes.each_ref().map(RedisServer::url);
     processes_take_turns(&Host::using(&["--redis", &urls[0], "--lease", "3s"]));
-    processes_take_turns(&Host::using(&["--redis", &urls.join(" "), "--max-lease", "3s"]));
-    Host::using(&["--redis", &urls.join(" ")]).run(&[], "true").assert(2, "all clients must agree");
+    processes_take_turns(&Host::using(&[
+        "--redis",
+        &urls.join(" "),
+        "--max-lease",
+        "3s",
+    ]));
+    Host::using(&["--redis", &urls.join(" ")])
+        .run(&[], "true")
+        .assert(2, "all clients must agree");
     let database = DatabaseServer::shared(Brand::Postgres).create_database();
     processes_take_turns(&Host::using(&["--database", &database]));
 }
@@ -61,14 +75,22 @@ fn processes_take_turns_on_redis_on_a_new_quorum_and_on_a_database() {
 fn input_output_arguments_and_the_exit_status_pass_through() {
     let host = Host::new();
     let mut command = host.script(&[], r#"cat; echo "$0" >&2; exit 42"#);
-    command.arg("a; $b --wait").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .arg("a; $b --wait")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(b"in\0put").unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(42));
-    assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"in\0put"[..], &b"a; $b --wait\n"[..]));
+    assert_eq!(
+        (&output.stdout[..], &output.stderr[..]),
+        (&b"in\0put"[..], &b"a; $b --wait\n"[..])
+    );
 
-    host.run(&[], "kill -USR1 $$").assert(128 + Signal::SIGUSR1 as i32, "");
+    host.run(&[], "kill -USR1 $$")
+        .assert(128 + Signal::SIGUSR1 as i32, "");
     Outcome::of(host.lock("run").args(["--", "no-such-program"])).assert(127, "no-such-program");
     Outcome::of(host.lock("run").args(["--", "/"])).assert(126, "cannot run");
     host.run(&["--no-wait"], "true").assert(0, "");
@@ -150,8 +172,11 @@ fn signals_reach_the_command_and_the_lock_is_kept_until_it_ends() {
 fn a_signal_that_the_caller_ignores_stays_ignored() {
     let host = Host::new();
     let wrapped = r#""$RUSHGATE" lock run job -- sh -c 'kill -HUP $PPID; sleep 1; echo survived'"#;
-    Outcome::of(host.program("sh").args(["-c", &format!("trap '' HUP; {wrapped}")]))
-        .assert(0, "survived");
+    Outcome::of(
+        host.program("sh")
+            .args(["-c", &format!("trap '' HUP; {wrapped}")]),
+    )
+    .assert(0, "survived");
     Outcome::of(host.program("sh").args(["-c", wrapped])).assert(128 + Signal::SIGHUP as i32, "");
 }
 
@@ -161,12 +186,21 @@ fn a_command_can_read_from_the_terminal_and_the_caller_gets_it_back() {
     let host = Host::new();
     let session = r#""$RUSHGATE" lock run job -- sh -c 'read a; echo "inside $a"'; read b; echo "outside $b""#;
     let mut script = host.program("timeout");
-    script.args(["60", "script", "-qec", session, "/dev/null"]).env("SHELL", "/bin/sh");
-    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    script
+        .args(["60", "script", "-qec", session, "/dev/null"])
+        .env("SHELL", "/bin/sh");
+    let mut child = script
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut keyboard = child.stdin.take().unwrap();
     keyboard.write_all(b"one\ntwo\n").unwrap();
     let screen = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
-    assert!(screen.contains("inside one") && screen.contains("outside two"), "{screen}");
+    assert!(
+        screen.contains("inside one") && screen.contains("outside two"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -174,8 +208,10 @@ fn a_busy_lock_is_reported_and_a_waiter_can_be_interrupted() {
     let host = Host::new();
     Outcome::of(&mut host.lock("status")).assert(0, "job: free");
     let _holder = host.start(&[], HOLD);
-    host.run(&["--no-wait"], "touch ran").assert(75, "did not get job: the lock is busy");
-    host.run(&["--wait", "300ms"], "touch ran").assert(75, "busy");
+    host.run(&["--no-wait"], "touch ran")
+        .assert(75, "did not get job: the lock is busy");
+    host.run(&["--wait", "300ms"], "touch ran")
+        .assert(75, "busy");
     host.wait_for_status("0 waiting");
 
     let mut waiter = Running(host.script(&[], "touch ran").spawn().unwrap());
@@ -187,15 +223,20 @@ fn a_busy_lock_is_reported_and_a_waiter_can_be_interrupted() {
             && status["holder"]["broken"] == false
     );
     waiter.signal(Signal::SIGTERM);
-    assert_eq!(waiter.0.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+    assert_eq!(
+        waiter.0.wait().unwrap().signal(),
+        Some(Signal::SIGTERM as i32)
+    );
     assert!(!host.home.join("ran").exists());
 }
 
 #[test]
 fn wrong_settings_and_a_dead_backend_are_named_and_nothing_runs() {
     let (host, address) = (Host::new(), format!("127.0.0.1:{}", free_port()));
-    let (redis, postgres) =
-        (format!("redis://:secret@{address}"), format!("postgres://u:secret@{address}/db"));
+    let (redis, postgres) = (
+        format!("redis://:secret@{address}"),
+        format!("postgres://u:secret@{address}/db"),
+    );
     let cases: [(&[&str], i32, &str); 8] = [
         (&["--redis", &redis], 69, &address),
         (&["--database", &postgres], 69, &address),

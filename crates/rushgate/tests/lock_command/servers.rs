@@ -11,11 +11,19 @@ use crate::host::{Host, Outcome};
 fn a_server_that_has_just_started_is_waited_for_unless_the_guard_is_off() {
     let server = RedisServer::start();
     let host = Host::using(&["--redis", &server.url()]);
-    host.run(&["--no-wait", "--lease", "1m"], "true").assert(69, "has just started");
-    host.run(&["--no-wait", "--lease", "1m", "--no-restart-guard"], "true").assert(0, "");
-    host.run(&["--wait", "30s", "--lease", "2s"], "true").assert(0, "");
-    host.run(&["--no-wait", "--lease", "2s"], "true").assert(0, "");
-    host.run(&["--no-wait", "--lease", "2s", "--max-lease", "1m"], "true").assert(69, "sits out");
+    host.run(&["--no-wait", "--lease", "1m"], "true")
+        .assert(69, "has just started");
+    host.run(
+        &["--no-wait", "--lease", "1m", "--no-restart-guard"],
+        "true",
+    )
+    .assert(0, "");
+    host.run(&["--wait", "30s", "--lease", "2s"], "true")
+        .assert(0, "");
+    host.run(&["--no-wait", "--lease", "2s"], "true")
+        .assert(0, "");
+    host.run(&["--no-wait", "--lease", "2s", "--max-lease", "1m"], "true")
+        .assert(69, "sits out");
 }
 
 #[test]
@@ -25,7 +33,8 @@ fn a_server_that_can_evict_is_refused_and_one_that_cannot_be_asked_is_warned_of(
     let config = RedisConfig::default().with("maxmemory 50mb\nmaxmemory-policy volatile-lru");
     let server = RedisServer::start_with(&config.with(user));
     let host = Host::using(&["--redis", &server.url(), "--no-restart-guard"]);
-    host.run(&[], "true").assert(2, "set maxmemory-policy noeviction");
+    host.run(&[], "true")
+        .assert(2, "set maxmemory-policy noeviction");
     host.run(&["--allow-eviction"], "true").assert(0, "");
 
     let restricted = format!("redis://locker:word@{}", server.address());
@@ -47,7 +56,10 @@ fn a_cluster_without_wait_needs_a_flag() {
 #[ignore = "needs Redis and OpenSSL"]
 fn tls_trusts_the_authority_in_ssl_cert_file_and_no_stranger() {
     let (tls, stranger) = (Certificates::generate(), Certificates::generate());
-    let config = RedisConfig { tls: Some(tls.clone()), ..RedisConfig::default() };
+    let config = RedisConfig {
+        tls: Some(tls.clone()),
+        ..RedisConfig::default()
+    };
     let server = RedisServer::start_with(&config);
     let host = Host::using(&["--redis", &server.url()]);
     let mut command = host.lock("status");
@@ -59,7 +71,10 @@ fn tls_trusts_the_authority_in_ssl_cert_file_and_no_stranger() {
 #[ignore = "needs Redis and OpenSSL"]
 fn flags_give_an_authority_a_server_name_and_a_client_certificate() {
     let tls = Certificates::generate_for("DNS:redis.example");
-    let config = RedisConfig { tls: Some(tls.clone()), ..RedisConfig::default() };
+    let config = RedisConfig {
+        tls: Some(tls.clone()),
+        ..RedisConfig::default()
+    };
     let server = RedisServer::start_with(&config.with("tls-auth-clients yes"));
     let host = Host::using(&["--redis", &server.url()]);
     let mut command = host.lock("status");
@@ -75,23 +90,36 @@ fn flags_give_an_authority_a_server_name_and_a_client_certificate() {
 #[ignore = "needs Redis and OpenSSL"]
 fn certificates_work_as_people_save_them_and_never_go_unused() {
     let tls = Certificates::generate();
-    let config = RedisConfig { tls: Some(tls.clone()), ..RedisConfig::default() };
+    let config = RedisConfig {
+        tls: Some(tls.clone()),
+        ..RedisConfig::default()
+    };
     let server = RedisServer::start_with(&config.with("tls-auth-clients yes"));
     let host = Host::using(&["--redis", &server.url(), "--redis-ca=ca.pem"]);
     let save_on_windows = |name, parts: &[std::path::PathBuf]| {
         let part = |path| format!("\u{feff}{}", std::fs::read_to_string(path).unwrap());
-        let text = parts.iter().map(part).collect::<String>().replace('\n', "\r\n");
+        let text = parts
+            .iter()
+            .map(part)
+            .collect::<String>()
+            .replace('\n', "\r\n");
         std::fs::write(host.home.join(name), text).unwrap();
     };
     save_on_windows("ca.pem", &[tls.authority()]);
     save_on_windows("both.pem", &[tls.version_one(), tls.key()]);
     let mut command = host.lock("status");
-    command.arg("--redis-cert=both.pem").env("RUSHGATE_REDIS_KEY", "");
+    command
+        .arg("--redis-cert=both.pem")
+        .env("RUSHGATE_REDIS_KEY", "");
     Outcome::of(&mut command).assert(0, "free");
 
     let stranger = Certificates::generate();
     let mut command = host.lock("status");
-    command.arg("--redis-cert").arg(tls.certificate()).arg("--redis-key").arg(stranger.key());
+    command
+        .arg("--redis-cert")
+        .arg(tls.certificate())
+        .arg("--redis-key")
+        .arg(stranger.key());
     Outcome::of(&mut command).assert(2, "does not belong");
 
     let plain = Host::using(&["--redis", &server.url().replace("rediss", "redis")]);

@@ -22,12 +22,17 @@ impl Drop for Curtain<'_> {
 fn large_batches_survive_lost_replies_a_rival_and_a_crash(plan: Plan) {
     // Without Redis, each node believes that it has the lease.
     let plan = plan.topology(Topology::NoRedis).breakable();
-    let mut shop = selling(plan, json!({"stock": 1_000_000, "per_buyer": 9, "hold_seconds": 3600}));
+    let mut shop = selling(
+        plan,
+        json!({"stock": 1_000_000, "per_buyer": 9, "hold_seconds": 3600}),
+    );
     let (api, rival, proxy) = (shop.on(0), shop.on(1), shop.proxy.as_ref().unwrap());
     let available = || api.admin().get("/v1/sales").body["sales"][0]["available"].as_u64();
     let await_sales = || {
         let before = wait_for("the database", available);
-        wait_for("more orders", || available().filter(|left| left + 300 < before));
+        wait_for("more orders", || {
+            available().filter(|left| left + 300 < before)
+        });
     };
     proxy.delay_replies(Duration::from_millis(10));
     let (stop, buyers) = (AtomicBool::new(false), AtomicUsize::new(0));
@@ -51,7 +56,9 @@ fn large_batches_survive_lost_replies_a_rival_and_a_crash(plan: Plan) {
         for (faults, statement) in (1..).zip(["INSERT INTO rushgate_changes"; 3]) {
             await_sales();
             proxy.lose_reply_to(statement);
-            wait_for("the reply to be lost", || (proxy.faults() == faults).then_some(()));
+            wait_for("the reply to be lost", || {
+                (proxy.faults() == faults).then_some(())
+            });
         }
         await_sales();
         settled(|| buy(&rival.key("k"), "rival")).created();
@@ -73,8 +80,10 @@ fn large_batches_survive_lost_replies_a_rival_and_a_crash(plan: Plan) {
 
 /// The first answer that the stored orders do not bear out.
 fn discord(told: &[(usize, Answer)], stored: &[Value]) -> Option<String> {
-    let by_buyer: std::collections::HashMap<_, _> =
-        stored.iter().map(|it| (it["buyer"].as_str().unwrap(), it)).collect();
+    let by_buyer: std::collections::HashMap<_, _> = stored
+        .iter()
+        .map(|it| (it["buyer"].as_str().unwrap(), it))
+        .collect();
     if by_buyer.len() < stored.len() {
         return Some("a buyer who asked once has two orders".into());
     }
@@ -82,7 +91,9 @@ fn discord(told: &[(usize, Answer)], stored: &[Value]) -> Option<String> {
         let order = by_buyer.get(&*buyer.to_string());
         let is_true = match answer.outcome() {
             "created" => order.is_some_and(|order| {
-                ["id", "status"].iter().all(|it| order[it] == answer.body[it])
+                ["id", "status"]
+                    .iter()
+                    .all(|it| order[it] == answer.body[it])
             }),
             "unavailable" => order.is_none(),
             outcome => outcome == "outcome_unknown",

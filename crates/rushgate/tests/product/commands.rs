@@ -13,7 +13,10 @@ use crate::support::*;
 fn the_demo_sells_out_and_audits_clean() {
     let folder = Scratch::new();
     let (status, output) = outcome(
-        bare_command(BINARY).arg("demo").current_dir(folder.path()).env("TMPDIR", folder.path()),
+        bare_command(BINARY)
+            .arg("demo")
+            .current_dir(folder.path())
+            .env("TMPDIR", folder.path()),
     );
     assert!(
         status == 0 && output.contains("1000 orders for 1000 units") && output.contains("Clean"),
@@ -37,14 +40,19 @@ fn with_no_set_up_the_commands_find_the_nodes_secrets_and_store() {
     };
     let data = node.folder().join("rushgate-data");
     for file in std::fs::read_dir(&data).unwrap() {
-        assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            file.unwrap().metadata().unwrap().permissions().mode() & 0o777,
+            0o600
+        );
     }
     let api = Api::new(node.url());
     api.bearer(&std::fs::read_to_string(data.join("admin-key")).unwrap())
         .put(SALE, json!({"stock": 9}))
         .expect(201);
     for buyer in ["=HYPERLINK(\"x\")", "张三;\"3\"", "0042"] {
-        api.bearer(run(&["token", buyer]).1.trim()).post(ORDERS, json!({})).created();
+        api.bearer(run(&["token", buyer]).1.trim())
+            .post(ORDERS, json!({}))
+            .created();
     }
     let (status, csv) = run(&["export", "--sale", "s"]);
     assert!(status == 0 && csv.starts_with("\u{feff}id,buyer,"), "{csv}");
@@ -59,11 +67,23 @@ fn with_no_set_up_the_commands_find_the_nodes_secrets_and_store() {
     let summary: Value =
         serde_json::from_str(&run(&["rush", "--buyers", "300", "--json"]).1).unwrap();
     assert_eq!(
-        (&summary["orders"], &summary["outcomes"]["created"], &summary["faults"]),
+        (
+            &summary["orders"],
+            &summary["outcomes"]["created"],
+            &summary["faults"]
+        ),
         (&json!(30), &json!(30), &json!([]))
     );
-    let (status, output) =
-        run(&["rush", "--buyers", "40", "--bots", "2", "--stock", "5", "--waiting-room"]);
+    let (status, output) = run(&[
+        "rush",
+        "--buyers",
+        "40",
+        "--bots",
+        "2",
+        "--stock",
+        "5",
+        "--waiting-room",
+    ]);
     assert!(status == 0 && output.contains("bots were 5.0%"), "{output}");
     let (status, output) = run(&["audit"]);
     assert!(status == 0 && output.contains("38 orders"), "{output}");
@@ -76,10 +96,26 @@ fn a_wrong_set_up_is_named_without_its_password() {
     let (folder, port) = (Scratch::new(), free_port());
     let server = format!("127.0.0.1:{port}");
     for (flag, url, cause) in [
-        ("--database", format!("mysql://user:hunter2@{server}/shop"), &*server),
-        ("--database", format!("postgres://user@{server}/shop?password=hunter2"), &server),
-        ("--database", format!("mysql://user:hunter2/@{server}/shop"), "percent-encode"),
-        ("--database", format!("oracle://user:hunter2@{server}/shop"), "must start with"),
+        (
+            "--database",
+            format!("mysql://user:hunter2@{server}/shop"),
+            &*server,
+        ),
+        (
+            "--database",
+            format!("postgres://user@{server}/shop?password=hunter2"),
+            &server,
+        ),
+        (
+            "--database",
+            format!("mysql://user:hunter2/@{server}/shop"),
+            "percent-encode",
+        ),
+        (
+            "--database",
+            format!("oracle://user:hunter2@{server}/shop"),
+            "must start with",
+        ),
         (
             "--database",
             format!("mysql://user:hunter2@{server}/shop?ssl_mode=required"),
@@ -90,8 +126,16 @@ fn a_wrong_set_up_is_named_without_its_password() {
             format!("postgres://user:hunter2@{server}/shop?ssl=true"),
             "`ssl` is none of",
         ),
-        ("--database", format!("mysql://user:1?hunter2@{server}/shop"), "percent-encode"),
-        ("--database", format!("mysql://user:a@b?hunter2@{server}/shop"), "percent-encode"),
+        (
+            "--database",
+            format!("mysql://user:1?hunter2@{server}/shop"),
+            "percent-encode",
+        ),
+        (
+            "--database",
+            format!("mysql://user:a@b?hunter2@{server}/shop"),
+            "percent-encode",
+        ),
         (
             "--database",
             format!("postgres://user@{server}/shop?password=a&hunter2"),
@@ -129,16 +173,31 @@ fn a_wrong_set_up_is_named_without_its_password() {
 #[ignore = "needs MariaDB and PostgreSQL"]
 fn a_database_that_does_not_flush_is_refused_unless_accepted() {
     for (brand, option, remedy) in [
-        (Brand::MariaDb, "--innodb-flush-log-at-trx-commit=2", "innodb_flush_log_at_trx_commit"),
-        (Brand::Postgres, "--synchronous_commit=off", "synchronous_commit"),
+        (
+            Brand::MariaDb,
+            "--innodb-flush-log-at-trx-commit=2",
+            "innodb_flush_log_at_trx_commit",
+        ),
+        (
+            Brand::Postgres,
+            "--synchronous_commit=off",
+            "synchronous_commit",
+        ),
     ] {
         let server = DatabaseServer::start(brand, &[option]);
-        let arguments =
-            ["serve", "--database", &server.create_database(), "--accept-unflushed-commits"];
+        let arguments = [
+            "serve",
+            "--database",
+            &server.create_database(),
+            "--accept-unflushed-commits",
+        ];
         let (status, output) = outcome(node::command(BINARY).args(&arguments[..3]));
         assert!(status == 1 && output.contains(remedy), "{output}");
         let (status, output) = outcome(bare_command(BINARY).args(arguments));
-        assert!(status == 1 && output.contains("RUSHGATE_ADMIN_KEY"), "{output}");
+        assert!(
+            status == 1 && output.contains("RUSHGATE_ADMIN_KEY"),
+            "{output}"
+        );
         let mut serve = node::command(BINARY);
         serve.args(arguments).env_remove("RUSHGATE_JWT_SECRET");
         let node = Node::start(serve);
@@ -153,7 +212,10 @@ fn a_store_from_a_newer_build_is_refused() {
     shop.sql().run("UPDATE rushgate_control SET format = 99");
     for (command, expected) in [("serve", 1), ("audit", 2)] {
         let (status, output) = shop.run(&[command, "--database", &shop.url]);
-        assert!(status == expected && output.contains("format 99"), "{output}");
+        assert!(
+            status == expected && output.contains("format 99"),
+            "{output}"
+        );
     }
 }
 
@@ -161,7 +223,10 @@ fn a_store_from_a_newer_build_is_refused() {
 fn a_node_describes_itself() {
     let shop = selling(sqlite().nodes(1), json!({"stock": 1}));
     let api = shop.on(0);
-    assert_eq!(["ann", "bob"].map(|buyer| buy(&api, buyer).status), [201, 409]);
+    assert_eq!(
+        ["ann", "bob"].map(|buyer| buy(&api, buyer).status),
+        [201, 409]
+    );
     let metrics = api.shop().get("/metrics").text;
     let lines = [
         "order_requests_total{outcome=\"created\"} 1",
@@ -171,10 +236,18 @@ fn a_node_describes_itself() {
         "lock_wait_seconds_count",
         "expiry_lag_seconds",
     ];
-    assert!(lines.iter().all(|line| metrics.contains(&format!("rushgate_{line}"))), "{metrics}");
+    assert!(
+        lines
+            .iter()
+            .all(|line| metrics.contains(&format!("rushgate_{line}"))),
+        "{metrics}"
+    );
     let spec = api.get("/openapi.json");
-    for name in
-        spec.text.split("\"#/components/schemas/").skip(1).filter_map(|rest| rest.split('"').next())
+    for name in spec
+        .text
+        .split("\"#/components/schemas/")
+        .skip(1)
+        .filter_map(|rest| rest.split('"').next())
     {
         assert!(
             spec.body["components"]["schemas"][name].is_object(),
@@ -184,7 +257,10 @@ fn a_node_describes_itself() {
     assert!(spec.body["paths"]["/v1/sales/{id}/orders"]["post"]["responses"]["201"].is_object());
     assert!(
         api.get("/docs").text.contains("swagger-ui")
-            && api.get("/docs/swagger-initializer.js").text.contains("\"none\"")
+            && api
+                .get("/docs/swagger-initializer.js")
+                .text
+                .contains("\"none\"")
     );
 }
 

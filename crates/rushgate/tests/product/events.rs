@@ -16,7 +16,10 @@ fn a_reader_that_follows_three_busy_nodes_sees_each_event_once_and_in_order(plan
     (0..3).for_each(|sale| {
         drop(
             shop.admin()
-                .put(&format!("/v1/sales/s{sale}"), json!({"stock": 999, "price": 1}))
+                .put(
+                    &format!("/v1/sales/s{sale}"),
+                    json!({"stock": 999, "price": 1}),
+                )
                 .expect(201),
         )
     });
@@ -59,15 +62,24 @@ fn a_reader_that_follows_three_busy_nodes_sees_each_event_once_and_in_order(plan
             .collect();
         assert_eq!(
             column(&made, "id"),
-            column(&shop.admin().all(&format!("/v1/orders?sale={sale}"), "orders"), "id")
+            column(
+                &shop
+                    .admin()
+                    .all(&format!("/v1/orders?sale={sale}"), "orders"),
+                "id"
+            )
         );
     }
 }
 
 fn a_cursor_into_pruned_events_is_told_so(plan: Plan) {
-    let shop = selling(plan.nodes(1).flag("--event-retention=2s"), json!({"stock": 9}));
+    let shop = selling(
+        plan.nodes(1).flag("--event-retention=2s"),
+        json!({"stock": 9}),
+    );
     let read = |cursor: &Value| {
-        shop.admin().get(&format!("/v1/events?after={}", cursor.as_str().unwrap()))
+        shop.admin()
+            .get(&format!("/v1/events?after={}", cursor.as_str().unwrap()))
     };
     let start = read(&json!("now")).expect(200)["next"].clone();
     buy(&shop.on(0), "ann").created();

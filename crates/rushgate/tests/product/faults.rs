@@ -32,7 +32,10 @@ fn a_lost_reply_to_commit_is_found_out_and_not_guessed(plan: Plan) {
         }
         proxy.lose_reply_to(statement);
         buy(&api, "ann").created();
-        assert_eq!((proxy.faults(), &shop.audit()["orders"]), (faults, &json!(faults)));
+        assert_eq!(
+            (proxy.faults(), &shop.audit()["orders"]),
+            (faults, &json!(faults))
+        );
     }
     proxy.cut_at_reply_to(commit);
     buy(&api.key("k"), "bob").refused("outcome_unknown", "Idempotency-Key");
@@ -70,7 +73,9 @@ pub fn interrupt_a_turn(shop: &mut Shop, meanwhile: impl FnOnce(&mut Shop)) -> [
     };
     std::thread::scope(|scope| {
         let ann = scope.spawn(|| settled(|| buy(&first.key("k"), "ann")));
-        wait_for("node 0 to ask for the row", || (shop.sql().run(waiting) == [1]).then_some(()));
+        wait_for("node 0 to ask for the row", || {
+            (shop.sql().run(waiting) == [1]).then_some(())
+        });
         shop.nodes[0].process.freeze();
         sql.run("COMMIT");
         meanwhile(shop);
@@ -84,21 +89,36 @@ fn a_node_frozen_in_its_transaction_holds_up_nobody_for_long(plan: Plan) {
     let mut shop = selling(plan, json!({"stock": 1}));
     let answers = interrupt_a_turn(&mut shop, |_| {});
     assert_eq!(
-        (answers.each_ref().map(Answer::outcome), &shop.audit()["sold"]),
+        (
+            answers.each_ref().map(Answer::outcome),
+            &shop.audit()["sold"]
+        ),
         (["sold_out", "created"], &json!(1))
     );
 }
 
 fn a_row_that_somebody_keeps_locked_stops_only_its_own_sale(plan: Plan) {
     let shop = selling(plan.nodes(1), json!({"stock": 9}));
-    shop.admin().put("/v1/sales/t", json!({"stock": 10})).expect(201);
-    let (mut sql, id) =
-        (shop.sql(), shop.sql().run("SELECT id FROM rushgate_inventories WHERE stock = 9")[0]);
-    sql.run(&format!("BEGIN; SELECT id FROM rushgate_inventories WHERE id = {id} FOR UPDATE"));
+    shop.admin()
+        .put("/v1/sales/t", json!({"stock": 10}))
+        .expect(201);
+    let (mut sql, id) = (
+        shop.sql(),
+        shop.sql()
+            .run("SELECT id FROM rushgate_inventories WHERE stock = 9")[0],
+    );
+    sql.run(&format!(
+        "BEGIN; SELECT id FROM rushgate_inventories WHERE id = {id} FOR UPDATE"
+    ));
     let answers = race(18, |racer| {
-        shop.on(0).buyer(racer).post(["/v1/sales/t/orders", ORDERS][racer % 2], json!({}))
+        shop.on(0)
+            .buyer(racer)
+            .post(["/v1/sales/t/orders", ORDERS][racer % 2], json!({}))
     });
-    assert_eq!((count(&answers, "created"), count(&answers, "unavailable")), (9, 9));
+    assert_eq!(
+        (count(&answers, "created"), count(&answers, "unavailable")),
+        (9, 9)
+    );
     sql.run("COMMIT");
     buy(&shop.on(0), "ann").created();
 }
@@ -106,7 +126,10 @@ fn a_row_that_somebody_keeps_locked_stops_only_its_own_sale(plan: Plan) {
 fn trial(plan: Plan, seed: u64, faults: [usize; 3]) {
     let verdict = round(plan, seed, 16, faults);
     assert_eq!(verdict.findings, [""; 0], "seed {seed}");
-    assert!(verdict.orders > 500 && !verdict.faults.is_empty(), "{verdict:?}");
+    assert!(
+        verdict.orders > 500 && !verdict.faults.is_empty(),
+        "{verdict:?}"
+    );
 }
 
 fn the_promises_hold_under_a_seeded_schedule_of_faults(plan: Plan) {
@@ -126,11 +149,21 @@ fn the_promises_hold_on_sqlite_and_through_each_kind_of_failover() {
 fn selling_goes_on_without_redis_and_goes_back_to_it() {
     let mut shop = selling(sqlite().topology(Topology::Single), json!({"stock": 3}));
     shop.masters()[0].process.freeze();
-    assert_eq!(count(&race(20, |racer| settled(|| buy(&shop.on(racer), racer / 2))), "created"), 3);
+    assert_eq!(
+        count(
+            &race(20, |racer| settled(|| buy(&shop.on(racer), racer / 2))),
+            "created"
+        ),
+        3
+    );
     assert!((0..2).any(|node| shop.on(node).get("/readyz").expect(200)["redis"] == false));
     shop.masters()[0].restart();
     (0..2).for_each(|node| {
-        drop(shows(&shop.on(node), "/readyz", json!({"redis": true, "leases": true})))
+        drop(shows(
+            &shop.on(node),
+            "/readyz",
+            json!({"redis": true, "leases": true}),
+        ))
     });
     assert_eq!(shop.audit()["sold"], 3);
 }
@@ -154,7 +187,13 @@ fn a_node_whose_clock_is_off_keeps_the_databases_time() {
         let own_time = jiff::fmt::rfc2822::parse(answer.headers["date"].to_str().unwrap())
             .unwrap()
             .timestamp();
-        assert!(own_time.duration_since(jiff::Timestamp::now()).as_secs().abs() > 900);
+        assert!(
+            own_time
+                .duration_since(jiff::Timestamp::now())
+                .as_secs()
+                .abs()
+                > 900
+        );
         answer.created();
     }
     std::thread::sleep(std::time::Duration::from_secs(1));
@@ -181,22 +220,30 @@ fn a_restored_database_is_noticed_and_its_lost_ids_are_not_given_again() {
     events(&shop.on(0), 1);
     let (mut sql, tables) = (shop.sql(), ["inventories", "changes", "journal", "feed"]);
     sql.run(
-        &tables.map(|it| format!("CREATE TABLE old_{it} AS SELECT * FROM rushgate_{it};")).concat(),
+        &tables
+            .map(|it| format!("CREATE TABLE old_{it} AS SELECT * FROM rushgate_{it};"))
+            .concat(),
     );
     let lost = buy(&shop.on(0), "bob").created();
-    let cursor =
-        shop.admin().get("/v1/events?after=now").expect(200)["next"].as_str().unwrap().to_owned();
+    let cursor = shop.admin().get("/v1/events?after=now").expect(200)["next"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     shows(&shop.on(1), SALE, json!({"state": "sold_out"}));
     let restore = tables
         .map(|it| {
             format!("DELETE FROM rushgate_{it}; INSERT INTO rushgate_{it} SELECT * FROM old_{it};")
         })
         .concat();
-    sql.run(&format!("BEGIN; {restore} DELETE FROM rushgate_orders WHERE serial = 2; COMMIT"));
+    sql.run(&format!(
+        "BEGIN; {restore} DELETE FROM rushgate_orders WHERE serial = 2; COMMIT"
+    ));
     shows(&shop.on(1), SALE, json!({"available": 1}));
     assert_ne!(settled(|| buy(&shop.on(1), "cy")).created(), lost);
     settled(|| buy(&shop.on(0).key("k"), "dee")).refused("sold_out", "");
     act(&shop.on(0), &lost, "cancel", json!({})).refused("not_found", "");
-    shop.admin().get(&format!("/v1/events?after={cursor}")).refused("cursor_expired", "restored");
+    shop.admin()
+        .get(&format!("/v1/events?after={cursor}"))
+        .refused("cursor_expired", "restored");
     shop.audit();
 }

@@ -35,7 +35,9 @@ on_both_gates!(
 
 fn a_token_is_the_buyers_lock_and_there_are_no_more_than_units(plan: Plan) {
     let shop = selling(plan, json!({"stock": 2, "per_buyer": 2}));
-    shop.admin().put("/v1/sales/other", json!({"stock": 1})).expect(201);
+    shop.admin()
+        .put("/v1/sales/other", json!({"stock": 1}))
+        .expect(201);
     (0..2).for_each(|node| drop(shop.on(node).get(SALE).expect(200)));
     let mut sql = shop.sql();
     sql.run("BEGIN IMMEDIATE");
@@ -61,16 +63,23 @@ fn a_token_is_the_buyers_lock_and_there_are_no_more_than_units(plan: Plan) {
         }
     });
     // Tokens follow a restock, and none was left behind.
-    shop.on(1).admin().patch(SALE, json!({"stock": 3})).expect(200);
+    shop.on(1)
+        .admin()
+        .patch(SALE, json!({"stock": 3}))
+        .expect(200);
     buy(&shop.on(1), "ann").created();
 }
 
 fn a_cooldown_delays_the_next_try_but_not_a_repeat(plan: Plan) {
-    let shop = selling(plan, json!({"stock": 9, "per_buyer": 2, "gate": {"cooldown_seconds": 30}}));
+    let shop = selling(
+        plan,
+        json!({"stock": 9, "per_buyer": 2, "gate": {"cooldown_seconds": 30}}),
+    );
     buy(&shop.on(0).key(1), "ann").created();
-    let wait =
-        buy(&shop.on(1).key(2), "ann").refused("slow_down", "between tries").headers["retry-after"]
-            .clone();
+    let wait = buy(&shop.on(1).key(2), "ann")
+        .refused("slow_down", "between tries")
+        .headers["retry-after"]
+        .clone();
     assert!((20..=30).contains(&wait.to_str().unwrap().parse::<u32>().unwrap()));
     buy(&shop.on(0).key(1), "ann").expect(200);
     buy(&shop.on(1), "bob").created();
@@ -90,12 +99,21 @@ fn early_buyers_are_shuffled_and_late_ones_queue_behind(plan: Plan) {
             (&json!("before_opening"), &json!(buyer + 1), &Value::Null)
         );
     }
-    shop.admin().patch(SALE, json!({"opens_at": in_seconds(-1)})).expect(200);
+    shop.admin()
+        .patch(SALE, json!({"opens_at": in_seconds(-1)}))
+        .expect(200);
     shows(&shop.on(1), SALE, json!({"state": "open"}));
-    assert_eq!([30, 31].map(|buyer| ask(buyer, buyer).expect(200)["position"].clone()), [31, 32]);
-    let places: Vec<Value> = (0..30).map(|buyer| ask(buyer + 1, buyer).expect(200)).collect();
-    let mut positions: Vec<u64> =
-        places.iter().map(|place| place["position"].as_u64().unwrap()).collect();
+    assert_eq!(
+        [30, 31].map(|buyer| ask(buyer, buyer).expect(200)["position"].clone()),
+        [31, 32]
+    );
+    let places: Vec<Value> = (0..30)
+        .map(|buyer| ask(buyer + 1, buyer).expect(200))
+        .collect();
+    let mut positions: Vec<u64> = places
+        .iter()
+        .map(|place| place["position"].as_u64().unwrap())
+        .collect();
     assert!(
         !positions.is_sorted()
             && (0..30).all(|buyer| ask(buyer, buyer).body["position"] == positions[buyer])
@@ -115,23 +133,35 @@ fn early_buyers_are_shuffled_and_late_ones_queue_behind(plan: Plan) {
     buy(&with(&format!("9{}", passes[0].1)), passes[0].0)
         .refused("pass_required", "not for this buyer");
     shop.admin()
-        .put("/v1/sales/other", json!({"stock": 1, "gate": {"admit_per_second": 1}}))
+        .put(
+            "/v1/sales/other",
+            json!({"stock": 1, "gate": {"admit_per_second": 1}}),
+        )
         .expect(201);
     with(passes[0].1)
         .buyer(passes[0].0)
         .post("/v1/sales/other/orders", json!({}))
         .refused("pass_required", "this sale");
-    passes[..2].iter().for_each(|(buyer, pass)| drop(buy(&with(pass), buyer).created()));
-    shop.on(1).shop().post(ORDERS, json!({"buyer": "needs no pass"})).created();
+    passes[..2]
+        .iter()
+        .for_each(|(buyer, pass)| drop(buy(&with(pass), buyer).created()));
+    shop.on(1)
+        .shop()
+        .post(ORDERS, json!({"buyer": "needs no pass"}))
+        .created();
     ask(1, 31).refused("sold_out", "");
 }
 
 fn a_place_takes_a_proof_of_work_that_is_good_for_one_buyer(plan: Plan) {
     let shop = selling(plan, json!({"stock": 9, "gate": {"proof_of_work": true}}));
     let [ann, bob] = ["ann", "bob"].map(|buyer| shop.on(1).buyer(buyer));
-    ann.post(QUEUE, json!({})).refused("proof_required", "challenge");
+    ann.post(QUEUE, json!({}))
+        .refused("proof_required", "challenge");
     let challenge: altcha::Challenge = serde_json::from_value(
-        shop.on(0).buyer("ann").post("/v1/sales/s/challenge", json!({})).expect(200),
+        shop.on(0)
+            .buyer("ann")
+            .post("/v1/sales/s/challenge", json!({}))
+            .expect(200),
     )
     .unwrap();
     let options = altcha::SolveChallengeOptions {
@@ -141,9 +171,13 @@ fn a_place_takes_a_proof_of_work_that_is_good_for_one_buyer(plan: Plan) {
     };
     let solution = altcha::solve_challenge(options).unwrap().unwrap();
     let proof = |solution: Value| json!({"altcha": BASE64_STANDARD.encode(json!({"challenge": challenge, "solution": solution}).to_string())});
-    ann.post(QUEUE, proof(json!({"counter": solution.counter, "derivedKey": "00".repeat(32)})))
-        .refused("proof_required", "does not solve");
-    bob.post(QUEUE, proof(json!(solution))).refused("proof_required", "this buyer");
+    ann.post(
+        QUEUE,
+        proof(json!({"counter": solution.counter, "derivedKey": "00".repeat(32)})),
+    )
+    .refused("proof_required", "does not solve");
+    bob.post(QUEUE, proof(json!(solution)))
+        .refused("proof_required", "this buyer");
     // Using it again gives the same place, and asking for that place takes no proof.
     for body in [proof(json!(solution)), proof(json!(solution)), json!({})] {
         assert_eq!(ann.post(QUEUE, body).expect(200)["position"], 1);
@@ -159,11 +193,13 @@ fn a_buyers_rate_is_counted_across_nodes() {
             json!({"stock": 999, "per_buyer": 999}),
         );
         let mut seconds = std::collections::BTreeMap::<String, u32>::new();
-        for order in
-            (0..400).map(|again| buy(&shop.on(again), "bot")).filter(|answer| answer.status == 201)
+        for order in (0..400)
+            .map(|again| buy(&shop.on(again), "bot"))
+            .filter(|answer| answer.status == 201)
         {
-            *seconds.entry(order.body["created_at"].as_str().unwrap()[..19].into()).or_default() +=
-                1;
+            *seconds
+                .entry(order.body["created_at"].as_str().unwrap()[..19].into())
+                .or_default() += 1;
         }
         settled(|| buy(&shop.on(0), "bot")).created();
         seconds.into_values().max().unwrap()
@@ -190,23 +226,41 @@ fn nodes_share_one_room_on_every_kind_of_redis() {
 fn a_forwarded_address_is_believed_only_from_a_named_proxy() {
     let refused = |proxy: &str, address: fn(usize) -> String| {
         let shop = selling(
-            sqlite().nodes(1).flag("--address-rate=2").flag(format!("--trusted-proxy={proxy}")),
+            sqlite()
+                .nodes(1)
+                .flag("--address-rate=2")
+                .flag(format!("--trusted-proxy={proxy}")),
             json!({"stock": 0}),
         );
-        assert_eq!(count(&race(30, |_| shop.admin().get("/v1/events")), "ok"), 30);
+        assert_eq!(
+            count(&race(30, |_| shop.admin().get("/v1/events")), "ok"),
+            30
+        );
         count(
-            &race(30, |racer| buy(&shop.on(0).header("x-forwarded-for", address(racer)), racer)),
+            &race(30, |racer| {
+                buy(&shop.on(0).header("x-forwarded-for", address(racer)), racer)
+            }),
             "slow_down",
         )
     };
-    assert_eq!(refused("127.0.0.0/8", |racer| format!("192.0.2.{racer}")), 0);
-    assert!(refused("127.0.0.0/8", |racer| format!("192.0.2.{racer}, 198.51.100.1")) > 0);
+    assert_eq!(
+        refused("127.0.0.0/8", |racer| format!("192.0.2.{racer}")),
+        0
+    );
+    assert!(
+        refused("127.0.0.0/8", |racer| format!(
+            "192.0.2.{racer}, 198.51.100.1"
+        )) > 0
+    );
     assert!(refused("203.0.113.9", |racer| format!("192.0.2.{racer}")) > 0);
 }
 
 #[test]
 fn the_limit_by_address_covers_what_needs_no_token_and_spares_health_checks() {
-    let shop = selling(sqlite().nodes(1).flag("--address-rate=2"), json!({"stock": 0}));
+    let shop = selling(
+        sqlite().nodes(1).flag("--address-rate=2"),
+        json!({"stock": 0}),
+    );
     let refused = |path: &str| count(&race(30, |_| shop.on(0).get(path)), "slow_down");
     assert!(refused(SALE) > 0 && refused("/v1/stations?q=a") > 0 && refused("/s/s") > 0);
     assert_eq!(refused("/readyz"), 0);
@@ -215,12 +269,20 @@ fn the_limit_by_address_covers_what_needs_no_token_and_spares_health_checks() {
 #[test]
 #[ignore = "needs Redis"]
 fn twice_as_many_tokens_as_units_sell_only_the_stock() {
-    let mut shop = selling(sqlite().nodes(1).topology(Topology::Single), json!({"stock": 5}));
+    let mut shop = selling(
+        sqlite().nodes(1).topology(Topology::Single),
+        json!({"stock": 5}),
+    );
     let (api, mut sql) = (shop.on(0), shop.sql());
     let redis = &shop.masters()[0];
     let tokens = || {
         let sets = redis.cli(&["KEYS", "*:tokens:*"]);
-        let count = |set| redis.cli(&["ZCOUNT", set, "0", "+inf"]).parse::<usize>().unwrap();
+        let count = |set| {
+            redis
+                .cli(&["ZCOUNT", set, "0", "+inf"])
+                .parse::<usize>()
+                .unwrap()
+        };
         sets.lines().map(count).sum::<usize>()
     };
     // Nothing commits until each of two crowds has a token for every unit.
@@ -236,9 +298,15 @@ fn twice_as_many_tokens_as_units_sell_only_the_stock() {
         });
         await_queued(&api, 10);
         sql.run("ROLLBACK");
-        crowds.into_iter().flat_map(|crowd| crowd.join().unwrap()).collect::<Vec<_>>()
+        crowds
+            .into_iter()
+            .flat_map(|crowd| crowd.join().unwrap())
+            .collect::<Vec<_>>()
     });
-    assert_eq!((count(&answers, "created"), count(&answers, "sold_out")), (5, 5));
+    assert_eq!(
+        (count(&answers, "created"), count(&answers, "sold_out")),
+        (5, 5)
+    );
     assert_eq!(shop.audit()["sold"], 5);
 }
 
@@ -266,7 +334,10 @@ fn a_flood_on_a_sold_out_sale_does_not_reach_the_database() {
         (selects() - before, began.elapsed().as_secs_f64())
     };
     let (reads, seconds) = flood(shop.on(0));
-    assert!(reads <= 10.0 + 20.0 * seconds, "{reads} reads in {seconds} s");
+    assert!(
+        reads <= 10.0 + 20.0 * seconds,
+        "{reads} reads in {seconds} s"
+    );
     // The control: with keys every refusal waits for a read, but they share them.
     let (keyed_reads, seconds) = flood(shop.on(0).key("k"));
     assert!(

@@ -26,21 +26,39 @@ fn only_a_sound_token_or_the_right_key_gets_in() {
     );
     for (token, cause) in [
         (
-            signed(&json!({"sub": "ann", "exp": FAR}), "another-secret-0123456789abcdef0123"),
+            signed(
+                &json!({"sub": "ann", "exp": FAR}),
+                "another-secret-0123456789abcdef0123",
+            ),
             "signature",
         ),
-        (signed(&json!({"sub": "ann", "exp": now - 2}), JWT_SECRET), "expired"),
-        (signed(&json!({"sub": "ann", "exp": FAR, "nbf": now + 600}), JWT_SECRET), "not valid yet"),
+        (
+            signed(&json!({"sub": "ann", "exp": now - 2}), JWT_SECRET),
+            "expired",
+        ),
+        (
+            signed(
+                &json!({"sub": "ann", "exp": FAR, "nbf": now + 600}),
+                JWT_SECRET,
+            ),
+            "not valid yet",
+        ),
         (signed(&json!({"sub": "ann"}), JWT_SECRET), "exp"),
         (signed(&json!({"exp": FAR}), JWT_SECRET), "sub"),
-        (signed(&json!({"sub": "", "exp": FAR}), JWT_SECRET), "1 to 255"),
+        (
+            signed(&json!({"sub": "", "exp": FAR}), JWT_SECRET),
+            "1 to 255",
+        ),
         (unsigned, "token"),
         (ADMIN_KEY[1..].to_owned(), "neither a key"),
         (JWT_SECRET.to_owned(), "neither a key"),
     ] {
-        api.bearer(&token).post(ORDERS, json!({})).refused("unauthorized", cause);
+        api.bearer(&token)
+            .post(ORDERS, json!({}))
+            .refused("unauthorized", cause);
     }
-    api.post(ORDERS, json!({"misspelt": 1})).refused("unauthorized", "Authorization");
+    api.post(ORDERS, json!({"misspelt": 1}))
+        .refused("unauthorized", "Authorization");
     let id = buy(&api, "ann").created();
     for action in ["confirm", "extend", "refund", "redeem"] {
         api.buyer("ann")
@@ -64,7 +82,9 @@ fn only_a_sound_token_or_the_right_key_gets_in() {
         ("GET", "/v1/sales"),
     ];
     for (method, path) in admin_only {
-        api.shop().send(method, path, "{}").refused("forbidden", "admin");
+        api.shop()
+            .send(method, path, "{}")
+            .refused("forbidden", "admin");
     }
 }
 
@@ -76,14 +96,23 @@ fn two_secrets_work_side_by_side_during_a_change() {
         .env("RUSHGATE_SHOP_KEY_ALSO", next)
         .env("RUSHGATE_JWT_SECRET_ALSO", format!("{next}-jwt\n"));
     let node = Node::start(serve);
-    let (changed, token) =
-        (Api::new(node.url()), signed(&json!({"sub": "new", "exp": FAR}), &format!("{next}-jwt")));
-    shop.on(0).bearer(&token).post(ORDERS, json!({})).refused("unauthorized", "signature");
+    let (changed, token) = (
+        Api::new(node.url()),
+        signed(&json!({"sub": "new", "exp": FAR}), &format!("{next}-jwt")),
+    );
+    shop.on(0)
+        .bearer(&token)
+        .post(ORDERS, json!({}))
+        .refused("unauthorized", "signature");
     changed.bearer(&token).post(ORDERS, json!({})).created();
     buy(&changed, "old").created();
     assert_eq!(
-        [changed.bearer(next), changed.shop(), shop.on(0).bearer(next)]
-            .map(|api| api.get("/v1/events").status),
+        [
+            changed.bearer(next),
+            changed.shop(),
+            shop.on(0).bearer(next)
+        ]
+        .map(|api| api.get("/v1/events").status),
         [200, 200, 401]
     );
 }
@@ -108,16 +137,25 @@ fn signers() -> [Signer; 3] {
             public: json!({"kid": "RS256", "kty": "RSA", "n": BASE64.encode(n), "e": BASE64.encode(e)}),
             sign: Box::new(move |message| {
                 let mut tag = vec![0; 256];
-                rsa.sign(&signature::RSA_PKCS1_SHA256, &SystemRandom::new(), message, &mut tag)
-                    .map(|()| tag)
-                    .unwrap()
+                rsa.sign(
+                    &signature::RSA_PKCS1_SHA256,
+                    &SystemRandom::new(),
+                    message,
+                    &mut tag,
+                )
+                .map(|()| tag)
+                .unwrap()
             }),
         },
         Signer {
             algorithm: "ES256",
             public: json!({"kid": "ES256", "kty": "EC", "crv": "P-256", "x": BASE64.encode(x), "y": BASE64.encode(y)}),
             sign: Box::new(move |message| {
-                ecdsa.sign(&SystemRandom::new(), message).unwrap().as_ref().into()
+                ecdsa
+                    .sign(&SystemRandom::new(), message)
+                    .unwrap()
+                    .as_ref()
+                    .into()
             }),
         },
         Signer {
@@ -132,17 +170,24 @@ impl Signer {
     fn token(&self, mut claims: Value) -> String {
         (claims["sub"], claims["exp"]) = (self.algorithm.into(), FAR.into());
         let header = json!({"alg": self.algorithm, "kid": self.algorithm});
-        let message =
-            format!("{}.{}", BASE64.encode(header.to_string()), BASE64.encode(claims.to_string()));
-        format!("{message}.{}", BASE64.encode((self.sign)(message.as_bytes())))
+        let message = format!(
+            "{}.{}",
+            BASE64.encode(header.to_string()),
+            BASE64.encode(claims.to_string())
+        );
+        format!(
+            "{message}.{}",
+            BASE64.encode((self.sign)(message.as_bytes()))
+        )
     }
 }
 
 #[test]
 fn a_providers_tokens_are_checked_against_its_current_keys() {
     let ([rsa, ecdsa, edwards], [impostor, ..]) = (signers(), signers());
-    let published =
-        Arc::new(Mutex::new(json!({"keys": [{"kty": "unheard-of"}, rsa.public, ecdsa.public]})));
+    let published = Arc::new(Mutex::new(
+        json!({"keys": [{"kty": "unheard-of"}, rsa.public, ecdsa.public]}),
+    ));
     let keys = published.clone();
     let provider =
         Mock::start(axum::Router::new().fallback(async move || keys.lock().unwrap().to_string()));
@@ -153,7 +198,9 @@ fn a_providers_tokens_are_checked_against_its_current_keys() {
         .flag("--jwt-audience=gate");
     let shop = selling(plan, json!({"stock": 9}));
     let order = |signer: &Signer, claims: Value| {
-        shop.on(0).bearer(&signer.token(claims)).post(ORDERS, json!({}))
+        shop.on(0)
+            .bearer(&signer.token(claims))
+            .post(ORDERS, json!({}))
     };
     let right = || json!({"iss": "us", "aud": ["other", "gate"]});
     order(&rsa, right()).created();
@@ -166,15 +213,21 @@ fn a_providers_tokens_are_checked_against_its_current_keys() {
     order(&edwards, right()).refused("unauthorized", "does not publish");
 
     *published.lock().unwrap() = json!({"keys": [edwards.public]});
-    wait_for("the new key", || (order(&edwards, right()).status == 201).then_some(()));
+    wait_for("the new key", || {
+        (order(&edwards, right()).status == 201).then_some(())
+    });
     // This very token was verified before, and is remembered no longer.
     order(&rsa, right()).refused("unauthorized", "does not publish");
 }
 
 #[test]
 fn only_named_origins_may_call_from_a_browser() {
-    let shop =
-        selling(sqlite().nodes(1).flag("--cors-origin=https://shop.example/"), json!({"stock": 1}));
+    let shop = selling(
+        sqlite()
+            .nodes(1)
+            .flag("--cors-origin=https://shop.example/"),
+        json!({"stock": 1}),
+    );
     let preflight = |origin: &str| {
         shop.on(0)
             .header("origin", origin)
@@ -182,9 +235,19 @@ fn only_named_origins_may_call_from_a_browser() {
             .send("OPTIONS", ORDERS, "")
     };
     let allowed = preflight("https://shop.example").headers;
-    assert_eq!(allowed["access-control-allow-origin"], "https://shop.example");
-    assert!(allowed["access-control-allow-headers"].to_str().unwrap().contains("idempotency-key"));
+    assert_eq!(
+        allowed["access-control-allow-origin"],
+        "https://shop.example"
+    );
     assert!(
-        !preflight("https://other.example").headers.contains_key("access-control-allow-origin")
+        allowed["access-control-allow-headers"]
+            .to_str()
+            .unwrap()
+            .contains("idempotency-key")
+    );
+    assert!(
+        !preflight("https://other.example")
+            .headers
+            .contains_key("access-control-allow-origin")
     );
 }

@@ -15,8 +15,14 @@ fn feed() -> Feed {
         "{WEEK}\nweekdays,1,1,1,1,1,0,0,20200101,20451231\nweekends,0,0,0,0,0,1,1,20200101,20451231\nold,1,1,1,1,1,1,1,20100101,20101231\n"
     );
     let files = [
-        ("agency.txt", "agency_name,agency_timezone\nLakeside,America/Toronto\n"),
-        ("routes.txt", "route_id,route_short_name,route_type\nmain,Main,2\nbus,Bus,3\n"),
+        (
+            "agency.txt",
+            "agency_name,agency_timezone\nLakeside,America/Toronto\n",
+        ),
+        (
+            "routes.txt",
+            "route_id,route_short_name,route_type\nmain,Main,2\nbus,Bus,3\n",
+        ),
         (
             "stops.txt",
             "stop_id,stop_name,stop_lat,stop_lon,parent_station,stop_timezone\na,\"Aval, Gare\",45,-75,,\na1,Platform 1,45,-75,a,\nb,Bécane,45,-76,,\nc,Cove,45,-78,,America/Chicago\n",
@@ -52,14 +58,24 @@ fn import(shop: &Shop, feed: &Feed, flags: &[&str]) -> (i32, String) {
     // Zipped as a desktop does it, with the files one level down.
     let mut zip = zip::ZipWriter::new(std::fs::File::create(shop.folder.join("feed.zip")).unwrap());
     for (name, text) in feed {
-        zip.start_file(format!("feed/{name}"), zip::write::SimpleFileOptions::default()).unwrap();
+        zip.start_file(
+            format!("feed/{name}"),
+            zip::write::SimpleFileOptions::default(),
+        )
+        .unwrap();
         zip.write_all(text.as_bytes()).unwrap();
     }
     zip.finish().unwrap();
     std::fs::write(shop.folder.join("template.json"), &feed["template.json"]).unwrap();
     shop.run(
         &[
-            &["import", "feed.zip", "--template=template.json", "--url", &shop.nodes[0].url()],
+            &[
+                "import",
+                "feed.zip",
+                "--template=template.json",
+                "--url",
+                &shop.nodes[0].url(),
+            ],
             flags,
         ]
         .concat(),
@@ -68,7 +84,10 @@ fn import(shop: &Shop, feed: &Feed, flags: &[&str]) -> (i32, String) {
 
 #[track_caller]
 fn says((status, output): (i32, String), expected: i32, words: &str) {
-    assert!(status == expected && output.contains(words), "{status}: {output}");
+    assert!(
+        status == expected && output.contains(words),
+        "{status}: {output}"
+    );
 }
 
 fn changed(file: &'static str, from: &str, to: &str) -> Feed {
@@ -92,7 +111,11 @@ fn a_feed_becomes_trains_and_importing_it_again_changes_nothing() {
         0,
         "Skipped 1 trips that have no date still to come: t3",
     );
-    says(import(&shop, &feed(), &[]), 0, "Skipped 1 trips that run at intervals");
+    says(
+        import(&shop, &feed(), &[]),
+        0,
+        "Skipped 1 trips that run at intervals",
+    );
     assert_eq!(codes(&shop), json!(["1", "t4-0600", "t4-0630"]));
     let journey = |query: &str| {
         shop.on(0).get(&format!("/v1/journeys?{query}")).expect(200)["journeys"][0].clone()
@@ -116,12 +139,18 @@ fn a_feed_becomes_trains_and_importing_it_again_changes_nothing() {
             && journey("from=Bécane&to=Cove&date=2040-02-05").is_null()
     );
 
-    shop.admin().patch("/v1/trains/t4-0600", json!({"paused": true})).expect(200);
+    shop.admin()
+        .patch("/v1/trains/t4-0600", json!({"paused": true}))
+        .expect(200);
     let as_windows_saves_it = feed()
         .into_iter()
         .map(|(name, text)| (name, format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"))))
         .collect();
-    says(import(&shop, &as_windows_saves_it, &[]), 0, "0 created, 0 changed, 3 unchanged");
+    says(
+        import(&shop, &as_windows_saves_it, &[]),
+        0,
+        "0 created, 0 changed, 3 unchanged",
+    );
 }
 
 #[test]
@@ -137,7 +166,11 @@ fn a_new_feed_harms_no_ticket_and_leaves_no_train_on_sale_twice() {
         )
         .created();
     says(
-        import(&shop, &changed("stop_times.txt", "23:00:00", "22:00:00"), &[]),
+        import(
+            &shop,
+            &changed("stop_times.txt", "23:00:00", "22:00:00"),
+            &[],
+        ),
         1,
         "1 on 2040-02-06",
     );
@@ -146,18 +179,33 @@ fn a_new_feed_harms_no_ticket_and_leaves_no_train_on_sale_twice() {
     says(import(&shop, &split, &[]), 1, "1 on 2040-02-06");
     act(&shop.on(0), &id, "cancel", json!({})).expect(200);
     says(import(&shop, &split, &[]), 0, "1 removed");
-    assert_eq!(codes(&shop), json!(["1-0900", "1-2300", "t4-0600", "t4-0630"]));
+    assert_eq!(
+        codes(&shop),
+        json!(["1-0900", "1-2300", "t4-0600", "t4-0630"])
+    );
     says(
-        import(&shop, &changed("calendar_dates.txt", "20400301", "20200301"), &["--route=Bus"]),
+        import(
+            &shop,
+            &changed("calendar_dates.txt", "20400301", "20200301"),
+            &["--route=Bus"],
+        ),
         1,
         "ended on 2020-03-01",
     );
     says(
-        import(&shop, &changed("calendar_dates.txt", "20400301", "20200301"), &[]),
+        import(
+            &shop,
+            &changed("calendar_dates.txt", "20400301", "20200301"),
+            &[],
+        ),
         0,
         "2 changed",
     );
-    says(import(&shop, &changed("agency.txt", "Lakeside", "Hillside"), &[]), 1, "another source");
+    says(
+        import(&shop, &changed("agency.txt", "Lakeside", "Hillside"), &[]),
+        1,
+        "another source",
+    );
 }
 
 #[test]
@@ -188,36 +236,81 @@ fn a_broken_feed_gets_its_file_line_and_cause_and_imports_nothing() {
             ",x,3,",
             "stop_times.txt, line 7: stop_id `x` is not in stops.txt",
         ),
-        ("stops.txt", "\"Aval, Gare\"", "\"Aval, Gare", "stops.txt, line 2: a value runs over"),
+        (
+            "stops.txt",
+            "\"Aval, Gare\"",
+            "\"Aval, Gare",
+            "stops.txt, line 2: a value runs over",
+        ),
         (
             "stops.txt",
             ",",
             ";",
             "stops.txt, line 1: the header has no column stop_id; GTFS separates",
         ),
-        ("stops.txt", "45,-76", "-76,45", "stop_times.txt, line 4: trip `t1` would cover"),
-        ("trips.txt", "t2,1", "t1,1", "trips.txt, line 3: trip_id `t1` stands twice"),
+        (
+            "stops.txt",
+            "45,-76",
+            "-76,45",
+            "stop_times.txt, line 4: trip `t1` would cover",
+        ),
+        (
+            "trips.txt",
+            "t2,1",
+            "t1,1",
+            "trips.txt, line 3: trip_id `t1` stands twice",
+        ),
         (
             "calendar_dates.txt",
             "20400301",
             "01/03/2040",
             "calendar_dates.txt, line 3: date is `01/03/2040`",
         ),
-        ("calendar_dates.txt", "weekdays", "Weekdays", "service_id `Weekdays`, which no trip uses"),
-        ("agency.txt", "America/Toronto", "Eastern", "agency.txt, line 2: agency_timezone"),
-        ("template.json", "\"rows\"", "\"row\"", "template.json: cars[0].row"),
+        (
+            "calendar_dates.txt",
+            "weekdays",
+            "Weekdays",
+            "service_id `Weekdays`, which no trip uses",
+        ),
+        (
+            "agency.txt",
+            "America/Toronto",
+            "Eastern",
+            "agency.txt, line 2: agency_timezone",
+        ),
+        (
+            "template.json",
+            "\"rows\"",
+            "\"row\"",
+            "template.json: cars[0].row",
+        ),
     ] {
         says(import(&shop, &changed(file, from, to), &[]), 1, message);
     }
     says(
-        import(&shop, &changed("routes.txt", "Main", &"x".repeat(2 << 20)), &[]),
+        import(
+            &shop,
+            &changed("routes.txt", "Main", &"x".repeat(2 << 20)),
+            &[],
+        ),
         1,
         "routes.txt, line 2: the row is over",
     );
-    says(import(&shop, &feed(), &["--train", "7"]), 1, "no such train");
+    says(
+        import(&shop, &feed(), &["--train", "7"]),
+        1,
+        "no such train",
+    );
     let mut ended = changed("calendar.txt", "2045", "2021");
-    ended.insert("calendar_dates.txt", "service_id,date,exception_type\nonce,20200301,1\n".into());
-    says(import(&shop, &ended, &[]), 1, "its calendar ended on 2022-01-01");
+    ended.insert(
+        "calendar_dates.txt",
+        "service_id,date,exception_type\nonce,20200301,1\n".into(),
+    );
+    says(
+        import(&shop, &ended, &[]),
+        1,
+        "its calendar ended on 2022-01-01",
+    );
     ended.remove("stops.txt");
     says(import(&shop, &ended, &[]), 1, "stops.txt is missing");
     assert_eq!(codes(&shop), json!([]));

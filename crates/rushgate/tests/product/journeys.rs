@@ -43,23 +43,33 @@ fn search_finds_overnight_runs_loops_and_stations_by_any_spelling() {
             && times("from=Yard&to=Winnipeg&date=2040-02-04").is_empty()
     );
     assert_eq!(
-        api.get("/v1/journeys?from=Montreal&to=Paris&date=2040-02-03").expect(200)["unknown_stations"],
+        api.get("/v1/journeys?from=Montreal&to=Paris&date=2040-02-03")
+            .expect(200)["unknown_stations"],
         json!(["Paris"])
     );
-    assert_eq!(journeys(&api, "from=montreal&to=北京南&date=2040-02-03")[0]["from"], "Montréal");
-    for (part, name) in [("TREAL", "Montréal"), ("京", "北京南"), ("beijing", "北京南")] {
+    assert_eq!(
+        journeys(&api, "from=montreal&to=北京南&date=2040-02-03")[0]["from"],
+        "Montréal"
+    );
+    for (part, name) in [
+        ("TREAL", "Montréal"),
+        ("京", "北京南"),
+        ("beijing", "北京南"),
+    ] {
         assert_eq!(
             api.get(&format!("/v1/stations?q={part}")).expect(200)["stations"],
             json!([{"name": name, "trains": 1}])
         );
     }
     let (ann, run) = (api.buyer("ann"), "/v1/trains/G1/runs/2040-02-03/orders");
-    ann.post(run, trip("Yard", "Winnipeg", &["a"])).refused("invalid", "nobody may board");
+    ann.post(run, trip("Yard", "Winnipeg", &["a"]))
+        .refused("invalid", "nobody may board");
     ann.post(run, trip("Montréal", "北京南", &["a"])).created();
     let mut second_lap = trip("Montréal", "北京南", &["a"]);
     second_lap["departs_at"] = "2040-02-07T04:00:00-05:00".into();
     ann.post(run, second_lap).created();
-    ann.post(SEATS, trip("Montréal", "北京南", &["a"])).refused("not_found", "2040-02-01");
+    ann.post(SEATS, trip("Montréal", "北京南", &["a"]))
+        .refused("not_found", "2040-02-01");
 }
 
 #[test]
@@ -77,15 +87,31 @@ fn search_joins_no_two_trains_or_timetables_and_follows_edits() {
     diverted["variants"] = json!([{"dates": ["2040-02-03"], "stops": stops("X Y B")}]);
     let shop = running(sqlite().nodes(1), diverted);
     let (admin, api) = (shop.admin(), shop.on(0));
-    for (code, stations) in
-        [("up", "A B"), ("down", "B A"), ("out", "A Y"), ("in", "Y X B"), ("loop", "A Y A B X B")]
-    {
-        admin.put(&format!("/v1/trains/{code}"), calling(stations)).expect(201);
+    for (code, stations) in [
+        ("up", "A B"),
+        ("down", "B A"),
+        ("out", "A Y"),
+        ("in", "Y X B"),
+        ("loop", "A Y A B X B"),
+    ] {
+        admin
+            .put(&format!("/v1/trains/{code}"), calling(stations))
+            .expect(201);
     }
     let found = |query: &str| {
-        let describe =
-            |it: &Value| format!("{} {}", it["train"], &it["departs_at"].as_str().unwrap()[11..13]);
-        journeys(&api, query).iter().map(describe).collect::<Vec<_>>().join(", ").replace('"', "")
+        let describe = |it: &Value| {
+            format!(
+                "{} {}",
+                it["train"],
+                &it["departs_at"].as_str().unwrap()[11..13]
+            )
+        };
+        journeys(&api, query)
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace('"', "")
     };
     assert_eq!(found("from=A&to=B&date=2040-02-01"), "up 10, loop 12");
     assert_eq!(found("from=B&to=A&date=2040-02-01"), "down 10");
@@ -93,7 +119,10 @@ fn search_joins_no_two_trains_or_timetables_and_follows_edits() {
     assert_eq!(found("from=X&to=B&date=2040-02-03"), "G1 10");
 
     let reroute = |code: &str, stations| {
-        admin.patch(&format!("/v1/trains/{code}"), json!({"stops": stops(stations)}))
+        admin.patch(
+            &format!("/v1/trains/{code}"),
+            json!({"stops": stops(stations)}),
+        )
     };
     reroute("up", "B Z").expect(200);
     reroute("down", "X A B").expect(200);
@@ -109,7 +138,10 @@ fn search_joins_no_two_trains_or_timetables_and_follows_edits() {
 #[test]
 fn a_search_during_an_edit_still_finds_the_train() {
     let shop = running(sqlite().nodes(1), train());
-    shop.on(0).buyer("ann").post(SEATS, trip("A", "B", &["ann"])).created();
+    shop.on(0)
+        .buyer("ann")
+        .post(SEATS, trip("A", "B", &["ann"]))
+        .created();
     race(9, |racer| {
         for again in 0..150 {
             if racer == 0 {
@@ -128,8 +160,10 @@ fn two_timetables_may_share_no_date_however_early() {
     let shop = sqlite().nodes(1).start();
     let put = |variant: Value| {
         let mut train = train();
-        (train["dates"], train["calendar"]) =
-            (json!([]), json!({"weekdays": ["fri"], "until": "1969-12-31"}));
+        (train["dates"], train["calendar"]) = (
+            json!([]),
+            json!({"weekdays": ["fri"], "until": "1969-12-31"}),
+        );
         train["variants"] = json!([{"calendar": variant, "stops": train["stops"]}]);
         shop.admin().put("/v1/trains/G1", train)
     };

@@ -38,8 +38,10 @@ impl Seller {
     }
 
     fn write(&mut self) {
-        self.saw_stock
-            .then(|| self.sql.run(&format!("INSERT INTO orders VALUES ({})", self.buyer)));
+        self.saw_stock.then(|| {
+            self.sql
+                .run(&format!("INSERT INTO orders VALUES ({})", self.buyer))
+        });
     }
 
     fn sell(&mut self) {
@@ -48,14 +50,24 @@ impl Seller {
     }
 
     fn lock(&self, redis: &RedisServer, millis: u32) -> bool {
-        redis.cli(&["SET", "lock", &self.buyer.to_string(), "NX", "PX", &millis.to_string()])
-            == "OK"
+        redis.cli(&[
+            "SET",
+            "lock",
+            &self.buyer.to_string(),
+            "NX",
+            "PX",
+            &millis.to_string(),
+        ]) == "OK"
     }
 
     #[track_caller]
     fn is_caught(&mut self) {
-        let buyers: Vec<String> =
-            self.sql.run("SELECT buyer FROM orders").iter().map(i64::to_string).collect();
+        let buyers: Vec<String> = self
+            .sql
+            .run("SELECT buyer FROM orders")
+            .iter()
+            .map(i64::to_string)
+            .collect();
         let order = |id: &String| Order {
             id: id.clone(),
             inventory: "s".into(),
@@ -75,12 +87,17 @@ impl Seller {
             events: None,
         }
         .findings();
-        assert!(findings.len() == 1 && findings[0].starts_with("oversold"), "{findings:?}");
+        assert!(
+            findings.len() == 1 && findings[0].starts_with("oversold"),
+            "{findings:?}"
+        );
     }
 }
 
 fn await_expiry(redis: &RedisServer) {
-    wait_for("the lock to expire", || (redis.cli(&["EXISTS", "lock"]) == "0").then_some(()));
+    wait_for("the lock to expire", || {
+        (redis.cli(&["EXISTS", "lock"]) == "0").then_some(())
+    });
 }
 
 /// The product in the same spot: one node is stopped in the middle of selling the last unit, `fault`
@@ -89,8 +106,10 @@ fn product_survives(topology: Topology, fault: impl FnOnce(&mut Shop)) {
     let mut shop = selling(on(Brand::MariaDb).topology(topology), json!({"stock": 1}));
     (0..2).for_each(|node| drop(shows(&shop.on(node), "/readyz", json!({"leases": true}))));
     let [ann, bob] = interrupt_a_turn(&mut shop, fault);
-    let told =
-        vec![Told::purchase(["s", "ann", "k"], &ann), Told::purchase(["s", "bob", "k"], &bob)];
+    let told = vec![
+        Told::purchase(["s", "ann", "k"], &ann),
+        Told::purchase(["s", "bob", "k"], &bob),
+    ];
     let evidence = Evidence::gather(&shop.admin(), 1, 1, told);
     assert_eq!((evidence.stored.len(), evidence.findings()), (1, vec![]));
 }
@@ -145,7 +164,9 @@ fn a_lease_that_runs_out_under_slow_work() {
     slow.sell();
     slow.is_caught();
     product_survives(Topology::Single, |shop| {
-        wait_for("the lease to end", || lease(&shop.masters()[0]).is_none().then_some(()))
+        wait_for("the lease to end", || {
+            lease(&shop.masters()[0]).is_none().then_some(())
+        })
     });
 }
 
@@ -173,7 +194,9 @@ fn unlocking_before_the_commit() {
         settled(|| buy(&shop.on(1), "bob")).refused("sold_out", "");
         ann.join().unwrap().created();
     });
-    wait_for("the lease to be given back", || lease(&shop.masters()[0]).is_none().then_some(()));
+    wait_for("the lease to be given back", || {
+        lease(&shop.masters()[0]).is_none().then_some(())
+    });
 }
 
 #[test]
@@ -191,7 +214,9 @@ fn a_single_redis_lock_across_a_failover() {
     after.sell();
     after.is_caught();
     product_survives(Topology::Sentinel, |shop| {
-        let Redis::Sentinel(group) = &mut shop.redis else { unreachable!() };
+        let Redis::Sentinel(group) = &mut shop.redis else {
+            unreachable!()
+        };
         group.master.cli(&["FLUSHALL"]);
         group.fail_over();
     });
@@ -208,6 +233,8 @@ fn redlock_with_an_immediate_restart() {
     second.sell();
     second.is_caught();
     product_survives(Topology::Quorum, |shop| {
-        shop.masters()[2..].iter_mut().for_each(RedisServer::restart)
+        shop.masters()[2..]
+            .iter_mut()
+            .for_each(RedisServer::restart)
     });
 }

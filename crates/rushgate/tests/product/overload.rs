@@ -13,8 +13,10 @@ use crate::support::*;
 
 #[test]
 fn a_full_queue_refuses_at_once_and_still_takes_payments_and_sigterm_answers_what_it_holds() {
-    let mut shop =
-        selling(sqlite().nodes(1).flag("--queue-limit=5"), json!({"stock": 99, "price": 1}));
+    let mut shop = selling(
+        sqlite().nodes(1).flag("--queue-limit=5"),
+        json!({"stock": 99, "price": 1}),
+    );
     let (api, held, mut sql) = (shop.on(0), buy(&shop.on(0), "ann").created(), shop.sql());
     sql.run("BEGIN IMMEDIATE");
     std::thread::scope(|scope| {
@@ -29,11 +31,17 @@ fn a_full_queue_refuses_at_once_and_still_takes_payments_and_sigterm_answers_wha
         });
         sql.run("ROLLBACK");
         assert_eq!(
-            (count(&accepted.join().unwrap(), "created"), payment.join().unwrap().status),
+            (
+                count(&accepted.join().unwrap(), "created"),
+                payment.join().unwrap().status
+            ),
             (5, 200)
         );
     });
-    assert_eq!(wait_for("the exit", || shop.nodes[0].process.exit_code()), 0);
+    assert_eq!(
+        wait_for("the exit", || shop.nodes[0].process.exit_code()),
+        0
+    );
     assert_eq!(shop.audit()["orders"], 6);
 }
 
@@ -67,15 +75,25 @@ fn ten_thousand_misbehaving_connections_take_bounded_memory_and_are_shed() {
     let mut hoarder = TcpStream::connect(("127.0.0.1", shop.nodes[0].port())).unwrap();
     hoarder
         .write_all(
-            "GET /docs/swagger-ui-bundle.js HTTP/1.1\r\nHost: test\r\n\r\n".repeat(400).as_bytes(),
+            "GET /docs/swagger-ui-bundle.js HTTP/1.1\r\nHost: test\r\n\r\n"
+                .repeat(400)
+                .as_bytes(),
         )
         .unwrap();
     settled(|| buy(&shop.on(0), "an ordinary buyer")).created();
     for stream in streams.iter_mut().rev().take(4) {
-        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-        stream.read_to_end(&mut Vec::new()).expect("the node closes the connection");
+        stream
+            .set_read_timeout(Some(Duration::from_secs(120)))
+            .unwrap();
+        stream
+            .read_to_end(&mut Vec::new())
+            .expect("the node closes the connection");
     }
-    assert!(shop.nodes[0].peak_megabytes() < 500.0, "{} MB", shop.nodes[0].peak_megabytes());
+    assert!(
+        shop.nodes[0].peak_megabytes() < 500.0,
+        "{} MB",
+        shop.nodes[0].peak_megabytes()
+    );
     await_queued(&shop.on(0), 0);
     settled(|| buy(&shop.on(0), "a later buyer")).created();
     shop.audit();

@@ -25,7 +25,11 @@ fn crowd(nodes: &[Api]) -> Vec<Told> {
     race(240, |racer| {
         let buyer = (racer / 2).to_string();
         let answer = settled(|| buy(&nodes[racer % nodes.len()].key("k"), &buyer));
-        assert!(matches!(answer.outcome(), "created" | "ok" | "sold_out"), "{}", answer.text);
+        assert!(
+            matches!(answer.outcome(), "created" | "ok" | "sold_out"),
+            "{}",
+            answer.text
+        );
         Told::purchase(["s", &buyer, "k"], &answer)
     })
 }
@@ -52,19 +56,38 @@ fn nodes_with_a_store_each_oversell_and_the_checks_say_so() {
         .iter()
         .flat_map(|shop| Evidence::gather(&shop.admin(), 4, 1, Vec::new()).stored)
         .collect();
-    let findings = Evidence { stock: 4, per_buyer: 1, told, stored, events: None }.findings();
-    assert!(findings.iter().any(|finding| finding.starts_with("oversold")), "{findings:?}");
+    let findings = Evidence {
+        stock: 4,
+        per_buyer: 1,
+        told,
+        stored,
+        events: None,
+    }
+    .findings();
+    assert!(
+        findings
+            .iter()
+            .any(|finding| finding.starts_with("oversold")),
+        "{findings:?}"
+    );
 }
 
 fn one_buyer_with_fifty_requests_at_once_gets_one_order(plan: Plan) {
     let shop = selling(plan.nodes(3), json!({"stock": 100}));
     let fifty = |path: &str| {
-        race(50, |racer| settled(|| shop.on(racer).buyer("ann").key(racer).post(path, json!({}))))
+        race(50, |racer| {
+            settled(|| shop.on(racer).buyer("ann").key(racer).post(path, json!({})))
+        })
     };
     let answers = fifty(ORDERS);
-    assert_eq!((count(&answers, "created"), count(&answers, "limit_reached")), (1, 49));
+    assert_eq!(
+        (count(&answers, "created"), count(&answers, "limit_reached")),
+        (1, 49)
+    );
     // The control: it is the limit that stops them, and not the racing.
-    shop.admin().put("/v1/sales/wide", json!({"stock": 100, "per_buyer": 7})).expect(201);
+    shop.admin()
+        .put("/v1/sales/wide", json!({"stock": 100, "per_buyer": 7}))
+        .expect(201);
     assert_eq!(count(&fifty("/v1/sales/wide/orders"), "created"), 7);
     assert_eq!(shop.audit()["sold"], 8);
 }
@@ -72,12 +95,18 @@ fn one_buyer_with_fifty_requests_at_once_gets_one_order(plan: Plan) {
 fn a_buyer_who_repeats_a_thousand_times_keeps_no_unit_from_the_others(plan: Plan) {
     let shop = selling(plan, json!({"stock": 10}));
     let won = race(19, |racer| match racer {
-        0..10 => {
-            (0..100).filter(|again| buy(&shop.on(*again).key(again), "pest").status == 201).count()
-        }
+        0..10 => (0..100)
+            .filter(|again| buy(&shop.on(*again).key(again), "pest").status == 201)
+            .count(),
         _ => usize::from(settled(|| buy(&shop.on(racer), racer)).status == 201),
     });
-    assert_eq!((won[..10].iter().sum::<usize>(), won[10..].iter().sum::<usize>()), (1, 9));
+    assert_eq!(
+        (
+            won[..10].iter().sum::<usize>(),
+            won[10..].iter().sum::<usize>()
+        ),
+        (1, 9)
+    );
 }
 
 fn a_repeat_on_another_node_gets_the_same_order_whatever_has_become_of_the_sale(plan: Plan) {
@@ -90,10 +119,15 @@ fn a_repeat_on_another_node_gets_the_same_order_whatever_has_become_of_the_sale(
     act(&shop.on(0), &first, "cancel", json!({})).expect(200);
     let id = buy(&shop.on(0).key("k"), "ann").created();
     assert_eq!(repeat().expect(200)["id"], id);
-    shop.admin().patch(SALE, json!({"closes_at": in_seconds(-1)})).expect(200);
+    shop.admin()
+        .patch(SALE, json!({"closes_at": in_seconds(-1)}))
+        .expect(200);
     act(&shop.on(0), &id, "cancel", json!({})).expect(200);
     let again = repeat().expect(200);
-    assert_eq!((&again["id"], &again["status"]), (&json!(id), &json!("cancelled")));
+    assert_eq!(
+        (&again["id"], &again["status"]),
+        (&json!(id), &json!("cancelled"))
+    );
     shop.on(1)
         .buyer("ann")
         .key("k")
@@ -109,28 +143,44 @@ fn each_refusal_has_its_own_code(plan: Plan) {
         json!({"stock": 3, "per_buyer": 2, "opens_at": in_seconds(3600), "paused": true}),
     );
     let (admin, other) = (shop.admin(), shop.on(1).key("k"));
-    let order =
-        |buyer: &str, quantity: u32| other.buyer(buyer).post(ORDERS, json!({"quantity": quantity}));
+    let order = |buyer: &str, quantity: u32| {
+        other
+            .buyer(buyer)
+            .post(ORDERS, json!({"quantity": quantity}))
+    };
     order("ann", 2).refused("not_open", "open at");
     admin.patch(SALE, json!({"opens_at": null})).expect(200);
     order("ann", 2).refused("paused", "");
     admin.patch(SALE, json!({"paused": false})).expect(200);
     order("ann", 3).refused("limit_reached", "limit is 2");
     let answers = race(6, |racer| settled(|| order(&racer.to_string(), 2)));
-    assert_eq!((count(&answers, "created"), count(&answers, "sold_out")), (1, 5));
+    assert_eq!(
+        (count(&answers, "created"), count(&answers, "sold_out")),
+        (1, 5)
+    );
     order("ann", 1).created();
     order("bob", 1).refused("sold_out", "");
-    assert_eq!(admin.patch(SALE, json!({"stock": 4})).expect(200)["available"], 1);
+    assert_eq!(
+        admin.patch(SALE, json!({"stock": 4})).expect(200)["available"],
+        1
+    );
     order("bob", 1).created();
-    admin.patch(SALE, json!({"stock": 9, "closes_at": in_seconds(-1)})).expect(200);
+    admin
+        .patch(SALE, json!({"stock": 9, "closes_at": in_seconds(-1)}))
+        .expect(200);
     order("cy", 1).refused("closed", "closed at");
-    other.buyer("cy").post("/v1/sales/other/orders", json!({})).refused("not_found", "other");
+    other
+        .buyer("cy")
+        .post("/v1/sales/other/orders", json!({}))
+        .refused("not_found", "other");
     assert_eq!(shop.audit()["orders"], 3);
 }
 
 fn buyer_ids_are_compared_exactly_and_stay_text(plan: Plan) {
-    let shop =
-        selling(plan, json!({"stock": 100, "title": "'); DROP TABLE rushgate_orders; -- \0"}));
+    let shop = selling(
+        plan,
+        json!({"stock": 100, "title": "'); DROP TABLE rushgate_orders; -- \0"}),
+    );
     let longest = "界".repeat(85);
     let buyers = [
         "ann",
@@ -150,21 +200,30 @@ fn buyer_ids_are_compared_exactly_and_stay_text(plan: Plan) {
     for buyer in buyers {
         let id = buy(&shop.on(0), buyer).created();
         assert_eq!(
-            shop.on(1).buyer(buyer).get(&format!("/v1/orders/{id}")).expect(200)["buyer"],
+            shop.on(1)
+                .buyer(buyer)
+                .get(&format!("/v1/orders/{id}"))
+                .expect(200)["buyer"],
             buyer
         );
         settled(|| shop.on(1).shop().post(ORDERS, json!({"buyer": buyer})))
             .refused("limit_reached", "");
     }
-    shop.admin().post(ORDERS, json!({"buyer": format!("{longest}x")})).refused("invalid", "buyer");
-    shop.admin().put("/v1/sales/S", json!({"stock": 1})).expect(201);
+    shop.admin()
+        .post(ORDERS, json!({"buyer": format!("{longest}x")}))
+        .refused("invalid", "buyer");
+    shop.admin()
+        .put("/v1/sales/S", json!({"stock": 1}))
+        .expect(201);
     assert_eq!(shop.audit()["sold"], buyers.len());
 }
 
 fn orders_are_read_listed_and_searched(plan: Plan) {
     let shop = selling(plan, json!({"stock": 100, "price": 250, "currency": "EUR"}));
     let (api, admin) = (shop.on(1), shop.admin());
-    let ids: Vec<String> = (0..12).map(|buyer| buy(&shop.on(buyer), buyer).created()).collect();
+    let ids: Vec<String> = (0..12)
+        .map(|buyer| buy(&shop.on(buyer), buyer).created())
+        .collect();
     assert!(
         ids.iter().map(|id| &id[..6]).collect::<HashSet<_>>().len() > 10 && !ids.is_sorted(),
         "ids tell nothing: {ids:?}"
@@ -172,8 +231,12 @@ fn orders_are_read_listed_and_searched(plan: Plan) {
     admin.put("/v1/sales/t", json!({"stock": 1})).expect(201);
     let elsewhere = api.buyer(3).post("/v1/sales/t/orders", json!({})).created();
     act(&api, &ids[5], "confirm", json!({"reference": "pay 5"})).expect(200);
-    let found =
-        |query: &str| column(&api.shop().all(&format!("/v1/orders?{query}"), "orders"), "id");
+    let found = |query: &str| {
+        column(
+            &api.shop().all(&format!("/v1/orders?{query}"), "orders"),
+            "id",
+        )
+    };
     assert_eq!(found("sale=s&limit=5"), json!(ids));
     assert_eq!(found("limit=5").as_array().unwrap().len(), 13);
     assert_eq!(found("buyer=3&limit=1"), json!([ids[3], elsewhere]));
@@ -182,75 +245,124 @@ fn orders_are_read_listed_and_searched(plan: Plan) {
     assert_eq!(found("reference=pay+5&buyer=5"), json!([ids[5]]));
     assert_eq!(found("reference=PAY+5"), json!([]));
     assert_eq!(
-        column(&api.buyer(7).all(&format!("{ORDERS}?limit=9"), "orders"), "id"),
+        column(
+            &api.buyer(7).all(&format!("{ORDERS}?limit=9"), "orders"),
+            "id"
+        ),
         json!([ids[7]])
     );
-    api.buyer(7).get("/v1/orders?buyer=3").refused("forbidden", "own");
-    api.buyer(7).get(&format!("/v1/orders/{}", ids[3])).refused("not_found", "");
-    api.shop().get(&format!("/v1/orders/{}", "f".repeat(32))).refused("not_found", "");
-    assert_eq!(column(&admin.all("/v1/sales?limit=1", "sales"), "id"), json!(["s", "t"]));
+    api.buyer(7)
+        .get("/v1/orders?buyer=3")
+        .refused("forbidden", "own");
+    api.buyer(7)
+        .get(&format!("/v1/orders/{}", ids[3]))
+        .refused("not_found", "");
+    api.shop()
+        .get(&format!("/v1/orders/{}", "f".repeat(32)))
+        .refused("not_found", "");
+    assert_eq!(
+        column(&admin.all("/v1/sales?limit=1", "sales"), "id"),
+        json!(["s", "t"])
+    );
 }
 
 fn many_sales_share_transactions(plan: Plan) {
     let shop = plan.start();
     // Both nodes define each sale at once.
     let defined = race(80, |racer| {
-        shop.on(racer).admin().put(&format!("/v1/sales/s{}", racer / 2), json!({"stock": 2}))
+        shop.on(racer)
+            .admin()
+            .put(&format!("/v1/sales/s{}", racer / 2), json!({"stock": 2}))
     });
-    assert_eq!((count(&defined, "created"), count(&defined, "ok")), (40, 40));
+    assert_eq!(
+        (count(&defined, "created"), count(&defined, "ok")),
+        (40, 40)
+    );
     let answers = race(160, |racer| {
         settled(|| {
-            shop.on(racer).buyer(racer).post(&format!("/v1/sales/s{}/orders", racer / 4), json!({}))
+            shop.on(racer)
+                .buyer(racer)
+                .post(&format!("/v1/sales/s{}/orders", racer / 4), json!({}))
         })
     });
-    assert_eq!((count(&answers, "created"), count(&answers, "sold_out")), (80, 80));
+    assert_eq!(
+        (count(&answers, "created"), count(&answers, "sold_out")),
+        (80, 80)
+    );
     let [changes, transactions] = shop
         .sql()
         .run("SELECT COUNT(*) FROM rushgate_changes; SELECT COUNT(*) FROM rushgate_journal")[..]
     else {
         panic!()
     };
-    assert!(transactions < changes, "{changes} changes took {transactions} transactions");
+    assert!(
+        transactions < changes,
+        "{changes} changes took {transactions} transactions"
+    );
     assert_eq!(shop.audit()["sold"], 80);
 }
 
 fn the_database_refuses_to_oversell_and_the_audit_finds_tampering(plan: Plan) {
     let shop = selling(plan, json!({"stock": 2}));
-    shop.admin().put("/v1/sales/t", json!({"stock": 9})).expect(201);
+    shop.admin()
+        .put("/v1/sales/t", json!({"stock": 9}))
+        .expect(201);
     for buyer in ["ann", "bob"] {
         buy(&shop.on(0).key("k"), buyer).created();
     }
     let mut sql = shop.sql();
-    let refusal =
-        sql.try_run("UPDATE rushgate_inventories SET sold = 3 WHERE stock = 2").unwrap_err();
-    assert!(refusal.to_string().contains("rushgate_never_oversold"), "{refusal}");
+    let refusal = sql
+        .try_run("UPDATE rushgate_inventories SET sold = 3 WHERE stock = 2")
+        .unwrap_err();
+    assert!(
+        refusal.to_string().contains("rushgate_never_oversold"),
+        "{refusal}"
+    );
     shop.audit();
     for (tampering, findings) in [
-        ("quantity = 2 WHERE serial = 1", &["oversold", "past the limit", "counts 2 sold"][..]),
+        (
+            "quantity = 2 WHERE serial = 1",
+            &["oversold", "past the limit", "counts 2 sold"][..],
+        ),
         ("quantity = 0 WHERE serial = 1", &["is empty"]),
-        ("status = 'held' WHERE serial = 2", &["without a deadline", "counts 0 held"]),
-        ("key_print = '123456789012'", &["repeats the idempotency key"]),
+        (
+            "status = 'held' WHERE serial = 2",
+            &["without a deadline", "counts 0 held"],
+        ),
+        (
+            "key_print = '123456789012'",
+            &["repeats the idempotency key"],
+        ),
         ("id = '1234567890123456'", &["two orders have the id"]),
     ] {
         sql.run(&format!("UPDATE rushgate_orders SET {tampering}"));
         let (status, report) = shop.run(&["audit", "--database", &shop.url]);
-        assert!(status == 1 && findings.iter().all(|it| report.contains(it)), "{report}");
+        assert!(
+            status == 1 && findings.iter().all(|it| report.contains(it)),
+            "{report}"
+        );
     }
 
     // A sale whose rows the database refuses fails no other sale of the same transaction.
     shop.admin().patch(SALE, json!({"stock": 20})).expect(200);
     sql.run("UPDATE rushgate_orders SET serial = 3 WHERE serial = 2");
     let answers = race(18, |racer| {
-        shop.on(0).buyer(racer).post(["/v1/sales/t/orders", ORDERS][racer % 2], json!({}))
+        shop.on(0)
+            .buyer(racer)
+            .post(["/v1/sales/t/orders", ORDERS][racer % 2], json!({}))
     });
-    assert_eq!((count(&answers, "created"), count(&answers, "unavailable")), (9, 9));
+    assert_eq!(
+        (count(&answers, "created"), count(&answers, "unavailable")),
+        (9, 9)
+    );
 }
 
 fn a_restarted_node_knows_its_buyers_and_keys(plan: Plan) {
     let mut shop = selling(plan.nodes(1), json!({"stock": 500}));
     // More changes than one read takes.
-    let ids: Vec<String> =
-        (0..450).map(|buyer| buy(&shop.on(0).key("k"), buyer).created()).collect();
+    let ids: Vec<String> = (0..450)
+        .map(|buyer| buy(&shop.on(0).key("k"), buyer).created())
+        .collect();
     shop.nodes[0].restart();
     assert_eq!(buy(&shop.on(0).key("k"), 449).expect(200)["id"], ids[449]);
     buy(&shop.on(0), 0).refused("limit_reached", "");
@@ -269,7 +381,11 @@ fn a_buyer_or_reference_is_found_on_any_shelf_of_a_large_sale(plan: Plan) {
         (0..64).for_each(|again| drop(buy(&shop.on(0), racer * 64 + again).created()))
     });
     let last = paid_order();
-    assert_eq!(shop.sql().run("SELECT COUNT(DISTINCT shelf) FROM rushgate_payments"), [2]);
+    assert_eq!(
+        shop.sql()
+            .run("SELECT COUNT(DISTINCT shelf) FROM rushgate_payments"),
+        [2]
+    );
     for query in [
         "buyer=ann",
         "buyer=ann&sale=s&limit=1",
@@ -277,7 +393,10 @@ fn a_buyer_or_reference_is_found_on_any_shelf_of_a_large_sale(plan: Plan) {
         "reference=r&sale=s&buyer=ann&limit=1",
     ] {
         assert_eq!(
-            column(&shop.admin().all(&format!("/v1/orders?{query}"), "orders"), "id"),
+            column(
+                &shop.admin().all(&format!("/v1/orders?{query}"), "orders"),
+                "id"
+            ),
             json!([first, last])
         );
     }
@@ -295,11 +414,15 @@ fn a_sale_opens_and_closes_at_the_stated_instant_in_any_zone() {
     let sale = api.admin().put(SALE, terms).expect(201);
     assert_eq!(
         (&sale["opens_at"], &sale["closes_at"]),
-        (&json!("2030-10-27T00:30:00Z"), &json!("2030-10-27T01:30:00Z"))
+        (
+            &json!("2030-10-27T00:30:00Z"),
+            &json!("2030-10-27T01:30:00Z")
+        )
     );
     let opens: jiff::Timestamp = in_seconds(2).parse().unwrap();
-    let in_kathmandu =
-        opens.display_with_offset(jiff::tz::Offset::from_seconds(20_700).unwrap()).to_string();
+    let in_kathmandu = opens
+        .display_with_offset(jiff::tz::Offset::from_seconds(20_700).unwrap())
+        .to_string();
     let opens = api
         .admin()
         .patch(SALE, json!({"opens_at": in_kathmandu, "closes_at": null}))
@@ -320,11 +443,16 @@ fn the_zone_of_the_database_does_not_move_the_clock() {
         &["--default-time-zone=-09:30"],
     );
     let mut serve = rushgate_testkit::node::command(BINARY);
-    serve.args(["serve", "--database", &server.create_database()]).env("TZ", "Asia/Kathmandu");
+    serve
+        .args(["serve", "--database", &server.create_database()])
+        .env("TZ", "Asia/Kathmandu");
     let node = rushgate_testkit::node::Node::start(serve);
     let api = Api::new(node.url());
     api.admin()
-        .put(SALE, json!({"stock": 1, "opens_at": in_seconds(-600), "closes_at": in_seconds(600)}))
+        .put(
+            SALE,
+            json!({"stock": 1, "opens_at": in_seconds(-600), "closes_at": in_seconds(600)}),
+        )
         .expect(201);
     buy(&api, "ann").created();
 }

@@ -28,16 +28,20 @@ const KEEP_EVENTS: &str = "--event-retention=36500d";
 
 fn file_name(plan: &Plan) -> &'static str {
     plan.database.map_or("sqlite.db", |brand| {
-        if brand == Brand::Postgres { "postgres.sql" } else { "mysql.sql" }
+        if brand == Brand::Postgres {
+            "postgres.sql"
+        } else {
+            "mysql.sql"
+        }
     })
 }
 
 /// Whether everything in `saved` is in `now`. A later build may add members, and has its own time.
 fn is_kept(saved: &Value, now: &Value) -> bool {
     match (saved, now) {
-        (Value::Object(saved), _) => {
-            saved.iter().all(|(name, value)| name == "now" || is_kept(value, &now[name]))
-        }
+        (Value::Object(saved), _) => saved
+            .iter()
+            .all(|(name, value)| name == "now" || is_kept(value, &now[name])),
         (Value::Array(saved), Value::Array(now)) => {
             saved.len() == now.len() && saved.iter().zip(now).all(|(a, b)| is_kept(a, b))
         }
@@ -55,28 +59,40 @@ fn a_saved_store_opens_whole_and_goes_on_selling(plan: Plan) {
     {
         save(plan.clone(), &root.join(format));
     }
-    let formats: Vec<PathBuf> =
-        std::fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let formats: Vec<PathBuf> = std::fs::read_dir(root)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     assert!(!formats.is_empty());
     for file in formats.iter().map(|format| format.join(file_name(&plan))) {
         let mut shop = plan.clone().nodes(0).start();
         match plan.database {
             None => drop(std::fs::copy(&file, shop.folder.join("store.db")).unwrap()),
-            Some(_) => drop(shop.sql().try_run(&std::fs::read_to_string(&file).unwrap()).unwrap()),
+            Some(_) => drop(
+                shop.sql()
+                    .try_run(&std::fs::read_to_string(&file).unwrap())
+                    .unwrap(),
+            ),
         }
         shop.nodes.push(Node::start(shop.serve()));
         let saved: Value =
             serde_json::from_slice(&std::fs::read(file.with_extension("json")).unwrap()).unwrap();
         let is_whole = |path: &str| is_kept(&saved[path], &shop.admin().get(path).expect(200));
         assert_eq!(PATHS.map(is_whole), [true; 7], "{}", file.display());
-        assert_eq!(buy(&shop.on(0).key("k"), "ann").expect(200)["status"], "confirmed");
+        assert_eq!(
+            buy(&shop.on(0).key("k"), "ann").expect(200)["status"],
+            "confirmed"
+        );
         buy(&shop.on(0), "ann").refused("limit_reached", "");
         shop.on(0)
             .buyer("ann")
             .post(SEATS, trip("B", "C", &["安"]))
             .refused("conflict", "passengers[0]");
         buy(&shop.on(0), "a new buyer").created();
-        assert!(!is_whole("/v1/orders"), "the comparison notices a difference");
+        assert!(
+            !is_whole("/v1/orders"),
+            "the comparison notices a difference"
+        );
         shop.audit();
     }
 }
@@ -92,24 +108,45 @@ fn save(plan: Plan, folder: &Path) {
     act(&api, &bob, "cancel", json!({"restock": false})).expect(200);
     act(&api, &cy, "extend", json!({})).expect(200);
     admin.put("/v1/trains/G1", train()).expect(201);
-    let family = api.buyer("ann").key("k").post(SEATS, trip("A", "C", &["安:A1", "kid"])).created();
+    let family = api
+        .buyer("ann")
+        .key("k")
+        .post(SEATS, trip("A", "C", &["安:A1", "kid"]))
+        .created();
     act(&api, &family, "refund", json!({"passenger": "kid"})).expect(200);
-    admin.send("PUT", "/v1/trains/G1/runs/2040-02-01/blocks/1-1A", "").expect(200);
     admin
-        .put("/v1/webhooks/w", json!({"url": "http://127.0.0.1:9/", "types": ["order.redeemed"]}))
+        .send("PUT", "/v1/trains/G1/runs/2040-02-01/blocks/1-1A", "")
+        .expect(200);
+    admin
+        .put(
+            "/v1/webhooks/w",
+            json!({"url": "http://127.0.0.1:9/", "types": ["order.redeemed"]}),
+        )
         .expect(201);
     events(&api, 8);
-    let answers: serde_json::Map<_, _> =
-        PATHS.iter().map(|path| (path.to_string(), admin.get(path).expect(200))).collect();
+    let answers: serde_json::Map<_, _> = PATHS
+        .iter()
+        .map(|path| (path.to_string(), admin.get(path).expect(200)))
+        .collect();
     assert_eq!(shop.nodes[0].process.terminate(), 0);
 
-    let (file, url) = (folder.join(file_name(&shop.plan)), url::Url::parse(&shop.url).unwrap());
+    let (file, url) = (
+        folder.join(file_name(&shop.plan)),
+        url::Url::parse(&shop.url).unwrap(),
+    );
     std::fs::create_dir_all(folder).unwrap();
-    std::fs::write(file.with_extension("json"), format!("{}\n", Value::from(answers))).unwrap();
+    std::fs::write(
+        file.with_extension("json"),
+        format!("{}\n", Value::from(answers)),
+    )
+    .unwrap();
     let (tool, flags): (_, &[&str]) = match shop.plan.database {
         None => return std::fs::copy(url.path(), file).map(drop).unwrap(),
         Some(Brand::Postgres) => ("pg_dump", &["--username=root", "--inserts", "--no-owner"]),
-        Some(_) => ("mariadb-dump", &["--no-defaults", "--user=root", "--compact", "--hex-blob"]),
+        Some(_) => (
+            "mariadb-dump",
+            &["--no-defaults", "--user=root", "--compact", "--hex-blob"],
+        ),
     };
     let dump = run(Command::new(program(tool)).args(flags).args([
         "--host=127.0.0.1",
@@ -124,7 +161,10 @@ fn save(plan: Plan, folder: &Path) {
     };
     std::fs::write(
         file,
-        dump.lines().filter(is_statement).map(|line| format!("{line}\n")).collect::<String>(),
+        dump.lines()
+            .filter(is_statement)
+            .map(|line| format!("{line}\n"))
+            .collect::<String>(),
     )
     .unwrap();
 }

@@ -66,11 +66,15 @@ pub fn buy(api: &Api, buyer: impl ToString) -> Answer {
 
 /// Does something to an order with the shop's key.
 pub fn act(api: &Api, order: &str, action: &str, body: Value) -> Answer {
-    api.shop().post(&format!("/v1/orders/{order}/{action}"), body)
+    api.shop()
+        .post(&format!("/v1/orders/{order}/{action}"), body)
 }
 
 pub fn count(answers: &[Answer], outcome: &str) -> usize {
-    answers.iter().filter(|answer| answer.outcome() == outcome).count()
+    answers
+        .iter()
+        .filter(|answer| answer.outcome() == outcome)
+        .count()
 }
 
 /// Waits until the answer to a GET has these members.
@@ -93,7 +97,13 @@ pub fn shows(api: &Api, path: &str, members: Value) -> Value {
 /// Waits until a node has accepted this many commands that it has not answered.
 pub fn await_queued(node: &Api, count: usize) {
     let line = format!("queued_commands {count}\n");
-    wait_for("a queue", || node.admin().get("/metrics").text.contains(&line).then_some(()));
+    wait_for("a queue", || {
+        node.admin()
+            .get("/metrics")
+            .text
+            .contains(&line)
+            .then_some(())
+    });
 }
 
 /// Waits until the feed has `count` events, and returns them.
@@ -125,9 +135,14 @@ impl Mock {
             .enable_all()
             .build()
             .unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         runtime.spawn(axum::serve(listener, router).into_future());
-        Self { url, _runtime: runtime }
+        Self {
+            url,
+            _runtime: runtime,
+        }
     }
 }

@@ -25,8 +25,10 @@ pub fn train() -> Value {
 /// A passenger is `id` or `id:seat`.
 pub fn trip(from: &str, to: &str, passengers: &[&str]) -> Value {
     let passenger = |text: &&str| {
-        text.split_once(':')
-            .map_or(json!({"id": text}), |(id, seat)| json!({"id": id, "seat": seat}))
+        text.split_once(':').map_or(
+            json!({"id": text}),
+            |(id, seat)| json!({"id": id, "seat": seat}),
+        )
     };
     json!({"from": from, "to": to, "class": "second", "passengers": passengers.iter().map(passenger).collect::<Value>()})
 }
@@ -39,11 +41,20 @@ pub fn running(plan: Plan, train: Value) -> Shop {
 
 fn seats(order: &Value) -> String {
     let seat = |ticket: &Value| format!("{}{}", ticket["row"], ticket["column"].as_str().unwrap());
-    order["tickets"].as_array().unwrap().iter().map(seat).collect::<Vec<_>>().join(" ")
+    order["tickets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(seat)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn journeys(api: &Api, query: &str) -> Vec<Value> {
-    api.get(&format!("/v1/journeys?{query}")).expect(200)["journeys"].as_array().unwrap().clone()
+    api.get(&format!("/v1/journeys?{query}")).expect(200)["journeys"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 fn await_free(api: &Api, query: &str, free: u64) {
@@ -57,13 +68,25 @@ fn await_free(api: &Api, query: &str, free: u64) {
 
 fn two_nodes_sell_every_seat_of_every_leg_once(plan: Plan) {
     let shop = running(plan, train());
-    assert_eq!(shop.audit()["inventories"], 0, "a run costs nothing until its first order");
+    assert_eq!(
+        shop.audit()["inventories"],
+        0,
+        "a run costs nothing until its first order"
+    );
     let order = |racer: usize, from, to, party: &[&str]| {
         settled(|| {
-            shop.on(racer).buyer(format!("{from}{racer}")).post(SEATS, trip(from, to, party))
+            shop.on(racer)
+                .buyer(format!("{from}{racer}"))
+                .post(SEATS, trip(from, to, party))
         })
     };
-    assert_eq!(count(&race(9, |racer| order(racer, "A", "C", &["x", "y", "z"])), "created"), 3);
+    assert_eq!(
+        count(
+            &race(9, |racer| order(racer, "A", "C", &["x", "y", "z"])),
+            "created"
+        ),
+        3
+    );
     await_free(&shop.on(1), "from=B&to=D", 1);
     await_free(&shop.on(0), "from=C&to=D", 10);
     assert_eq!(
@@ -84,14 +107,19 @@ fn two_nodes_sell_every_seat_of_every_leg_once(plan: Plan) {
     shop.sql().run("UPDATE rushgate_orders SET details = (SELECT details FROM (SELECT details FROM rushgate_orders WHERE serial = 1 LIMIT 1) AS one) WHERE serial = 2");
     let report = || shop.run(&["audit", "--database", &shop.url]).1;
     assert!(report().contains("sold twice on one leg") && !report().contains("overlapping"));
-    shop.sql().run("UPDATE rushgate_orders SET buyer = 'one' WHERE serial <= 2");
+    shop.sql()
+        .run("UPDATE rushgate_orders SET buyer = 'one' WHERE serial <= 2");
     assert!(report().contains("overlapping tickets"));
 }
 
 fn an_edit_that_would_harm_a_ticket_is_refused_and_any_other_is_followed(plan: Plan) {
     let shop = running(plan, train());
     let (admin, api) = (shop.admin(), shop.on(1));
-    let sold = api.buyer("ann").key("k").post(SEATS, trip("B", "D", &["ann:F1"])).expect(201);
+    let sold = api
+        .buyer("ann")
+        .key("k")
+        .post(SEATS, trip("B", "D", &["ann:F1"]))
+        .expect(201);
     let edited = |edit: &dyn Fn(&mut Value)| {
         let mut train = train();
         edit(&mut train);
@@ -106,8 +134,12 @@ fn an_edit_that_would_harm_a_ticket_is_refused_and_any_other_is_followed(plan: P
         &|it| it["cars"][1]["columns"] = "ABC D".into(),
         &|it| it["cars"][1]["class"] = "first".into(),
     ];
-    harms.into_iter().for_each(|harm| drop(edited(harm).refused("conflict", "G1 on 2040-02-01")));
-    admin.send("DELETE", TRAIN, "").refused("conflict", "2040-02-01");
+    harms
+        .into_iter()
+        .for_each(|harm| drop(edited(harm).refused("conflict", "G1 on 2040-02-01")));
+    admin
+        .send("DELETE", TRAIN, "")
+        .refused("conflict", "2040-02-01");
     admin.put(TRAIN, train()).expect(200);
     let harmless = |it: &mut Value| {
         it["stops"]
@@ -124,16 +156,28 @@ fn an_edit_that_would_harm_a_ticket_is_refused_and_any_other_is_followed(plan: P
     await_free(&api, "from=Halt&to=C", 14);
     await_free(&api, "from=Depot&to=B", 15);
     assert_eq!(
-        api.buyer("ann").key("k").post(SEATS, trip("B", "D", &["ann:F1"])).expect(200),
+        api.buyer("ann")
+            .key("k")
+            .post(SEATS, trip("B", "D", &["ann:F1"]))
+            .expect(200),
         sold
     );
-    api.buyer("ann").key("k").post(SEATS, trip("B", "C", &["ann:F1"])).refused("key_reused", "");
+    api.buyer("ann")
+        .key("k")
+        .post(SEATS, trip("B", "C", &["ann:F1"]))
+        .refused("key_reused", "");
     assert_eq!(
-        seats(&api.buyer("bob").post(SEATS, trip("Depot", "B", &["bob"])).expect(201)),
+        seats(
+            &api.buyer("bob")
+                .post(SEATS, trip("Depot", "B", &["bob"]))
+                .expect(201)
+        ),
         seats(&sold)
     );
     admin.patch(TRAIN, json!({"paused": true})).expect(200);
-    api.buyer("cy").post(SEATS, trip("A", "B", &["cy"])).refused("paused", "");
+    api.buyer("cy")
+        .post(SEATS, trip("A", "B", &["cy"]))
+        .refused("paused", "");
     shop.audit();
 }
 
@@ -141,18 +185,29 @@ fn a_node_follows_edits_with_or_without_their_notes(plan: Plan) {
     let shop = running(plan, train());
     let (admin, other) = (shop.admin(), shop.on(1).admin());
     let await_codes = |query: &str, codes: Value| {
-        let listed = || column(&other.all(&format!("/v1/trains?limit=1{query}"), "trains"), "code");
+        let listed = || {
+            column(
+                &other.all(&format!("/v1/trains?limit=1{query}"), "trains"),
+                "code",
+            )
+        };
         rushgate_testkit::process::wait_for("the list", || (listed() == codes).then_some(()));
     };
     await_codes("", json!(["G1"]));
-    ["G2", "G", "H1"]
-        .into_iter()
-        .for_each(|code| drop(admin.put(&format!("/v1/trains/{code}"), train()).expect(201)));
+    ["G2", "G", "H1"].into_iter().for_each(|code| {
+        drop(
+            admin
+                .put(&format!("/v1/trains/{code}"), train())
+                .expect(201),
+        )
+    });
     admin.send("DELETE", TRAIN, "").expect(200);
     await_codes("&prefix=G", json!(["G", "G2"]));
     shop.sql().run("DELETE FROM rushgate_edits");
     admin.send("DELETE", "/v1/trains/G2", "").expect(200);
-    admin.patch("/v1/trains/G", json!({"paused": true, "gate": {}})).expect(200);
+    admin
+        .patch("/v1/trains/G", json!({"paused": true, "gate": {}}))
+        .expect(200);
     await_codes("", json!(["G", "H1"]));
     let mut read = shows(&other, "/v1/trains/G", json!({"paused": true}));
     read["gate"] = json!({});
@@ -164,18 +219,31 @@ fn a_node_follows_edits_with_or_without_their_notes(plan: Plan) {
 fn a_run_that_has_left_the_timetable_for_now_is_not_finished() {
     let shop = running(sqlite().nodes(1), train());
     let (admin, api) = (shop.admin(), shop.on(0));
-    let id = api.buyer("ann").post(SEATS, trip("A", "B", &["ann"])).created();
+    let id = api
+        .buyer("ann")
+        .post(SEATS, trip("A", "B", &["ann"]))
+        .created();
     act(&api, &id, "cancel", json!({})).expect(200);
     admin.send("DELETE", TRAIN, "").expect(200);
-    assert_eq!(admin.post("/v1/erasures", json!({"buyer": "ann"})).expect(200)["erased"], 0);
+    assert_eq!(
+        admin
+            .post("/v1/erasures", json!({"buyer": "ann"}))
+            .expect(200)["erased"],
+        0
+    );
     admin.put(TRAIN, train()).expect(201);
-    api.buyer("bob").post(SEATS, trip("A", "B", &["bob"])).created();
+    api.buyer("bob")
+        .post(SEATS, trip("A", "B", &["bob"]))
+        .created();
 }
 
 #[test]
 fn zones_come_from_the_binary_and_not_from_the_host() {
     let mut shop = running(sqlite().nodes(1), train());
-    let (folder, zones) = (shop.folder.join("zones"), std::path::Path::new("/usr/share/zoneinfo"));
+    let (folder, zones) = (
+        shop.folder.join("zones"),
+        std::path::Path::new("/usr/share/zoneinfo"),
+    );
     std::fs::create_dir_all(folder.join("Asia")).unwrap();
     std::fs::copy(zones.join("UTC"), folder.join("Asia/Shanghai")).unwrap();
     shop.nodes[0].command.env("TZDIR", folder);
@@ -189,15 +257,23 @@ fn zones_come_from_the_binary_and_not_from_the_host() {
 fn seats_are_blocked_passengers_cancelled_and_runs_called_off(plan: Plan) {
     let shop = running(plan, train());
     let (admin, api) = (shop.admin(), shop.on(1));
-    let family = api.buyer("ann").post(SEATS, trip("A", "D", &["a", "b", "c"])).created();
+    let family = api
+        .buyer("ann")
+        .post(SEATS, trip("A", "D", &["a", "b", "c"]))
+        .created();
     let block = |method: &str, seat: &str| admin.send(method, &format!("{RUN}/blocks/{seat}"), "");
     assert_eq!(block("PUT", "2-1A").expect(200)["orders"][0]["id"], family);
     assert_eq!(block("PUT", "2-2F").expect(200)["orders"], json!([]));
     block("PUT", "2-3A").refused("not_found", "3A");
     await_free(&api, "from=A&to=D", 6);
     for (passenger, restock) in [("a", true), ("b", false), ("b", true)] {
-        act(&api, &family, "refund", json!({"passenger": passenger, "restock": restock}))
-            .expect(200);
+        act(
+            &api,
+            &family,
+            "refund",
+            json!({"passenger": passenger, "restock": restock}),
+        )
+        .expect(200);
     }
     block("DELETE", "2-1A").expect(200);
     await_free(&api, "from=A&to=D", 7);
@@ -207,14 +283,22 @@ fn seats_are_blocked_passengers_cancelled_and_runs_called_off(plan: Plan) {
         column(&map["cars"][1]["seats"].as_array().unwrap()[..4], "free"),
         json!([true, false, false, true])
     );
-    api.buyer("ann").post(SEATS, trip("A", "B", &["b"])).created();
+    api.buyer("ann")
+        .post(SEATS, trip("A", "B", &["b"]))
+        .created();
     let affected = [(); 2]
         .map(|()| admin.post(&format!("{RUN}/cancel"), json!({})).expect(200)["orders"].clone());
     assert_eq!(
-        (column(affected[0].as_array().unwrap(), "cause"), &affected[0]),
+        (
+            column(affected[0].as_array().unwrap(), "cause"),
+            &affected[0]
+        ),
         (json!(["run_cancelled", "run_cancelled"]), &affected[1])
     );
-    api.buyer("bob").key("k").post(SEATS, trip("A", "B", &["bob"])).refused("closed", "cancelled");
+    api.buyer("bob")
+        .key("k")
+        .post(SEATS, trip("A", "B", &["bob"]))
+        .refused("closed", "cancelled");
     assert!(journeys(&api, "from=A&to=B&date=2040-02-01").is_empty());
     assert_eq!(shop.audit()["sold"], 0);
 }
@@ -224,16 +308,31 @@ fn a_party_sits_together_and_a_choice_is_honoured_or_explained() {
     let shop = running(sqlite().nodes(1), train());
     let order = |buyer: &str, trip: Value| shop.on(0).buyer(buyer).post(SEATS, trip);
     let chosen = order("ann", trip("A", "B", &["a:C1", "b:D2"])).expect(201);
-    assert_eq!((&*seats(&chosen), &chosen["seat_choice"]), ("1C 2D", &json!("honoured")));
-    assert_eq!((&chosen["tickets"][0]["price"], &chosen["total"]), (&json!(14616), &json!(29232)));
+    assert_eq!(
+        (&*seats(&chosen), &chosen["seat_choice"]),
+        ("1C 2D", &json!("honoured"))
+    );
+    assert_eq!(
+        (&chosen["tickets"][0]["price"], &chosen["total"]),
+        (&json!(14616), &json!(29232))
+    );
     let mut insistent = trip("A", "B", &["a:C1", "b:D1"]);
     insistent["exact_seats"] = true.into();
     order("bob", insistent).refused("conflict", "exact_seats");
-    assert_eq!(seats(&order("cy", trip("A", "B", &["a", "b", "c"])).expect(201)), "2A 2B 2C");
+    assert_eq!(
+        seats(&order("cy", trip("A", "B", &["a", "b", "c"])).expect(201)),
+        "2A 2B 2C"
+    );
     let nearest = order("bob", trip("A", "B", &["a:C1", "b:D1"])).expect(201);
-    assert_eq!((&*seats(&nearest), &nearest["seat_choice"]), ("1B 1D", &json!("nearest")));
+    assert_eq!(
+        (&*seats(&nearest), &nearest["seat_choice"]),
+        ("1B 1D", &json!("nearest"))
+    );
     // The tightest fit: a seat that is taken up to here, not one that is free throughout.
-    assert_eq!(seats(&order("dee", trip("B", "C", &["d"])).expect(201)), "1B");
+    assert_eq!(
+        seats(&order("dee", trip("B", "C", &["d"])).expect(201)),
+        "1B"
+    );
     // 0.125 km at 0.36 is 4.5 fen, which rounds up.
     assert_eq!(order("eve", trip("B", "C", &["e"])).expect(201)["total"], 5);
     order("fay", trip("A", "B", &["a", "b", "c", "d"])).refused("sold_out", "only 3");
@@ -250,7 +349,9 @@ fn a_passenger_is_kept_from_overlapping_tickets_but_nobody_can_block_a_stranger(
         trip["buyer"] = buyer.into();
         api.shop().post(SEATS, trip)
     };
-    api.buyer("troll").post(SEATS, trip("A", "D", &["passport"])).created();
+    api.buyer("troll")
+        .post(SEATS, trip("A", "D", &["passport"]))
+        .created();
     api.buyer("troll")
         .post(SEATS, trip("B", "C", &["passport"]))
         .refused("conflict", "passengers[0]");
@@ -274,11 +375,20 @@ fn sales_open_with_the_horizon_and_close_stop_by_stop() {
         ((0..129).map(stop).collect(), "UTC".into(), 30.into());
     train["dates"] = json!([yesterday, "2040-02-01"]);
     let shop = running(sqlite().nodes(1), train);
-    let (ann, run) = (shop.on(0).buyer("ann"), format!("{TRAIN}/runs/{yesterday}/orders"));
-    ann.post(&run, trip("63", "128", &["a"])).refused("closed", "");
-    assert_eq!(ann.post(&run, trip("64", "128", &["a"])).expect(201)["total"], 64 * 36);
-    ann.post(&run, trip("127", "128", &["a"])).refused("conflict", "passengers[0]");
-    ann.post(SEATS, trip("0", "128", &["a"])).refused("not_open", "2040-01-02T00:00:00Z");
+    let (ann, run) = (
+        shop.on(0).buyer("ann"),
+        format!("{TRAIN}/runs/{yesterday}/orders"),
+    );
+    ann.post(&run, trip("63", "128", &["a"]))
+        .refused("closed", "");
+    assert_eq!(
+        ann.post(&run, trip("64", "128", &["a"])).expect(201)["total"],
+        64 * 36
+    );
+    ann.post(&run, trip("127", "128", &["a"]))
+        .refused("conflict", "passengers[0]");
+    ann.post(SEATS, trip("0", "128", &["a"]))
+        .refused("not_open", "2040-01-02T00:00:00Z");
 }
 
 #[test]
@@ -299,18 +409,26 @@ fn a_bad_train_or_trip_names_its_field() {
     ] {
         let mut train = train();
         *train.pointer_mut(member).unwrap() = value;
-        shop.admin().put("/v1/trains/new", train).refused("invalid", cause);
+        shop.admin()
+            .put("/v1/trains/new", train)
+            .refused("invalid", cause);
     }
     for (trip, cause) in [
         (trip("C", "A", &["a"]), "does not reach A"),
         (trip("A", "Z", &["a"]), "does not stop at Z"),
         (trip("A", "B", &[]), "passengers"),
-        (trip("A", "B", &["a", "b", "c", "d", "e", "f"]), "passengers"),
+        (
+            trip("A", "B", &["a", "b", "c", "d", "e", "f"]),
+            "passengers",
+        ),
         (trip("A", "B", &["a", "a"]), "passengers[1].id"),
         (trip("A", "B", &["a:E1"]), "no column E"),
         (trip("A", "B", &["a:1A"]), "passengers[0].seat"),
     ] {
-        shop.on(0).buyer("ann").post(SEATS, trip).refused("invalid", cause);
+        shop.on(0)
+            .buyer("ann")
+            .post(SEATS, trip)
+            .refused("invalid", cause);
     }
     assert_eq!(shop.audit()["inventories"], 0);
 }

@@ -47,7 +47,10 @@ impl<S: Send + Sync> FromRequestParts<S> for OrderHeaders {
         }
         // A value that is kept would keep the connection's whole buffer, which would need a new one.
         let copy = |value: &HeaderValue| value.as_bytes().into();
-        Ok(Self { key: key.map(copy), pass: parts.headers.get("rushgate-pass").map(copy) })
+        Ok(Self {
+            key: key.map(copy),
+            pass: parts.headers.get("rushgate-pass").map(copy),
+        })
     }
 }
 
@@ -99,7 +102,11 @@ pub(super) async fn order_vouchers(
 
 /// The sale that a request orders from, if its path says so plainly.
 pub(crate) fn sale_ordered_from(request: &Request) -> Option<SaleId> {
-    let id = request.uri().path().strip_prefix("/v1/sales/")?.strip_suffix("/orders")?;
+    let id = request
+        .uri()
+        .path()
+        .strip_prefix("/v1/sales/")?
+        .strip_suffix("/orders")?;
     (request.method() == Method::POST && !id.contains('%')).then(|| id.parse().ok())?
 }
 
@@ -127,5 +134,12 @@ pub(super) async fn order_seats(
     Json(mut request): Json<TripRequest>,
 ) -> Reply {
     let buyer = request.buyer.take();
-    place(&app, (caller, buyer), path.into(), headers, Wish::Seats(Box::new(request))).await
+    place(
+        &app,
+        (caller, buyer),
+        path.into(),
+        headers,
+        Wish::Seats(Box::new(request)),
+    )
+    .await
 }

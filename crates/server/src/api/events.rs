@@ -41,5 +41,8 @@ pub(super) async fn read_events(
 ) -> Reply {
     let after = query.after.as_deref().filter(|cursor| !cursor.is_empty());
     let page = app.engine.events(after, page_size(query.limit)).await?;
-    json(&EventPage { events: page.orders.iter().map(EventView::of).collect(), next: &page.next })
+    json(&EventPage {
+        events: page.orders.iter().map(EventView::of).collect(),
+        next: &page.next,
+    })
 }

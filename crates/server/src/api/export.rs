@@ -21,8 +21,9 @@ use crate::request::Query;
 const OF_ORDER: &str =
     "\u{feff}id,buyer,status,quantity,price,total,currency,reference,created_at,expires_at";
 const OF_TICKET: &str = ",passenger,from,to,departs_at,arrives_at,class,car,row,column";
-const MONTHS: [&str; 12] =
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 
 /// Export orders
 ///
@@ -37,12 +38,23 @@ pub(super) async fn export(State(app): Context, _: Keyholder, Query(scope): Quer
     let inventory = Some(app.engine.existing(&name).await?);
     let header = format!(
         "{OF_ORDER}{}\r\n",
-        if matches!(name, InventoryName::Run(..)) { OF_TICKET } else { "" }
+        if matches!(name, InventoryName::Run(..)) {
+            OF_TICKET
+        } else {
+            ""
+        }
     );
     // An error ends the body without its last chunk, so a client cannot take part for the whole.
     let pages = stream::try_unfold(None, move |after| {
-        let (app, search) =
-            (app.clone(), Search { inventory, after, limit: 2000, ..Search::default() });
+        let (app, search) = (
+            app.clone(),
+            Search {
+                inventory,
+                after,
+                limit: 2000,
+                ..Search::default()
+            },
+        );
         async move {
             let page = app.engine.search(&search).await?;
             Ok::<_, Refusal>(page.last().map(|last| (rows(&page), Some(last.id))))
@@ -52,21 +64,33 @@ pub(super) async fn export(State(app): Context, _: Keyholder, Query(scope): Quer
         (CONTENT_TYPE, "text/csv; charset=utf-8"),
         (CONTENT_DISPOSITION, "attachment; filename=orders.csv"),
     ];
-    Ok((headers, Body::from_stream(stream::iter([Ok(header.into_bytes())]).chain(pages)))
+    Ok((
+        headers,
+        Body::from_stream(stream::iter([Ok(header.into_bytes())]).chain(pages)),
+    )
         .into_response())
 }
 
 fn rows(orders: &[Order]) -> Vec<u8> {
     fn plain(value: Option<impl ToString>) -> Cow<'static, str> {
-        value.map(|value| value.to_string().into()).unwrap_or_default()
+        value
+            .map(|value| value.to_string().into())
+            .unwrap_or_default()
     }
     let mut builder = csv::WriterBuilder::new();
     // Quoting all text keeps a semicolon or a tab in it from splitting the cell in other locales.
-    builder.terminator(csv::Terminator::CRLF).quote_style(csv::QuoteStyle::NonNumeric);
+    builder
+        .terminator(csv::Terminator::CRLF)
+        .quote_style(csv::QuoteStyle::NonNumeric);
     let mut csv = builder.from_writer(Vec::new());
     let mut write = |cells: &[&[Cow<'_, str>]]| {
-        csv.write_record(cells.iter().flat_map(|it| it.iter()).map(|it| it.as_bytes()))
-            .expect("rows are of one length");
+        csv.write_record(
+            cells
+                .iter()
+                .flat_map(|it| it.iter())
+                .map(|it| it.as_bytes()),
+        )
+        .expect("rows are of one length");
     };
     for order in orders {
         let (stage, id) = (&order.stage, order.id.to_string());
@@ -96,7 +120,9 @@ fn rows(orders: &[Order]) -> Vec<u8> {
         };
         for ticket in &stage.tickets {
             let (status, price) = (
-                ticket.cancelled.map_or(stage.status.name(), |_| "cancelled"),
+                ticket
+                    .cancelled
+                    .map_or(stage.status.name(), |_| "cancelled"),
                 ticket.price.map(|it| it.0),
             );
             let journey = [
@@ -129,10 +155,14 @@ fn text(value: &str) -> Cow<'_, str> {
             || word.len() <= 9 && MONTHS.iter().any(|month| word.starts_with(month))
     };
     let is_value = trimmed.contains(|letter: char| letter.is_ascii_digit())
-        && trimmed.split(|letter: char| !letter.is_alphabetic()).all(is_word_of_a_value);
+        && trimmed
+            .split(|letter: char| !letter.is_alphabetic())
+            .all(is_word_of_a_value);
     // A short whole number looks the same whether or not it is read as one.
-    let survives =
-        value.len() <= 11 && value.parse::<u64>().is_ok_and(|number| number.to_string() == value);
+    let survives = value.len() <= 11
+        && value
+            .parse::<u64>()
+            .is_ok_and(|number| number.to_string() == value);
     match is_formula || is_value && !survives || ["true", "false"].contains(&trimmed.trim_end()) {
         true => format!("'{value}").into(),
         false => value.into(),
@@ -165,7 +195,16 @@ mod tests {
         for value in changed {
             assert_eq!(text(value), format!("'{value}"));
         }
-        for value in ["alice", "buyer-17", "1001", "北京南", "a=b", "e", "5c0ffee1", "pay_123"] {
+        for value in [
+            "alice",
+            "buyer-17",
+            "1001",
+            "北京南",
+            "a=b",
+            "e",
+            "5c0ffee1",
+            "pay_123",
+        ] {
             assert_eq!(text(value), value);
         }
     }

@@ -56,14 +56,24 @@ fn as_map<S: Serializer>(offers: &[(&Class, Offer)], to: S) -> Result<S::Ok, S::
 
 impl<'a> JourneyView<'a> {
     fn new(
-        Journey { schedule, ride, free }: &'a Journey,
+        Journey {
+            schedule,
+            ride,
+            free,
+        }: &'a Journey,
         [from, to]: &'a [Station; 2],
         now: Moment,
     ) -> Self {
         let train = &schedule.train;
         let classes = train.layout.classes.iter().zip(free);
         let offers = classes.map(|(it, free)| {
-            (&it.name, Offer { available: *free, price: schedule.fare(it, *ride) })
+            (
+                &it.name,
+                Offer {
+                    available: *free,
+                    price: schedule.fare(it, *ride),
+                },
+            )
         });
         Self {
             train: &train.code,
@@ -74,7 +84,10 @@ impl<'a> JourneyView<'a> {
             arrives_at: StationTime(schedule.arrival(ride.to)),
             state: State::of(
                 &schedule.terms_from(ride.from),
-                Supply { free: free.iter().sum(), held: 0 },
+                Supply {
+                    free: free.iter().sum(),
+                    held: 0,
+                },
                 now,
             ),
             currency: train.definition.fares.as_ref().map(|fares| fares.currency),
@@ -97,8 +110,12 @@ struct JourneyList<'a> {
 #[utoipa::path(get, path = "/v1/journeys", tag = "journeys", params(JourneyQuery),
     responses((status = 200, description = "The journeys", body = JourneyList)))]
 pub(super) async fn find_journeys(With(app): Context, Query(query): Query<JourneyQuery>) -> Reply {
-    let (journeys, now) =
-        (app.engine.journeys(&query.from, &query.to, query.date).await?, app.engine.now());
+    let (journeys, now) = (
+        app.engine
+            .journeys(&query.from, &query.to, query.date)
+            .await?,
+        app.engine.now(),
+    );
     json(&JourneyList {
         journeys: journeys
             .found
@@ -136,8 +153,13 @@ struct StationList {
 #[utoipa::path(get, path = "/v1/stations", tag = "journeys", params(StationQuery),
     responses((status = 200, description = "The best matches first", body = StationList)))]
 pub(super) async fn find_stations(With(app): Context, Query(query): Query<StationQuery>) -> Reply {
-    let found = app.engine.stations(&query.q, query.limit.map_or(20, |limit| limit.0 as usize));
+    let found = app
+        .engine
+        .stations(&query.q, query.limit.map_or(20, |limit| limit.0 as usize));
     json(&StationList {
-        stations: found.into_iter().map(|(name, trains)| StationMatch { name, trains }).collect(),
+        stations: found
+            .into_iter()
+            .map(|(name, trains)| StationMatch { name, trains })
+            .collect(),
     })
 }

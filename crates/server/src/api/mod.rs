@@ -33,7 +33,11 @@ type Context = axum::extract::State<Arc<App>>;
 pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
         .routes(routes!(sales::list_sales))
-        .routes(routes!(sales::define_sale, sales::edit_sale, sales::read_sale))
+        .routes(routes!(
+            sales::define_sale,
+            sales::edit_sale,
+            sales::read_sale
+        ))
         .routes(routes!(buying::order_vouchers, search::orders_of_sale))
         .routes(routes!(queue::queue_for_sale))
         .routes(routes!(queue::challenge_for_sale))
@@ -65,7 +69,11 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(export::export))
         .routes(routes!(events::read_events))
         .routes(routes!(webhooks::list_webhooks))
-        .routes(routes!(webhooks::set_webhook, webhooks::read_webhook, webhooks::delete_webhook))
+        .routes(routes!(
+            webhooks::set_webhook,
+            webhooks::read_webhook,
+            webhooks::delete_webhook
+        ))
         .routes(routes!(webhooks::list_deliveries))
         .routes(routes!(webhooks::replay))
         .routes(routes!(operations::erase))

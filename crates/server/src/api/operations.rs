@@ -26,7 +26,9 @@ struct Alive {
 /// Is the process alive?
 #[utoipa::path(get, path = "/healthz", tag = "operations", responses((status = 200, description = "Yes", body = Alive)))]
 pub(super) async fn alive() -> Reply {
-    json(&Alive { version: env!("CARGO_PKG_VERSION") })
+    json(&Alive {
+        version: env!("CARGO_PKG_VERSION"),
+    })
 }
 
 /// Can this node sell?
@@ -79,10 +81,22 @@ pub(super) async fn cluster(State(app): Context, _: Admin, Query(scope): Query<S
     let (cluster, mut activity) = (app.engine.cluster(name.as_ref()).await?, None);
     if let Some(name) = &name {
         let (queued, admitted) = app.engine.room(name).await;
-        let orders = app.engine.read(name, |inventory| Some(inventory.counts.orders)).await?;
-        activity = Some(Activity { orders, refusals: cluster.refusals, queued, admitted });
+        let orders = app
+            .engine
+            .read(name, |inventory| Some(inventory.counts.orders))
+            .await?;
+        activity = Some(Activity {
+            orders,
+            refusals: cluster.refusals,
+            queued,
+            admitted,
+        });
     }
-    json(&ClusterView { nodes: cluster.nodes, activity, now: app.engine.now() })
+    json(&ClusterView {
+        nodes: cluster.nodes,
+        activity,
+        now: app.engine.now(),
+    })
 }
 
 /// Recount one inventory, or all, from the order rows
@@ -95,7 +109,11 @@ pub(super) async fn audit(State(app): Context, _: Admin, Query(scope): Query<Sco
     }
     let _turn = app.auditing.lock().await;
     let only = name.map(|name| app.engine.keyring().inventory(&name));
-    json(&rushgate_audit::audit(app.engine.store(), only).await.map_err(Refusal::from)?)
+    json(
+        &rushgate_audit::audit(app.engine.store(), only)
+            .await
+            .map_err(Refusal::from)?,
+    )
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -124,6 +142,12 @@ pub(super) async fn erase(
     Json(request): Json<ErasureRequest>,
 ) -> Reply {
     let erasure = app.engine.erase(request.buyer).await?;
-    let kept = erasure.kept.into_iter().map(|(name, why)| (name.to_string(), why.to_string()));
-    json(&Erased { erased: erasure.erased, kept: kept.collect() })
+    let kept = erasure
+        .kept
+        .into_iter()
+        .map(|(name, why)| (name.to_string(), why.to_string()));
+    json(&Erased {
+        erased: erasure.erased,
+        kept: kept.collect(),
+    })
 }

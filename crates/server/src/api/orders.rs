@@ -29,7 +29,9 @@ impl OrderPath {
     }
 
     async fn amend(self, app: &App, amendment: Amendment) -> Reply {
-        json(&OrderView::of(&*app.engine.amend(self.id()?, amendment).await?))
+        json(&OrderView::of(
+            &*app.engine.amend(self.id()?, amendment).await?,
+        ))
     }
 }
 
@@ -43,7 +45,10 @@ pub(super) async fn read_order(
     caller: Caller,
     Path(path): Path<OrderPath>,
 ) -> Reply {
-    caller.buyer().map(|buyer| app.engine.count_read(buyer)).transpose()?;
+    caller
+        .buyer()
+        .map(|buyer| app.engine.count_read(buyer))
+        .transpose()?;
     let order = app.engine.find_order(path.id()?).await?;
     if caller.buyer().is_some_and(|buyer| *buyer != order.buyer) {
         return Err(Order::not_found().into());

@@ -53,8 +53,15 @@ struct PlaceView {
 
 async fn queue(app: &App, caller: Caller, name: InventoryName, request: QueueRequest) -> Reply {
     let buyer = caller.acting_for(request.buyer)?;
-    let Place { position, ahead, estimate_seconds, state } =
-        app.engine.queue(&name, &buyer, request.altcha.as_deref()).await?;
+    let Place {
+        position,
+        ahead,
+        estimate_seconds,
+        state,
+    } = app
+        .engine
+        .queue(&name, &buyer, request.altcha.as_deref())
+        .await?;
     let (state, pass) = match state {
         PlaceState::BeforeOpening => (Progress::BeforeOpening, None),
         PlaceState::Waiting => (Progress::Waiting, None),
@@ -76,7 +83,11 @@ async fn queue(app: &App, caller: Caller, name: InventoryName, request: QueueReq
 }
 
 async fn challenge(app: &App, caller: Caller, name: InventoryName, request: QueueRequest) -> Reply {
-    json(&app.engine.challenge(&name, &caller.acting_for(request.buyer)?).await?)
+    json(
+        &app.engine
+            .challenge(&name, &caller.acting_for(request.buyer)?)
+            .await?,
+    )
 }
 
 /// Take a place in a sale's waiting room, or ask how it stands

@@ -41,9 +41,16 @@ struct RunPage {
     responses((status = 200, description = "A page, by name", body = RunPage)))]
 pub(super) async fn list_runs(With(app): Context, _: Admin, Query(page): Query<NamePage>) -> Reply {
     let limit = page_size(page.limit);
-    let rows = app.engine.list(InventoryName::RUNS, &page.prefix, &page.after, limit).await?;
+    let rows = app
+        .engine
+        .list(InventoryName::RUNS, &page.prefix, &page.after, limit)
+        .await?;
     let summaries = rows.into_iter().filter_map(|row| match row.name {
-        InventoryName::Run(train, run) => Some(RunSummary { train, run, tickets: row.counts }),
+        InventoryName::Run(train, run) => Some(RunSummary {
+            train,
+            run,
+            tickets: row.counts,
+        }),
         InventoryName::Sale(_) => None,
     });
     let runs: Vec<_> = summaries.collect();
@@ -84,16 +91,24 @@ struct RunView {
     responses((status = 200, description = "The run", body = RunView)))]
 pub(super) async fn read_run(With(app): Context, Path(path): Path<RunPath>) -> Reply {
     let view = |inventory: &Inventory| {
-        let (run, (terms, supply), now) =
-            (inventory.run.as_ref()?, inventory.outlook()?, app.engine.now());
+        let (run, (terms, supply), now) = (
+            inventory.run.as_ref()?,
+            inventory.outlook()?,
+            app.engine.now(),
+        );
         let schedule = run.schedule.as_ref()?;
-        let stops = schedule.timetable().calls.iter().enumerate().map(|(index, call)| TimedStop {
-            station: call.station.clone(),
-            arrives_at: StationTime(schedule.arrival(index)),
-            departs_at: StationTime(schedule.departure(index)),
-            boarding: call.boarding,
-            leaving: call.leaving,
-        });
+        let stops = schedule
+            .timetable()
+            .calls
+            .iter()
+            .enumerate()
+            .map(|(index, call)| TimedStop {
+                station: call.station.clone(),
+                arrives_at: StationTime(schedule.arrival(index)),
+                departs_at: StationTime(schedule.departure(index)),
+                boarding: call.boarding,
+                leaving: call.leaving,
+            });
         Some(RunView {
             summary: RunSummary {
                 train: schedule.train.code.clone(),

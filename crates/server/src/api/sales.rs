@@ -75,9 +75,14 @@ impl<'a> SaleView<'a> {
 async fn manage(app: &App, id: SaleId, command: Command) -> Reply {
     let name = InventoryName::Sale(id.clone());
     match app.engine.manage(&name, command).await? {
-        Answer::Sale { sale, counts, created } => {
-            made(created, &SaleView::new(&id, &sale, counts, app.engine.now()))
-        }
+        Answer::Sale {
+            sale,
+            counts,
+            created,
+        } => made(
+            created,
+            &SaleView::new(&id, &sale, counts, app.engine.now()),
+        ),
         _ => Err(name.not_found().into()),
     }
 }
@@ -121,7 +126,10 @@ pub(super) async fn edit_sale(
     responses((status = 200, description = "The sale", body = SaleView)))]
 pub(super) async fn read_sale(With(app): Context, Path(SalePath { id }): Path<SalePath>) -> Reply {
     let name = InventoryName::Sale(id.clone());
-    let (sale, counts) = app.engine.read(&name, |it| Some((it.sale.clone()?, it.counts))).await?;
+    let (sale, counts) = app
+        .engine
+        .read(&name, |it| Some((it.sale.clone()?, it.counts)))
+        .await?;
     json(&SaleView::new(&id, &sale, counts, app.engine.now()))
 }
 
@@ -140,11 +148,17 @@ pub(super) async fn list_sales(
     Query(page): Query<NamePage>,
 ) -> Reply {
     let (limit, now) = (page_size(page.limit), app.engine.now());
-    let rows = app.engine.list(InventoryName::SALES, &page.prefix, &page.after, limit).await?;
+    let rows = app
+        .engine
+        .list(InventoryName::SALES, &page.prefix, &page.after, limit)
+        .await?;
     let views = rows.iter().filter_map(|row| match (&row.name, &row.sale) {
         (InventoryName::Sale(id), Some(sale)) => Some(SaleView::new(id, sale, row.counts, now)),
         _ => None,
     });
     let sales: Vec<_> = views.collect();
-    json(&SalePage { next: last_if_full(&sales, limit).map(|sale| sale.id), sales })
+    json(&SalePage {
+        next: last_if_full(&sales, limit).map(|sale| sale.id),
+        sales,
+    })
 }

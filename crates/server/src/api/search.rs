@@ -44,10 +44,21 @@ pub(super) struct OrderPage<'a> {
 }
 
 async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter: Filter) -> Reply {
-    let Filter { sale, train, run, mut buyer, status, reference, after, limit } = filter;
+    let Filter {
+        sale,
+        train,
+        run,
+        mut buyer,
+        status,
+        reference,
+        after,
+        limit,
+    } = filter;
     if let Caller::Buyer(own) = caller {
         if buyer.is_some_and(|named| named != own) {
-            return Err(Code::Forbidden.because("a buyer can list only their own orders").into());
+            return Err(Code::Forbidden
+                .because("a buyer can list only their own orders")
+                .into());
         }
         app.engine.count_read(&own)?;
         buyer = Some(own);
@@ -55,21 +66,38 @@ async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter
     let named = Scope { sale, train, run }.inventory()?;
     if let Some(name) = &within {
         if named.is_some() {
-            return Err(Code::Invalid.because("the path already names the inventory").into());
+            return Err(Code::Invalid
+                .because("the path already names the inventory")
+                .into());
         }
         app.engine.existing(name).await?;
     }
     let after = after.map(|id| {
-        id.parse().map_err(|_| Refusal::invalid("after", "expected the `next` of a page"))
+        id.parse()
+            .map_err(|_| Refusal::invalid("after", "expected the `next` of a page"))
     });
-    let (inventory, limit) =
-        (within.or(named).map(|name| app.engine.keyring().inventory(&name)), page_size(limit));
+    let (inventory, limit) = (
+        within
+            .or(named)
+            .map(|name| app.engine.keyring().inventory(&name)),
+        page_size(limit),
+    );
     let orders = app
         .engine
-        .search(&Search { inventory, buyer, status, reference, after: after.transpose()?, limit })
+        .search(&Search {
+            inventory,
+            buyer,
+            status,
+            reference,
+            after: after.transpose()?,
+            limit,
+        })
         .await?;
     let next = last_if_full(&orders, limit).map(|order| order.id);
-    json(&OrderPage { orders: orders.iter().map(OrderView::with_history).collect(), next })
+    json(&OrderPage {
+        orders: orders.iter().map(OrderView::with_history).collect(),
+        next,
+    })
 }
 
 /// Search orders

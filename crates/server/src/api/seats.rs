@@ -44,7 +44,9 @@ struct Cars {
 
 async fn seats_of(app: &App, path: RunPath) -> Result<(Schedule, SeatMap), Refusal> {
     let copy = |it: &Inventory| {
-        it.run.as_ref().and_then(|run| Some((run.schedule.clone()?, run.seating.map.clone())))
+        it.run
+            .as_ref()
+            .and_then(|run| Some((run.schedule.clone()?, run.seating.map.clone())))
     };
     app.engine.read(&path.into(), copy).await
 }
@@ -55,7 +57,12 @@ fn cars(schedule: &Schedule, describe: impl Fn(usize) -> (Option<bool>, Option<S
         let layout = train.layout.car(car.number)?;
         let seats = layout.seats().map(|index| {
             let (Seat { row, column, .. }, (free, legs)) = (layout.seat(index), describe(index));
-            SeatView { row: row.0, column, free, legs }
+            SeatView {
+                row: row.0,
+                column,
+                free,
+                legs,
+            }
         });
         let (class, columns) = (car.class.clone(), car.columns.clone());
         Some(CarView {
@@ -66,7 +73,9 @@ fn cars(schedule: &Schedule, describe: impl Fn(usize) -> (Option<bool>, Option<S
             seats: seats.collect(),
         })
     });
-    json(&Cars { cars: cars.collect() })
+    json(&Cars {
+        cars: cars.collect(),
+    })
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -88,7 +97,9 @@ pub(super) async fn free_seats(
     Query(query): Query<RideQuery>,
 ) -> Reply {
     let (schedule, map) = seats_of(&app, path).await?;
-    let legs = schedule.ride((&query.from, &query.to), query.departs_at, app.engine.now())?.legs();
+    let legs = schedule
+        .ride((&query.from, &query.to), query.departs_at, app.engine.now())?
+        .legs();
     cars(&schedule, |index| (Some(map.is_free(index, legs)), None))
 }
 
@@ -105,6 +116,13 @@ pub(super) async fn occupancy(With(app): Context, _: Admin, Path(path): Path<Run
             _ if map.is_blocked(index) => 'x',
             _ => '.',
         };
-        (None, Some((0..schedule.timetable().calls.len() - 1).map(letter).collect()))
+        (
+            None,
+            Some(
+                (0..schedule.timetable().calls.len() - 1)
+                    .map(letter)
+                    .collect(),
+            ),
+        )
     })
 }

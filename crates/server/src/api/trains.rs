@@ -36,7 +36,13 @@ struct TrainView<'a> {
 }
 
 fn show(created: bool, train: &Train) -> Reply {
-    made(created, &TrainView { code: &train.code, definition: train.definition.spelt_out() })
+    made(
+        created,
+        &TrainView {
+            code: &train.code,
+            definition: train.definition.spelt_out(),
+        },
+    )
 }
 
 /// Lets a train that has been read be sent back.
@@ -47,8 +53,12 @@ fn without_code(mut members: Object, code: &TrainCode) -> Object {
 
 async fn edit(app: &App, code: TrainCode, edit: Edit) -> Reply {
     let missing = Train::not_found(&code);
-    let (train, edited) =
-        app.engine.edit_trains(vec![(code, edit)], false).await?.pop().ok_or(missing)?;
+    let (train, edited) = app
+        .engine
+        .edit_trains(vec![(code, edit)], false)
+        .await?
+        .pop()
+        .ok_or(missing)?;
     show(edited == Edited::Created, &train)
 }
 
@@ -134,9 +144,18 @@ pub(super) async fn list_trains(
     let limit = page_size(page.limit);
     let trains = app.engine.trains(&page.prefix, &page.after, limit as usize);
     let summaries = trains.iter().filter_map(|train| {
-        let TrainDefinition { title, stops, paused, source, .. } = &train.definition;
-        let (from, to, seats) =
-            (&stops.first()?.station, &stops.last()?.station, train.layout.seat_count());
+        let TrainDefinition {
+            title,
+            stops,
+            paused,
+            source,
+            ..
+        } = &train.definition;
+        let (from, to, seats) = (
+            &stops.first()?.station,
+            &stops.last()?.station,
+            train.layout.seat_count(),
+        );
         Some(TrainSummary {
             code: &train.code,
             title: title.as_ref(),
@@ -186,7 +205,11 @@ pub(super) async fn import_trains(
     _: Admin,
     Json(import): Json<Import, IMPORT_BYTES>,
 ) -> Reply {
-    if import.remove.iter().any(|code| import.trains.contains_key(code)) {
+    if import
+        .remove
+        .iter()
+        .any(|code| import.trains.contains_key(code))
+    {
         return Err(Refusal::invalid("remove", "it names a train that is also given").into());
     }
     if import.trains.len().max(import.remove.len()) > TRAINS_PER_IMPORT {
@@ -196,10 +219,21 @@ pub(super) async fn import_trains(
         )
         .into());
     }
-    let edits = import.trains.into_iter().map(|(code, members)| (code, Edit::Import(members)));
+    let edits = import
+        .trains
+        .into_iter()
+        .map(|(code, members)| (code, Edit::Import(members)));
     let edits = edits.chain(import.remove.into_iter().map(|code| (code, Edit::Remove)));
-    let outcomes = app.engine.edit_trains(edits.collect(), import.dry_run).await?;
-    let count = |wanted| outcomes.iter().filter(|(_, edited)| *edited == wanted).count();
+    let outcomes = app
+        .engine
+        .edit_trains(edits.collect(), import.dry_run)
+        .await?;
+    let count = |wanted| {
+        outcomes
+            .iter()
+            .filter(|(_, edited)| *edited == wanted)
+            .count()
+    };
     json(&Imported {
         created: count(Edited::Created),
         changed: count(Edited::Changed),

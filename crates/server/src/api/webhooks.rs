@@ -32,8 +32,24 @@ struct WebhookView {
 }
 
 impl From<(WebhookId, Webhook)> for WebhookView {
-    fn from((id, Webhook { url, types, rehearsals, secrets }): (WebhookId, Webhook)) -> Self {
-        Self { id, url, types, rehearsals, secrets }
+    fn from(
+        (
+            id,
+            Webhook {
+                url,
+                types,
+                rehearsals,
+                secrets,
+            },
+        ): (WebhookId, Webhook),
+    ) -> Self {
+        Self {
+            id,
+            url,
+            types,
+            rehearsals,
+            secrets,
+        }
     }
 }
 
@@ -88,7 +104,13 @@ struct WebhookList {
     responses((status = 200, description = "All of them", body = WebhookList)))]
 pub(super) async fn list_webhooks(State(app): Context, _: Admin) -> Reply {
     json(&WebhookList {
-        webhooks: app.engine.webhooks().await?.into_iter().map(Into::into).collect(),
+        webhooks: app
+            .engine
+            .webhooks()
+            .await?
+            .into_iter()
+            .map(Into::into)
+            .collect(),
     })
 }
 
@@ -134,7 +156,12 @@ pub(super) async fn list_deliveries(
     let limit = page_size(query.limit);
     let page = app
         .engine
-        .deliveries(&path.id, query.state, query.after.unwrap_or(i64::MAX), limit)
+        .deliveries(
+            &path.id,
+            query.state,
+            query.after.unwrap_or(i64::MAX),
+            limit,
+        )
         .await?;
     let views = page.iter().map(|it| DeliveryView {
         event: EventView::id(it.order, it.revision),
@@ -185,7 +212,13 @@ pub(super) async fn replay(
                 .ok_or_else(|| Refusal::invalid("event", "expected an event's id"))?;
             Replay::Event(order, revision)
         }
-        _ => return Err(Code::Invalid.because("give `event` or `since`, not both").into()),
+        _ => {
+            return Err(Code::Invalid
+                .because("give `event` or `since`, not both")
+                .into());
+        }
     };
-    json(&Replayed { replayed: app.engine.replay(&path.id, &which).await? })
+    json(&Replayed {
+        replayed: app.engine.replay(&path.id, &which).await?,
+    })
 }

@@ -56,8 +56,15 @@ pub fn sign(
         sub: &'a BuyerId,
         exp: i64,
     }
-    let claims = Issued { sub: buyer, exp: expires.millis() / 1000 };
-    jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(secret.as_bytes())?)
+    let claims = Issued {
+        sub: buyer,
+        exp: expires.millis() / 1000,
+    };
+    jsonwebtoken::encode(
+        &Header::default(),
+        &claims,
+        &EncodingKey::from_secret(secret.as_bytes())?,
+    )
 }
 
 /// Checks a signature alone. Times are held against the database's clock afterwards.
@@ -89,7 +96,12 @@ impl Identities {
             .iter()
             .flat_map(|it| DecodingKey::from_secret(it.as_bytes()))
             .collect();
-        Self { secrets, jwt_keys, validation: timeless(Algorithm::HS256), provider }
+        Self {
+            secrets,
+            jwt_keys,
+            validation: timeless(Algorithm::HS256),
+            provider,
+        }
     }
 
     pub(crate) async fn keep_keys_current(&self) {
@@ -100,8 +112,10 @@ impl Identities {
     }
 
     pub(crate) fn key_holder(&self, credential: &[u8]) -> Option<Caller> {
-        let is_among =
-            |keys: &[String]| keys.iter().any(|key| key.as_bytes().ct_eq(credential).into());
+        let is_among = |keys: &[String]| {
+            keys.iter()
+                .any(|key| key.as_bytes().ct_eq(credential).into())
+        };
         let admin = is_among(&self.secrets.admin_keys).then_some(Caller::Admin);
         admin.or_else(|| is_among(&self.secrets.shop_keys).then_some(Caller::Shop))
     }
@@ -110,7 +124,10 @@ impl Identities {
         let mut outcome = Err(ErrorKind::InvalidAlgorithm.into());
         for key in &self.jwt_keys {
             outcome = jsonwebtoken::decode(token, key, &self.validation).map(|data| data.claims);
-            if !outcome.as_ref().is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature) {
+            if !outcome
+                .as_ref()
+                .is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature)
+            {
                 break;
             }
         }
@@ -143,7 +160,9 @@ impl Identities {
 /// The key or token that a request bears.
 pub(crate) fn credential(headers: &HeaderMap) -> Option<&[u8]> {
     let (scheme, credential) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
-    scheme.eq_ignore_ascii_case(b"bearer ").then(|| credential.trim_ascii())
+    scheme
+        .eq_ignore_ascii_case(b"bearer ")
+        .then(|| credential.trim_ascii())
 }
 
 pub(crate) enum Caller {
@@ -187,7 +206,11 @@ impl FromRequestParts<Arc<App>> for Caller {
         let missing = || {
             Code::Unauthorized.because("send a key or a buyer's token as `Authorization: Bearer`")
         };
-        Ok(Self::Buyer(app.identities.buyer(credential.ok_or_else(missing)?, app).await?))
+        Ok(Self::Buyer(
+            app.identities
+                .buyer(credential.ok_or_else(missing)?, app)
+                .await?,
+        ))
     }
 }
 
@@ -199,9 +222,9 @@ impl FromRequestParts<Arc<App>> for Keyholder {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         match Caller::from_request_parts(parts, app).await? {
-            Caller::Buyer(_) => {
-                Err(Code::Forbidden.because("this takes the shop's key or the admin key").into())
-            }
+            Caller::Buyer(_) => Err(Code::Forbidden
+                .because("this takes the shop's key or the admin key")
+                .into()),
             _ => Ok(Self),
         }
     }

@@ -44,10 +44,12 @@ impl Provider {
         let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
         if url.scheme() != "https" && !is_local {
             return Err(
-                "the JWKS URL must be https, or anyone on the way could sign as a buyer".into()
+                "the JWKS URL must be https, or anyone on the way could sign as a buyer".into(),
             );
         }
-        let client = Client::builder().timeout(Duration::from_secs(5)).https_only(!is_local);
+        let client = Client::builder()
+            .timeout(Duration::from_secs(5))
+            .https_only(!is_local);
         let client = client.build().map_err(|error| error.to_string())?;
         let provider = Self {
             url,
@@ -91,8 +93,12 @@ impl Provider {
         }
         let failed = |error: reqwest::Error| error.without_url().to_string();
         let response = self.client.get(self.url.clone()).send().await;
-        let (mut response, mut published) =
-            (response.and_then(|it| it.error_for_status()).map_err(failed)?, Vec::new());
+        let (mut response, mut published) = (
+            response
+                .and_then(|it| it.error_for_status())
+                .map_err(failed)?,
+            Vec::new(),
+        );
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             published.extend(chunk);
             if published.len() > LARGEST_SET {
@@ -111,8 +117,16 @@ impl Provider {
             .filter_map(|key| self.usable(&serde_json::from_value(key).ok()?))
             .collect();
         let is_empty = usable.is_empty();
-        *self.keys.write() = Arc::new(Keys { published, usable, verified: Mutex::default() });
-        if is_empty { Err("it has no RS256, ES256 or EdDSA signing key".into()) } else { Ok(()) }
+        *self.keys.write() = Arc::new(Keys {
+            published,
+            usable,
+            verified: Mutex::default(),
+        });
+        if is_empty {
+            Err("it has no RS256, ES256 or EdDSA signing key".into())
+        } else {
+            Ok(())
+        }
     }
 
     /// The key's own type sets the algorithm, so a token cannot choose another.
@@ -140,12 +154,24 @@ impl Provider {
         validation.set_audience(&[&self.audience]);
         validation.set_required_spec_claims(&["iss", "aud"]);
         validation.validate_aud = true;
-        Some((key.common.key_id.clone(), DecodingKey::from_jwk(key).ok()?, validation))
+        Some((
+            key.common.key_id.clone(),
+            DecodingKey::from_jwk(key).ok()?,
+            validation,
+        ))
     }
 
     pub(super) async fn verify(&self, token: &[u8], keyring: &Keyring) -> Result<Claims, Refusal> {
-        let (print, keys) = (keyring.sign(Purpose::Bearer, &[token]), self.keys.read().clone());
-        if let Some(claims) = keys.verified.lock().iter().find_map(|tokens| tokens.get(&print)) {
+        let (print, keys) = (
+            keyring.sign(Purpose::Bearer, &[token]),
+            self.keys.read().clone(),
+        );
+        if let Some(claims) = keys
+            .verified
+            .lock()
+            .iter()
+            .find_map(|tokens| tokens.get(&print))
+        {
             return Ok(claims.clone());
         }
         if let Some(outcome) = keys.verify(token, print) {

@@ -26,8 +26,15 @@ pub(super) struct Ballot<'a> {
 
 impl<'a> Ballot<'a> {
     pub fn cast(nodes: &'a [Node], request: Request, claim: &Claim, floor: u64) -> Self {
-        let pending = nodes.iter().map(|node| node.lane.ask(request, claim, floor)).collect();
-        Self { nodes, pending, votes: vec![None; nodes.len()] }
+        let pending = nodes
+            .iter()
+            .map(|node| node.lane.ask(request, claim, floor))
+            .collect();
+        Self {
+            nodes,
+            pending,
+            votes: vec![None; nodes.len()],
+        }
     }
 
     pub fn votes(&self) -> &[Option<Reply>] {
@@ -46,7 +53,11 @@ impl<'a> Ballot<'a> {
                     && (busy(ballot) > all - needed || !ballot.expects_vote(|_| true))
         })
         .await;
-        if answered(self) { Ok(granted(self) >= needed) } else { Err(self.failure()) }
+        if answered(self) {
+            Ok(granted(self) >= needed)
+        } else {
+            Err(self.failure())
+        }
     }
 
     /// The outcome of a renewal or a release.
@@ -67,13 +78,16 @@ impl<'a> Ballot<'a> {
     pub async fn linger(&mut self, wanted: impl Fn(usize) -> bool) {
         let all_voted = |ballot: &Self| !ballot.expects_vote(&wanted);
         if !all_voted(self) && timeout(GRACE, self.until(all_voted)).await.is_err() {
-            self.silent(&wanted).for_each(|node| node.peer.suspect.store(true, Relaxed));
+            self.silent(&wanted)
+                .for_each(|node| node.peer.suspect.store(true, Relaxed));
         }
     }
 
     fn silent(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = &Node> {
         let is_silent = move |&node: &usize| self.votes[node].is_none() && wanted(node);
-        (0..self.nodes.len()).filter(is_silent).map(|node| &self.nodes[node])
+        (0..self.nodes.len())
+            .filter(is_silent)
+            .map(|node| &self.nodes[node])
     }
 
     fn expects_vote(&self, wanted: impl Fn(usize) -> bool) -> bool {
@@ -81,7 +95,11 @@ impl<'a> Ballot<'a> {
     }
 
     fn count(&self, matches: impl Fn(&Reply) -> bool) -> usize {
-        self.votes.iter().flatten().filter(|vote| matches(vote)).count()
+        self.votes
+            .iter()
+            .flatten()
+            .filter(|vote| matches(vote))
+            .count()
     }
 
     /// Collects votes until `decided` holds or all are in.
@@ -95,7 +113,11 @@ impl<'a> Ballot<'a> {
                 }
             }
             let finished = self.votes.iter().all(Option::is_some) || decided(self);
-            if finished { Poll::Ready(()) } else { Poll::Pending }
+            if finished {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
         })
         .await;
     }

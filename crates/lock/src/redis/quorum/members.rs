@@ -33,7 +33,9 @@ impl Quorum {
         let reached = contact_all(&nodes, majority(nodes.len()), too_few).await?;
         // A lone node without a mark may have taken the place of one that held locks. If none has
         // a mark, nobody has used the quorum since they started, so their uptime counts.
-        let unused = reached.iter().filter(|(_, contact)| contact.intact_for.is_some());
+        let unused = reached
+            .iter()
+            .filter(|(_, contact)| contact.intact_for.is_some());
         if unused.count() == nodes.len() {
             join_all(reached.iter().map(|(node, contact)| enrol(node, contact))).await;
         }
@@ -46,9 +48,17 @@ impl Quorum {
             may_have_queued: false,
             since: Instant::now(),
         };
-        join_all(reached.iter().map(|(node, _)| node.lane.ask(Request::Release, &nothing, 0)))
-            .await;
-        Ok(Self { nodes, proposer: Mutex::default(), contended: Mutex::default() })
+        join_all(
+            reached
+                .iter()
+                .map(|(node, _)| node.lane.ask(Request::Release, &nothing, 0)),
+        )
+        .await;
+        Ok(Self {
+            nodes,
+            proposer: Mutex::default(),
+            contended: Mutex::default(),
+        })
     }
 
     pub async fn inspect(&self, name: &str, and_break: bool) -> Result<Status, Error> {
@@ -69,8 +79,13 @@ impl Quorum {
         holders.sort_by_key(|holder| (holder.id.clone(), Reverse(holder.time_left)));
         // Nodes that did not answer may complete a majority.
         let enough = needed - errors.len();
-        let holder = holders.chunk_by(|a, b| a.id == b.id).find_map(|same| same.get(enough - 1));
-        Ok(Status { holder: holder.cloned(), waiters })
+        let holder = holders
+            .chunk_by(|a, b| a.id == b.id)
+            .find_map(|same| same.get(enough - 1));
+        Ok(Status {
+            holder: holder.cloned(),
+            waiters,
+        })
     }
 }
 
@@ -79,7 +94,9 @@ async fn enrol(node: &Node, contact: &Contact) {
     let longest = node.peer.context.options.quorum_max_lease();
     let left = longest.saturating_sub(contact.intact_for.unwrap_or_default());
     let mut call = ENROL.key(MARKER);
-    call.arg(&contact.run_id).arg(longest.as_millis() as u64).arg(left.as_micros() as u64);
+    call.arg(&contact.run_id)
+        .arg(longest.as_millis() as u64)
+        .arg(left.as_micros() as u64);
     node.invoke::<()>(&call).await.ok();
 }
 

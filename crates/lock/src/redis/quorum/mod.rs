@@ -81,11 +81,21 @@ impl Quorum {
     }
 
     async fn take(&self, request: Request, claim: &Claim) -> Reply {
-        let gate = self.first(|node| !self.nodes[node].is_suspect()).unwrap_or(0);
+        let gate = self
+            .first(|node| !self.nodes[node].is_suspect())
+            .unwrap_or(0);
         if request == Request::Join && self.contended.lock().has(&claim.name) {
             match self.nodes[gate].lane.ask(request, claim, 0).await {
-                Reply::Busy { retry_in, wake, kept_place } => {
-                    return Reply::Busy { retry_in, wake, kept_place };
+                Reply::Busy {
+                    retry_in,
+                    wake,
+                    kept_place,
+                } => {
+                    return Reply::Busy {
+                        retry_in,
+                        wake,
+                        kept_place,
+                    };
                 }
                 _ => self.contended.lock().forget(&claim.name),
             }
@@ -108,17 +118,24 @@ impl Quorum {
         if won && !(request == Request::Join && is_busy(&ballot.votes()[gate])) {
             return self.grant(claim, proposal, ballot.votes(), gate).await;
         }
-        let blocker = self.first(|node| is_busy(&ballot.votes()[node])).unwrap_or(gate);
+        let blocker = self
+            .first(|node| is_busy(&ballot.votes()[node]))
+            .unwrap_or(gate);
         if request == Request::Try {
             // A caller that is refused often ends its process next, so this is waited for.
             let took_none = ballot.votes().iter().all(is_busy);
             if !took_none && matches!(self.release(claim).await, Reply::Failed(_)) {
                 release(&self.nodes, claim);
             }
-            return Reply::Busy { retry_in: RETRY, wake: Wake::Pushed, kept_place: true };
+            return Reply::Busy {
+                retry_in: RETRY,
+                wake: Wake::Pushed,
+                kept_place: true,
+            };
         }
         self.contended.lock().aged().note(&claim.name);
-        self.wait_at(blocker, claim, won, self.rank(blocker) > self.rank(gate)).await
+        self.wait_at(blocker, claim, won, self.rank(blocker) > self.rank(gate))
+            .await
     }
 
     /// A node's place in an order that is the same for all clients, whatever addresses they use.
@@ -127,7 +144,9 @@ impl Quorum {
     }
 
     fn first(&self, qualifies: impl Fn(usize) -> bool) -> Option<usize> {
-        (0..self.nodes.len()).filter(|&node| qualifies(node)).min_by_key(|&node| self.rank(node))
+        (0..self.nodes.len())
+            .filter(|&node| qualifies(node))
+            .min_by_key(|&node| self.rank(node))
     }
 
     /// Queues at the first node that refused, keeping only the nodes before it. Nobody then waits
@@ -140,11 +159,19 @@ impl Quorum {
                 // The gate may hold a stray key, which must not keep a free majority idle for long.
                 Reply::Busy { kept_place, .. } if yielded => (RETRY, Wake::Pushed, kept_place),
                 Reply::Busy { retry_in, .. } if partial => (retry_in, Wake::Partial, true),
-                Reply::Busy { retry_in, wake, kept_place } => (retry_in, wake, kept_place),
+                Reply::Busy {
+                    retry_in,
+                    wake,
+                    kept_place,
+                } => (retry_in, wake, kept_place),
                 Reply::Granted { .. } => (Duration::ZERO, Wake::Partial, true),
                 _ => (RETRY, Wake::Partial, true),
             };
-        Reply::Busy { retry_in, wake, kept_place }
+        Reply::Busy {
+            retry_in,
+            wake,
+            kept_place,
+        }
     }
 
     /// Settles the token. It counts once a majority has stored it while holding the lock.
@@ -162,8 +189,14 @@ impl Quorum {
         let token = settle(proposal, counters);
         if token != proposal {
             self.proposer.lock().observe(token, Instant::now());
-            let store = Request::Renew { lease_ms: claim.lease_ms, token };
-            match Ballot::cast(&self.nodes, store, claim, token).confirmation().await {
+            let store = Request::Renew {
+                lease_ms: claim.lease_ms,
+                token,
+            };
+            match Ballot::cast(&self.nodes, store, claim, token)
+                .confirmation()
+                .await
+            {
                 Reply::Done => {}
                 failure => {
                     release(&self.nodes, claim);
@@ -171,11 +204,19 @@ impl Quorum {
                 }
             }
         }
-        let kept_place = !matches!(votes[gate], Some(Reply::Granted { kept_place: false, .. }));
+        let kept_place = !matches!(
+            votes[gate],
+            Some(Reply::Granted {
+                kept_place: false,
+                ..
+            })
+        );
         Reply::Granted { token, kept_place }
     }
 }
 
 fn release<'a>(nodes: impl IntoIterator<Item = &'a Node>, claim: &Claim) {
-    nodes.into_iter().for_each(|node| node.lane.tell(Request::Release, claim));
+    nodes
+        .into_iter()
+        .for_each(|node| node.lane.tell(Request::Release, claim));
 }

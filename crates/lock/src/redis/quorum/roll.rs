@@ -40,17 +40,27 @@ impl Roll {
         let failed = |error| peer.server.failure(error);
         let Some(info) = info else {
             let id = identify_without_info(peer, wire).await.map_err(failed)?;
-            self.enter(peer, Member::Keyed { id, database: peer.server.login.db() })?;
+            self.enter(
+                peer,
+                Member::Keyed {
+                    id,
+                    database: peer.server.login.db(),
+                },
+            )?;
             return Ok(None);
         };
         self.enter(peer, Member::RunId(info.run_id()))?;
-        let marked: Option<String> =
-            wire.ask(cmd("HGET").arg(MARKER).arg("run_id")).await.map_err(failed)?;
+        let marked: Option<String> = wire
+            .ask(cmd("HGET").arg(MARKER).arg("run_id"))
+            .await
+            .map_err(failed)?;
         if marked == Some(info.run_id()) || info.was_replica() || info.was_flushed() {
             return Ok(None);
         }
         let now = wire.server_time().await.map_err(failed)?;
-        Ok(Some(Duration::from_micros(now.saturating_sub(info.start_second(now) + SECOND))))
+        Ok(Some(Duration::from_micros(
+            now.saturating_sub(info.start_second(now) + SECOND),
+        )))
     }
 
     fn enter(&self, peer: &Peer, member: Member) -> Result<(), Error> {
@@ -64,9 +74,12 @@ impl Roll {
                 {
                     return Err(named_twice(other_address, &address));
                 }
-                (Member::Keyed { database, .. }, Member::Keyed { database: other, .. })
-                    if database != other =>
-                {
+                (
+                    Member::Keyed { database, .. },
+                    Member::Keyed {
+                        database: other, ..
+                    },
+                ) if database != other => {
                     return Err(Error::Invalid(format!(
                         "{other_address} and {address} do not allow INFO, so they must use the \
                          same database number; otherwise they could be one server, named twice"
@@ -76,7 +89,9 @@ impl Roll {
             }
         }
         let (Member::RunId(id) | Member::Keyed { id, .. }) = &member;
-        let rank = id.get(..16).and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let rank = id
+            .get(..16)
+            .and_then(|digits| u64::from_str_radix(digits, 16).ok());
         peer.rank.store(rank.unwrap_or(0), Relaxed);
         roll.insert(address, member);
         Ok(())
@@ -87,14 +102,16 @@ impl Roll {
 async fn identify_without_info(peer: &Peer, wire: &mut Wire) -> RedisResult<String> {
     let record = Record::read(peer, wire, None, None).await?;
     if record.since.is_none() {
-        wire.ask::<Value>(cmd("HDEL").arg(MARKER).arg("run_id").arg("ready")).await?;
+        wire.ask::<Value>(cmd("HDEL").arg(MARKER).arg("run_id").arg("ready"))
+            .await?;
         let now = wire.server_time().await?;
         record.write(wire, now).await?;
     }
     let read_id = cmd("HGET").arg(&record.key).arg("id").take();
     if wire.ask::<Option<String>>(&read_id).await?.is_none() {
         let id = format!("{:016x}", rand::random::<u64>());
-        wire.ask::<Value>(cmd("HSETNX").arg(&record.key).arg("id").arg(id)).await?;
+        wire.ask::<Value>(cmd("HSETNX").arg(&record.key).arg("id").arg(id))
+            .await?;
     }
     Ok(wire.ask::<String>(&read_id).await? + &record.process)
 }

@@ -34,7 +34,9 @@ impl Proposer {
     }
 
     fn advanced(&self, now: Instant) -> u64 {
-        self.seen.map_or(0, |(token, then)| token + (now - then).as_micros() as u64 / 2)
+        self.seen.map_or(0, |(token, then)| {
+            token + (now - then).as_micros() as u64 / 2
+        })
     }
 }
 

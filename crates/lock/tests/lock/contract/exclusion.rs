@@ -14,21 +14,26 @@ use crate::site::Site;
 /// Tasks read a list, pause, and write it back with their token added.
 async fn race(clients: &[Locks], name_of_task: impl Fn(usize) -> String) -> Vec<Token> {
     let list = Arc::new(Mutex::new(Vec::new()));
-    let tasks = clients.iter().cycle().take(9).enumerate().map(|(task, locks)| {
-        let (locks, name, list) = (locks.clone(), name_of_task(task), list.clone());
-        tokio::spawn(async move {
-            for round in 0..8 {
-                let guard = locks.acquire(&name).await.unwrap();
-                let mut copy = list.lock().unwrap().clone();
-                sleep(ms(2)).await;
-                copy.push(guard.token());
-                *list.lock().unwrap() = copy;
-                if round % 2 == 0 {
-                    guard.release().await.unwrap();
+    let tasks = clients
+        .iter()
+        .cycle()
+        .take(9)
+        .enumerate()
+        .map(|(task, locks)| {
+            let (locks, name, list) = (locks.clone(), name_of_task(task), list.clone());
+            tokio::spawn(async move {
+                for round in 0..8 {
+                    let guard = locks.acquire(&name).await.unwrap();
+                    let mut copy = list.lock().unwrap().clone();
+                    sleep(ms(2)).await;
+                    copy.push(guard.token());
+                    *list.lock().unwrap() = copy;
+                    if round % 2 == 0 {
+                        guard.release().await.unwrap();
+                    }
                 }
-            }
-        })
-    });
+            })
+        });
     try_join_all(tasks).await.unwrap();
     list.lock().unwrap().clone()
 }
@@ -37,11 +42,21 @@ pub async fn racing_clients_lose_no_update_and_tokens_rise(site: Site) {
     let (clients, name) = (join_all((0..3).map(|_| site.client())).await, fresh_name());
     let tokens = race(&clients, |_| name.clone()).await;
     assert_eq!(tokens.len(), 72);
-    assert!(tokens.is_sorted_by(|earlier, later| earlier < later), "{tokens:?}");
-    assert!(tokens[71].get() < 1 << 53, "a double would round {}", tokens[71]);
+    assert!(
+        tokens.is_sorted_by(|earlier, later| earlier < later),
+        "{tokens:?}"
+    );
+    assert!(
+        tokens[71].get() < 1 << 53,
+        "a double would round {}",
+        tokens[71]
+    );
 
     let control = race(&clients, |task| format!("{name}:{task}")).await;
-    assert!(control.len() < 72, "without a common lock, updates should be lost");
+    assert!(
+        control.len() < 72,
+        "without a common lock, updates should be lost"
+    );
 }
 
 pub async fn one_release_frees_the_lock_and_a_drop_does_so_before_the_next_try(site: Site) {
@@ -62,9 +77,13 @@ pub async fn one_release_frees_the_lock_and_a_drop_does_so_before_the_next_try(s
 pub async fn names_are_text_and_compare_as_bytes(site: Site) {
     let (ours, theirs, start) = (site.client().await, site.client().await, fresh_name());
     let longest = "x".repeat(512 - start.len());
-    let endings = ["a", "A", "a ", "á", "a\0", "{a}", "{}", "}{", "{", "';--?", "\r\n", &longest];
+    let endings = [
+        "a", "A", "a ", "á", "a\0", "{a}", "{}", "}{", "{", "';--?", "\r\n", &longest,
+    ];
     let names = endings.map(|ending| format!("{start}{ending}"));
-    let guards = try_join_all(names.iter().map(|name| ours.try_acquire(name))).await.unwrap();
+    let guards = try_join_all(names.iter().map(|name| ours.try_acquire(name)))
+        .await
+        .unwrap();
     for name in &names {
         assert!(is_busy(&theirs, name).await, "{name:?}");
     }
@@ -72,14 +91,22 @@ pub async fn names_are_text_and_compare_as_bytes(site: Site) {
         guard.release().await.unwrap();
     }
     for name in ["", "rushgate-lock:token", &"x".repeat(513)] {
-        assert!(matches!(ours.acquire(name).await, Err(Error::Invalid(_))), "{name:?}");
-        assert!(matches!(ours.status(name).await, Err(Error::Invalid(_))), "{name:?}");
+        assert!(
+            matches!(ours.acquire(name).await, Err(Error::Invalid(_))),
+            "{name:?}"
+        );
+        assert!(
+            matches!(ours.status(name).await, Err(Error::Invalid(_))),
+            "{name:?}"
+        );
     }
 }
 
 pub async fn an_owner_may_enter_again_and_nobody_else(site: Site) {
     let (locks, name) = (site.client().await, fresh_name());
-    let (owner, same_owner) = Some(locks.owner()).map(|owner| (owner.clone(), owner)).unwrap();
+    let (owner, same_owner) = Some(locks.owner())
+        .map(|owner| (owner.clone(), owner))
+        .unwrap();
     let (outer, inner) = tokio::try_join!(owner.acquire(&name), same_owner.acquire(&name)).unwrap();
     assert_eq!(outer.token(), inner.token());
     assert!(is_busy(&locks.owner(), &name).await);
@@ -102,11 +129,20 @@ pub async fn several_names_in_opposite_orders_do_not_deadlock(site: Site) {
             guards.release().await.unwrap();
         }
     };
-    tokio::join!(transfer(&left, [&a, &b, &a]), transfer(&right, [&b, &a, &b]));
+    tokio::join!(
+        transfer(&left, [&a, &b, &a]),
+        transfer(&right, [&b, &a, &b])
+    );
 
     // The control: one by one, in those orders, each waits for the other.
-    let _held = (left.acquire(&a).await.unwrap(), right.acquire(&b).await.unwrap());
-    let stuck = tokio::join!(left.acquire_within(&b, ms(50)), right.acquire_within(&a, ms(50)));
+    let _held = (
+        left.acquire(&a).await.unwrap(),
+        right.acquire(&b).await.unwrap(),
+    );
+    let stuck = tokio::join!(
+        left.acquire_within(&b, ms(50)),
+        right.acquire_within(&a, ms(50))
+    );
     assert!(matches!(stuck, (Err(Error::Busy), Err(Error::Busy))));
 }
 
@@ -128,7 +164,11 @@ pub async fn an_acquire_dropped_at_any_await_leaves_the_lock_free(site: Site) {
     for contended in [false, true] {
         for polls in 0.. {
             let name = fresh_name();
-            let blocker = if contended { Some(theirs.acquire(&name).await.unwrap()) } else { None };
+            let blocker = if contended {
+                Some(theirs.acquire(&name).await.unwrap())
+            } else {
+                None
+            };
             let unblock = async {
                 sleep(ms(10)).await;
                 drop(blocker);
@@ -154,7 +194,10 @@ pub async fn an_acquire_dropped_at_any_await_leaves_the_lock_free(site: Site) {
     let guard = soon(theirs.acquire(&name)).await.unwrap();
 
     std::mem::forget(guard);
-    assert!(is_busy(&ours, &name).await, "the control: a guard that leaks does keep the lock");
+    assert!(
+        is_busy(&ours, &name).await,
+        "the control: a guard that leaks does keep the lock"
+    );
 }
 
 pub async fn a_release_dropped_at_any_await_frees_the_lock(site: Site) {
@@ -176,5 +219,8 @@ pub async fn a_panic_of_the_holder_frees_the_lock(site: Site) {
     assert!(is_busy(&theirs, &name).await);
     let holder = tokio::spawn(guard.run(async { panic!("the holder fails") }));
     assert!(holder.await.unwrap_err().is_panic());
-    eventually("the release", async || theirs.status(&name).await.unwrap().holder.is_none()).await;
+    eventually("the release", async || {
+        theirs.status(&name).await.unwrap().holder.is_none()
+    })
+    .await;
 }

@@ -14,7 +14,11 @@ const LEASE: Duration = ms(1_500);
 pub async fn a_lease_is_renewed_unless_it_is_fixed(site: Site) {
     let (ours, theirs) = (site.client().await, site.client().await);
     let renewed = ours.with_lease(LEASE).acquire(fresh_name()).await.unwrap();
-    let fixed = ours.with_fixed_lease(LEASE).acquire(fresh_name()).await.unwrap();
+    let fixed = ours
+        .with_fixed_lease(LEASE)
+        .acquire(fresh_name())
+        .await
+        .unwrap();
     sleep(LEASE * 3 / 2).await;
     assert!(renewed.is_held() && is_busy(&theirs, renewed.name()).await);
     assert!(!fixed.is_held() && !is_busy(&theirs, fixed.name()).await);
@@ -47,7 +51,12 @@ pub async fn a_broken_lock_is_lost_and_frees_when_its_lease_ends(site: Site) {
     assert!(!theirs.status(&name).await.unwrap().holder.unwrap().broken);
     ours.break_lock(&name).await.unwrap();
     assert_eq!(next.release().await, Err(Error::Lost));
-    soon(ours.acquire(&name)).await.unwrap().release().await.unwrap();
+    soon(ours.acquire(&name))
+        .await
+        .unwrap()
+        .release()
+        .await
+        .unwrap();
 }
 
 pub async fn work_is_cancelled_when_the_lock_is_lost(site: Site) {
@@ -73,6 +82,13 @@ pub async fn a_wait_longer_than_the_lease_ends_in_a_full_lease(site: Site) {
     blocker.release().await.unwrap();
     let guard = soon(waiter).await.unwrap().unwrap();
     assert!(guard.valid_until() > freed + LEASE * 8 / 10);
-    let time_left = theirs.status(&name).await.unwrap().holder.unwrap().time_left.unwrap();
+    let time_left = theirs
+        .status(&name)
+        .await
+        .unwrap()
+        .holder
+        .unwrap()
+        .time_left
+        .unwrap();
     assert!(time_left + freed.elapsed() > LEASE * 8 / 10);
 }

@@ -15,7 +15,10 @@ pub async fn a_killed_holder_keeps_the_lock_only_until_its_lease_ends(site: Site
     let mut holder = SecondProcess::start(&site, &name, LEASE, 1);
     let token = holder.token();
     sleep(LEASE + ms(100)).await;
-    assert!(is_busy(&locks, &name).await, "the control: while it lives, it renews");
+    assert!(
+        is_busy(&locks, &name).await,
+        "the control: while it lives, it renews"
+    );
 
     holder.process.kill();
     assert!(soon(locks.acquire(&name)).await.unwrap().token().get() > token);

@@ -12,17 +12,25 @@ use crate::site::Site;
 
 pub async fn waiters_are_served_in_order_of_arrival(site: Site) {
     let (first, name) = (site.client().await, fresh_name());
-    let second = if site.has_one_queue() { site.client().await } else { first.clone() };
+    let second = if site.has_one_queue() {
+        site.client().await
+    } else {
+        first.clone()
+    };
     let blocker = first.acquire(&name).await.unwrap();
     let served = Arc::new(Mutex::new(Vec::new()));
     let mut waiters = Vec::new();
     // Uneven, so that taking turns between the clients would give another order.
-    for (number, locks) in
-        [&first, &first, &first, &second, &second, &first].into_iter().enumerate()
+    for (number, locks) in [&first, &first, &first, &second, &second, &first]
+        .into_iter()
+        .enumerate()
     {
         let (locks, own_name, served) = (locks.clone(), name.clone(), served.clone());
         waiters.push(tokio::spawn(async move {
-            locks.run(own_name, |_| async { served.lock().unwrap().push(number) }).await.unwrap();
+            locks
+                .run(own_name, |_| async { served.lock().unwrap().push(number) })
+                .await
+                .unwrap();
         }));
         wait_for_waiters(&first, &name, number + 1).await;
     }
@@ -42,7 +50,10 @@ pub async fn a_waiter_that_gives_up_is_told_busy_and_delays_nobody(site: Site) {
     let (ours, theirs, name) = (site.client().await, site.client().await, fresh_name());
     let blocker = theirs.acquire(&name).await.unwrap();
     let began = Instant::now();
-    assert_eq!(ours.acquire_within(&name, ms(150)).await.unwrap_err(), Error::Busy);
+    assert_eq!(
+        ours.acquire_within(&name, ms(150)).await.unwrap_err(),
+        Error::Busy
+    );
     assert!(began.elapsed() >= ms(150));
     wait_for_waiters(&theirs, &name, 0).await;
 
@@ -64,7 +75,12 @@ pub async fn a_greedy_client_does_not_starve_another(site: Site) {
     let turns = async {
         for _ in 0..5 {
             wait_for_waiters(&greedy, &name, 2).await;
-            soon(modest.acquire(&name)).await.unwrap().release().await.unwrap();
+            soon(modest.acquire(&name))
+                .await
+                .unwrap()
+                .release()
+                .await
+                .unwrap();
         }
     };
     tokio::select! {

@@ -34,15 +34,21 @@ impl Node {
 /// Whether every token of one run was above the one before.
 fn tokens_rise(seed: u64, rules: &Rules) -> bool {
     let (mut random, start) = (StdRng::seed_from_u64(seed), Instant::now());
-    let mut node =
-        |_| Node { clock_ahead: random.random_range(0..rules.skew), counter: 0, ready_at: 0 };
+    let mut node = |_| Node {
+        clock_ahead: random.random_range(0..rules.skew),
+        counter: 0,
+        ready_at: 0,
+    };
     let mut nodes: [Node; 5] = std::array::from_fn(&mut node);
     nodes.iter_mut().for_each(|node| node.wipe(0));
     let mut clients: [Proposer; 3] = Default::default();
     let (mut now, mut last) = (0, 0);
     for _ in 0..300 {
-        now +=
-            if random.random_bool(0.2) { LONGEST_LEASE / 2 } else { random.random_range(2..200) };
+        now += if random.random_bool(0.2) {
+            LONGEST_LEASE / 2
+        } else {
+            random.random_range(2..200)
+        };
         if random.random_bool(0.05) {
             let count = random.random_range(1..=5);
             nodes.shuffle(&mut random);
@@ -59,7 +65,9 @@ fn tokens_rise(seed: u64, rules: &Rules) -> bool {
         let proposal = client.propose(moment);
         // The client goes on after three answers, though more nodes may have had the request.
         let token = settle(proposal, reached.iter().take(3).map(|node| node.counter));
-        reached.iter_mut().for_each(|node| node.counter = node.counter.max(proposal));
+        reached
+            .iter_mut()
+            .for_each(|node| node.counter = node.counter.max(proposal));
         if reached.len() < 3 {
             continue;
         }
@@ -67,7 +75,9 @@ fn tokens_rise(seed: u64, rules: &Rules) -> bool {
             client.observe(token, moment);
             reached.shuffle(&mut random);
             reached.truncate(random.random_range(1..=5));
-            reached.iter_mut().for_each(|node| node.counter = node.counter.max(token));
+            reached
+                .iter_mut()
+                .for_each(|node| node.counter = node.counter.max(token));
             if reached.len() < 3 {
                 continue;
             }
@@ -81,7 +91,10 @@ fn tokens_rise(seed: u64, rules: &Rules) -> bool {
 
 #[test]
 fn tokens_rise_across_majorities_and_wipes_while_clocks_differ_by_less_than_the_longest_lease() {
-    let rules = Rules { write_back: true, skew: LONGEST_LEASE };
+    let rules = Rules {
+        write_back: true,
+        skew: LONGEST_LEASE,
+    };
     assert_eq!((0..500).find(|&seed| !tokens_rise(seed, &rules)), None);
 }
 
