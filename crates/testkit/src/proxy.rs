@@ -43,6 +43,9 @@ struct State {
     target: u16,
     cut: bool,
     stalled: bool,
+    /// How many connections have been accepted, and how many of the earliest have been silenced.
+    accepted: usize,
+    silenced: usize,
     ended: bool,
     delay: Duration,
     /// The text of a request whose reply is to be lost, and whether to stay cut afterwards.
@@ -160,6 +163,18 @@ impl Proxy {
         state.close_sockets();
     }
 
+    /// Sends new connections to another port, and leaves the open ones as they are.
+    pub fn redirect(&self, target: u16) {
+        lock(&self.state).target = target;
+    }
+
+    /// Makes every open connection deliver nothing for ever, as when a firewall forgets it. New
+    /// connections work.
+    pub fn silence_open_connections(&self) {
+        let mut state = lock(&self.state);
+        state.silenced = state.accepted;
+    }
+
     /// Delivers the next request that contains `text`, and closes the connection in place of its
     /// reply.
     pub fn lose_reply_to(&self, text: &str) {
@@ -206,10 +221,13 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
         socket.set_nodelay(true)?;
         state.sockets.push(socket.try_clone()?);
     }
+    let number = state.accepted;
+    state.accepted += 1;
     // Set by the request that is to lose its reply, to whether the proxy then stays cut.
     let doom = Arc::new(Mutex::new(None));
     let doomed = doom.clone();
     relay(
+        number,
         client.try_clone()?,
         server.try_clone()?,
         shared.clone(),
@@ -225,27 +243,33 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
                 .unwrap_or(Mishap::Delay(Duration::ZERO))
         },
     );
-    relay(server, client, shared.clone(), move |state, packet| {
-        if let Some(stay_cut) = doomed.lock().expect("the doom").take() {
-            state.cut |= stay_cut;
-            state.faults += 1;
-            return Mishap::Cut;
-        }
-        while state.swallow
-            && let Some(start) = find(packet, b">3\r\n$7\r\nmessage\r\n")
-        {
-            // Seven lines: the header, and a length and a text each for kind, channel and payload.
-            let lines = packet[start..]
-                .split_inclusive(|&byte| byte == b'\n')
-                .take(7);
-            packet.drain(start..start + lines.map(<[u8]>::len).sum::<usize>());
-            state.faults += 1;
-        }
-        rewrite_ports(packet, &state.aliases);
-        state
-            .spring(Direction::Reply, packet)
-            .unwrap_or(Mishap::Delay(state.delay))
-    });
+    relay(
+        number,
+        server,
+        client,
+        shared.clone(),
+        move |state, packet| {
+            if let Some(stay_cut) = doomed.lock().expect("the doom").take() {
+                state.cut |= stay_cut;
+                state.faults += 1;
+                return Mishap::Cut;
+            }
+            while state.swallow
+                && let Some(start) = find(packet, b">3\r\n$7\r\nmessage\r\n")
+            {
+                // Seven lines: the header, and a length and a text each for kind, channel and payload.
+                let lines = packet[start..]
+                    .split_inclusive(|&byte| byte == b'\n')
+                    .take(7);
+                packet.drain(start..start + lines.map(<[u8]>::len).sum::<usize>());
+                state.faults += 1;
+            }
+            rewrite_ports(packet, &state.aliases);
+            state
+                .spring(Direction::Reply, packet)
+                .unwrap_or(Mishap::Delay(state.delay))
+        },
+    );
     Ok(())
 }
 
@@ -268,6 +292,7 @@ fn rewrite_ports(packet: &mut [u8], aliases: &[(u16, u16)]) {
 }
 
 fn relay(
+    number: usize,
     mut from: TcpStream,
     mut to: TcpStream,
     state: Arc<Mutex<State>>,
@@ -279,6 +304,11 @@ fn relay(
             let size = from.read(&mut buffer).unwrap_or(0);
             while Some(lock(&state)).is_some_and(|state| state.stalled && !state.cut) {
                 thread::sleep(Duration::from_millis(5));
+            }
+            if number < lock(&state).silenced {
+                // Not even the end of the connection gets through.
+                std::io::copy(&mut from, &mut std::io::sink()).ok();
+                return;
             }
             if size == 0 {
                 break;
