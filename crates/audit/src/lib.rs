@@ -15,7 +15,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 /// A report lists this many findings, and counts the rest.
-const MOST_FINDINGS: usize = 100;
+const MAX_FINDINGS: usize = 100;
 
 #[derive(Debug, Default, Serialize, ToSchema)]
 #[schema(as = AuditReport)]
@@ -35,7 +35,7 @@ pub struct Report {
 impl Report {
     fn breach(&mut self, finding: String) {
         self.breaches += 1;
-        if self.findings.len() < MOST_FINDINGS {
+        if self.findings.len() < MAX_FINDINGS {
             self.findings.push(finding);
         }
     }
@@ -46,18 +46,18 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
     let mut snapshot = Snapshot::take(store, only).await?;
     let (mut report, mut orders, mut more_orders) = (Report::default(), VecDeque::new(), true);
     loop {
-        let claims = snapshot.claims().await?;
-        if claims.is_empty() {
+        let inventories = snapshot.inventories().await?;
+        if inventories.is_empty() {
             break;
         }
-        for claim in claims {
-            let mut recount = Recount::new(&claim, &mut report);
+        for totals in inventories {
+            let mut recount = Recount::new(&totals, &mut report);
             loop {
                 if orders.is_empty() && more_orders {
                     orders.extend(snapshot.orders().await?);
                     more_orders = !orders.is_empty();
                 }
-                let Some(order) = orders.pop_front_if(|order| order.inventory == claim.id) else {
+                let Some(order) = orders.pop_front_if(|order| order.inventory == totals.id) else {
                     break;
                 };
                 recount.add(order);
@@ -65,9 +65,9 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
             recount.finish();
         }
     }
-    let strays = snapshot.strays().await?;
-    if strays > 0 {
-        report.breach(format!("{strays} orders belong to no inventory"));
+    let orphans = snapshot.orphans().await?;
+    if orphans > 0 {
+        report.breach(format!("{orphans} orders belong to no inventory"));
     }
     Ok(report)
 }

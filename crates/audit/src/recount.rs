@@ -8,12 +8,12 @@ use rushgate_domain::order::{Order, Status};
 use rushgate_domain::seats::Seat;
 use rushgate_domain::trip::{Disposal, Span};
 use rushgate_domain::values::{BuyerId, PassengerId};
-use rushgate_store::audit::Claim;
+use rushgate_store::audit::StoredTotals;
 
 use crate::Report;
 
 pub(crate) struct Recount<'a> {
-    claim: &'a Claim,
+    totals: &'a StoredTotals,
     report: &'a mut Report,
     orders: i64,
     held: i64,
@@ -43,11 +43,11 @@ impl<K: Eq + Hash> Stretches<K> {
 }
 
 impl<'a> Recount<'a> {
-    pub fn new(claim: &'a Claim, report: &'a mut Report) -> Self {
+    pub fn new(totals: &'a StoredTotals, report: &'a mut Report) -> Self {
         let (units, ids, keys) = Default::default();
         let (seats, passengers) = (Stretches(HashMap::new()), Stretches(HashMap::new()));
         Self {
-            claim,
+            totals,
             report,
             orders: 0,
             held: 0,
@@ -63,13 +63,13 @@ impl<'a> Recount<'a> {
 
     fn breach(&mut self, problem: String) {
         self.report
-            .breach(format!("{}: {problem}", self.claim.name));
+            .breach(format!("{}: {problem}", self.totals.name));
     }
 
     pub fn add(&mut self, order: Order) {
-        let (id, quantity) = (order.id, i64::from(order.stage.quantity.0));
+        let (id, quantity) = (order.id, i64::from(order.current.quantity.0));
         self.orders += 1;
-        self.withdrawn += i64::from(order.stage.withdrawn);
+        self.withdrawn += i64::from(order.current.withdrawn);
         if !self.ids.insert(id) {
             self.breach(format!("two orders have the id {id}"));
         }
@@ -79,20 +79,20 @@ impl<'a> Recount<'a> {
         if quantity == 0 {
             self.breach(format!("order {id} is empty"));
         }
-        let is_live = match order.stage.status {
+        let is_live = match order.current.status {
             Status::Held => Some(&mut self.held),
             Status::Confirmed | Status::Redeemed => Some(&mut self.sold),
             Status::Expired | Status::Cancelled => None,
         };
         let is_live = is_live.map(|count| *count += quantity).is_some();
-        if order.stage.status == Status::Held && order.stage.expires_at.is_none() {
+        if order.current.status == Status::Held && order.current.expires_at.is_none() {
             self.breach(format!("order {id} is held without a deadline"));
         }
         self.add_tickets(&order, is_live);
         if is_live {
             let (units, limit) = (
                 self.units.entry(order.buyer).or_default(),
-                self.claim.buyer_limit,
+                self.totals.buyer_limit,
             );
             *units += quantity;
             if *units > limit {
@@ -108,18 +108,18 @@ impl<'a> Recount<'a> {
             return;
         };
         let travelling = order
-            .stage
+            .current
             .tickets
             .iter()
             .filter(|ticket| ticket.cancelled.is_none())
             .count();
-        if travelling != order.stage.quantity.0 as usize {
+        if travelling != order.current.quantity.0 as usize {
             self.breach(format!(
                 "order {id} is for {} seats and has {travelling}",
-                order.stage.quantity.0
+                order.current.quantity.0
             ));
         }
-        for ticket in &order.stage.tickets {
+        for ticket in &order.current.tickets {
             let travels = is_live && ticket.cancelled.is_none();
             let off_sale = ticket
                 .cancelled
@@ -150,24 +150,24 @@ impl<'a> Recount<'a> {
     }
 
     pub fn finish(mut self) {
-        let (claim, taken) = (self.claim, self.held + self.sold + self.withdrawn);
-        if let Some(stock) = claim.stock.filter(|stock| taken > *stock) {
+        let (totals, taken) = (self.totals, self.held + self.sold + self.withdrawn);
+        if let Some(stock) = totals.stock.filter(|stock| taken > *stock) {
             self.breach(format!(
                 "oversold: its orders take {taken} of a stock of {stock}"
             ));
         }
         let counts = [
-            ("orders", claim.orders, self.orders),
-            ("held units", claim.held, self.held),
-            ("sold units", claim.sold, self.sold),
-            ("withdrawn units", claim.withdrawn, self.withdrawn),
+            ("orders", totals.orders, self.orders),
+            ("held units", totals.held, self.held),
+            ("sold units", totals.sold, self.sold),
+            ("withdrawn units", totals.withdrawn, self.withdrawn),
         ];
-        for (what, claimed, found) in counts
+        for (what, stored, found) in counts
             .into_iter()
-            .filter(|(_, claimed, found)| claimed != found)
+            .filter(|(_, stored, found)| stored != found)
         {
             self.breach(format!(
-                "it counts {claimed} {what}, and the order rows make {found}"
+                "it counts {stored} {what}, and the order rows make {found}"
             ));
         }
         self.report.inventories += 1;

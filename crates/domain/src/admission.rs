@@ -10,7 +10,7 @@ use crate::values::Rate;
 /// Those who come before the opening draw lots below this number. Later ones count up from it.
 pub const FIRST_LATE_LOT: u64 = 1 << 48;
 /// How long an admitted buyer keeps a unit from being offered to the next, at the least.
-const PATIENCE_MILLIS: i64 = 10_000;
+const RESERVATION_MILLIS: i64 = 10_000;
 const PASS_SECONDS: u32 = 120;
 
 /// A buyer's lot in the shuffle. It depends on the store's secret, and not on when, where or how
@@ -72,7 +72,7 @@ impl Frontier {
         };
         if self == Self::default() {
             (self.older, self.newer) = (here, here);
-        } else if here.at - self.newer.at >= PATIENCE_MILLIS {
+        } else if here.at - self.newer.at >= RESERVATION_MILLIS {
             let went_unused =
                 self.newer.admitted > self.older.admitted && orders == self.older.orders;
             self.empty_rounds = (self.empty_rounds + u8::from(went_unused && free > 0)).min(20);

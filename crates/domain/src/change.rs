@@ -1,5 +1,5 @@
 //! The record of what one batch did to one inventory. Replaying an inventory's changes rebuilds it,
-//! and their entries are the event feed.
+//! and their order deltas are the event feed.
 //!
 //! Effects are stored in postcard's wire format, which has no field names: add variants at the end
 //! of [`Effect`], and never alter one that a release has written.
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Moment;
 use crate::keyring::{Fingerprint, Keyring, Serial};
-use crate::order::{Cause, Order, Stage, Status};
+use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::seats::Seat;
 use crate::time::as_millis;
 use crate::trip::{Disposal, Span, Ticket, Trip};
@@ -57,14 +57,14 @@ impl Change {
     }
 
     /// Takes every trace of a buyer and their passengers out, and says whether there was any.
-    pub fn erase(&mut self, buyer: Fingerprint, stand_in: Fingerprint) -> bool {
+    pub fn erase(&mut self, buyer: Fingerprint, pseudonym_hash: Fingerprint) -> bool {
         let mut found = false;
         for effect in &mut self.effects {
-            if let Effect::Order(entry) = effect
-                && entry.buyer == buyer
+            if let Effect::Order(delta) = effect
+                && delta.buyer == buyer
             {
-                (entry.buyer, entry.key, found) = (stand_in, None, true);
-                entry
+                (delta.buyer, delta.key, found) = (pseudonym_hash, None, true);
+                delta
                     .seats
                     .iter_mut()
                     .for_each(|step| step.passenger.clear());
@@ -73,9 +73,9 @@ impl Change {
         found
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn order_deltas(&self) -> impl Iterator<Item = &OrderDelta> {
         self.effects.iter().filter_map(|effect| match effect {
-            Effect::Order(entry) => Some(entry),
+            Effect::Order(delta) => Some(delta),
             _ => None,
         })
     }
@@ -85,16 +85,16 @@ impl Change {
 pub enum Effect {
     /// The sale's new definition, as JSON.
     Defined(String),
-    Order(Entry),
+    Order(OrderDelta),
     Blocked(Seat, bool),
     RunCancelled,
-    /// A buyer was erased, and earlier changes now name this stand-in.
+    /// A buyer was erased, and earlier changes now name this pseudonym.
     Erased(Fingerprint),
 }
 
-/// How one new stage of an order moves the inventory's books.
+/// How one new revision of an order moves the inventory's books.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct OrderDelta {
     pub serial: Serial,
     /// 0 for a new order.
     pub revision: u16,
@@ -136,8 +136,8 @@ impl Occupancy {
         matches!(self, Self::Held | Self::Sold)
     }
 
-    fn of(stage: &Stage, ticket: &Ticket) -> Self {
-        match (ticket.cancelled, stage.status) {
+    fn of(revision: &OrderRevision, ticket: &Ticket) -> Self {
+        match (ticket.cancelled, revision.status) {
             (Some(Disposal::Restocked), _) => Self::Free,
             (Some(Disposal::Withdrawn), _) => Self::Withdrawn,
             (None, _) if ticket.withdrawn => Self::Withdrawn,
@@ -148,33 +148,34 @@ impl Occupancy {
     }
 }
 
-impl Entry {
-    /// The difference between an order's last two stages. Every count is derived here, so no command
+impl OrderDelta {
+    /// The difference between an order's last two revisions. Every count is derived here, so no command
     /// does arithmetic of its own.
     pub(crate) fn of(order: &Order, keyring: &Keyring) -> Self {
-        let (before, after) = (order.past.last(), &order.stage);
-        let moved = |units: fn(&Stage) -> u32| units(after) as i32 - before.map_or(0, units) as i32;
+        let (before, after) = (order.past.last(), &order.current);
+        let moved =
+            |units: fn(&OrderRevision) -> u32| units(after) as i32 - before.map_or(0, units) as i32;
         let trip = order.trip.as_deref();
         Self {
             serial: order.serial,
             revision: order.past.len() as u16,
-            buyer: order.buyer_print,
+            buyer: order.buyer_hash,
             nth: order.nth,
             key: order.key.filter(|_| before.is_none()),
-            held: moved(|stage| {
-                if stage.status == Status::Held {
-                    stage.quantity.0
+            held: moved(|revision| {
+                if revision.status == Status::Held {
+                    revision.quantity.0
                 } else {
                     0
                 }
             }),
-            sold: moved(|stage| match stage.status {
-                Status::Confirmed | Status::Redeemed => stage.quantity.0,
+            sold: moved(|revision| match revision.status {
+                Status::Confirmed | Status::Redeemed => revision.quantity.0,
                 _ => 0,
             }),
-            withdrawn: moved(|stage| stage.withdrawn),
+            withdrawn: moved(|revision| revision.withdrawn),
             lapses: i8::from(after.is_lapse()) - i8::from(after.cause == Some(Cause::Revived)),
-            hold_before: before.and_then(Stage::hold),
+            hold_before: before.and_then(OrderRevision::hold),
             hold_after: after.hold(),
             seats: trip.map_or_else(Vec::new, |trip| seat_moves(order, trip, keyring)),
         }
@@ -184,13 +185,13 @@ impl Entry {
 /// A ticket changes its seat only while it has none, on revival, so one move a ticket is enough.
 fn seat_moves(order: &Order, trip: &Trip, keyring: &Keyring) -> Vec<SeatMove> {
     let earlier = |index: usize| {
-        let stage = order.past.last();
-        stage.map_or(Occupancy::Free, |stage| {
-            Occupancy::of(stage, &stage.tickets[index])
+        let revision = order.past.last();
+        revision.map_or(Occupancy::Free, |revision| {
+            Occupancy::of(revision, &revision.tickets[index])
         })
     };
     let moves = order
-        .stage
+        .current
         .tickets
         .iter()
         .enumerate()
@@ -198,8 +199,8 @@ fn seat_moves(order: &Order, trip: &Trip, keyring: &Keyring) -> Vec<SeatMove> {
             seat: ticket.seat,
             span: trip.span,
             before: earlier(index),
-            after: Occupancy::of(&order.stage, ticket),
-            passenger: scopes(order.buyer_print, trip.vouched)
+            after: Occupancy::of(&order.current, ticket),
+            passenger: scopes(order.buyer_hash, trip.vouched)
                 .map(|scope| keyring.passenger(scope, &ticket.passenger))
                 .collect(),
         });

@@ -40,9 +40,9 @@ pub struct Mentions {
 #[derive(Clone, Debug)]
 pub struct Purchase {
     pub buyer: BuyerId,
-    pub buyer_print: Fingerprint,
+    pub buyer_hash: Fingerprint,
     pub key: Option<Fingerprint>,
-    pub wish: Wish,
+    pub items: RequestedItems,
     pub credential: Credential,
 }
 
@@ -57,12 +57,12 @@ pub enum Credential {
 }
 
 #[derive(Clone, Debug)]
-pub enum Wish {
+pub enum RequestedItems {
     Units(Quantity),
     Seats(Box<TripRequest>),
 }
 
-impl Wish {
+impl RequestedItems {
     pub fn quantity(&self) -> Quantity {
         match self {
             Self::Units(quantity) => *quantity,
@@ -97,8 +97,8 @@ impl Purchase {
             .filter(|order| order.key == self.key)
             .ok_or_else(restored)?;
         let request = order.trip.as_ref().and_then(|trip| trip.request);
-        if order.first_stage().quantity != self.wish.quantity()
-            || request != self.wish.fingerprint(keyring)
+        if order.first_revision().quantity != self.items.quantity()
+            || request != self.items.fingerprint(keyring)
         {
             return Err(Code::KeyReused.because("this Idempotency-Key made a different order"));
         }

@@ -7,20 +7,20 @@ use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::change::{Change, Effect, Entry, Version};
+use crate::Moment;
+use crate::change::{Change, Effect, OrderDelta, Version};
 use crate::keyring::{Fingerprint, InventoryId, Serial};
 use crate::name::InventoryName;
 use crate::order::Order;
-use crate::register::Register;
 use crate::run::Run;
 use crate::sale::Sale;
+use crate::sharded_map::ShardedMap;
 use crate::terms::{Supply, Terms};
 use crate::train::Train;
-use crate::{Decision, Moment};
 
-const MOST_AT_HAND: usize = 50_000;
+const MAX_CACHED_ORDERS: usize = 50_000;
 /// The most holds that one batch ends, so that buyers never wait long behind an expiry.
-pub const MOST_EXPIRIES: usize = 4000;
+pub const MAX_EXPIRIES: usize = 4000;
 
 /// Units by what has become of them. For a run they are tickets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
@@ -48,73 +48,102 @@ impl Counts {
         }
     }
 
-    pub(crate) fn apply(&mut self, entry: &Entry) {
-        self.held = self.held.saturating_add_signed(entry.held.into());
-        self.sold = self.sold.saturating_add_signed(entry.sold.into());
-        self.withdrawn = self.withdrawn.saturating_add_signed(entry.withdrawn.into());
-        self.orders = self.orders.max(entry.serial.0);
+    /// The counts with a delta added, unless one would fall below zero.
+    pub(crate) fn after(self, delta: &OrderDelta) -> Option<Self> {
+        Some(Self {
+            held: self.held.checked_add_signed(delta.held.into())?,
+            sold: self.sold.checked_add_signed(delta.sold.into())?,
+            withdrawn: self.withdrawn.checked_add_signed(delta.withdrawn.into())?,
+            orders: self.orders.max(delta.serial.0),
+        })
     }
 }
 
 /// What one buyer has had from an inventory.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Standing {
+pub(crate) struct BuyerTotals {
     pub units: u32,
     pub orders: u32,
     pub lapses: u16,
 }
 
-impl Standing {
-    pub fn apply(&mut self, entry: &Entry) {
-        self.units = self.units.saturating_add_signed(entry.held + entry.sold);
-        self.orders = self.orders.max(entry.nth);
-        self.lapses = self.lapses.saturating_add_signed(entry.lapses.into());
+impl BuyerTotals {
+    /// The pseudonym of an erased buyer can give back units that were counted under the buyer, so
+    /// the totals stop at zero.
+    pub fn apply(&mut self, delta: &OrderDelta) {
+        self.units = self.units.saturating_add_signed(delta.held + delta.sold);
+        self.orders = self.orders.max(delta.nth);
+        self.lapses = self.lapses.saturating_add_signed(delta.lapses.into());
     }
 }
 
-/// A change does not follow the version at hand: the database has been restored.
+/// A change does not follow what is in memory, as after the database has been restored.
 #[derive(Debug)]
 pub struct Diverged;
+
+/// What an inventory sells.
+pub enum Kind {
+    /// The definition is absent until the sale has been created.
+    Sale(Option<Arc<Sale>>),
+    Run(Box<Run>),
+}
 
 pub struct Inventory {
     pub name: InventoryName,
     pub id: InventoryId,
     pub version: Version,
     pub counts: Counts,
-    /// The definition, if this is a sale that exists.
-    pub sale: Option<Arc<Sale>>,
-    /// The seats, if this is a run.
-    pub run: Option<Box<Run>>,
-    pub(crate) buyers: Register<Standing>,
-    pub(crate) keys: Register<Serial>,
-    /// The stand-ins of erased buyers.
+    pub kind: Kind,
+    pub(crate) buyers: ShardedMap<BuyerTotals>,
+    pub(crate) keys: ShardedMap<Serial>,
+    /// The hashes of the pseudonyms of erased buyers.
     pub(crate) erased: BTreeSet<Fingerprint>,
     pub(crate) holds: BTreeSet<(Moment, Serial)>,
     /// Held orders that this node wrote, so that confirming or expiring them needs no read. Whatever
-    /// changes a held order makes an entry, and so takes it out of here.
-    at_hand: HashMap<Serial, Arc<Order>>,
+    /// changes a held order makes a delta, and so takes it out of here.
+    order_cache: HashMap<Serial, Arc<Order>>,
 }
 
 impl Inventory {
     /// The inventory before its first change.
     pub fn new(name: InventoryName, id: InventoryId) -> Self {
-        let run = match &name {
-            InventoryName::Sale(_) => None,
-            InventoryName::Run(_, date) => Some(Box::new(Run::new(*date))),
+        let kind = match &name {
+            InventoryName::Sale(_) => Kind::Sale(None),
+            InventoryName::Run(_, date) => Kind::Run(Box::new(Run::new(*date))),
         };
         Self {
             name,
             id,
-            run,
+            kind,
             version: Version::default(),
             counts: Counts::default(),
-            sale: None,
-            buyers: Register::default(),
-            keys: Register::default(),
+
+            buyers: ShardedMap::default(),
+            keys: ShardedMap::default(),
             erased: BTreeSet::new(),
             holds: BTreeSet::new(),
-            at_hand: HashMap::default(),
+            order_cache: HashMap::default(),
         }
+    }
+
+    /// The definition, if this is a sale that has been created.
+    pub fn sale(&self) -> Option<&Arc<Sale>> {
+        match &self.kind {
+            Kind::Sale(sale) => sale.as_ref(),
+            Kind::Run(_) => None,
+        }
+    }
+
+    pub fn run(&self) -> Option<&Run> {
+        match &self.kind {
+            Kind::Sale(_) => None,
+            Kind::Run(run) => Some(run),
+        }
+    }
+
+    /// Whether the buyer has ever had an order here.
+    pub fn knows_buyer(&self, buyer: Fingerprint) -> bool {
+        self.buyers.get(buyer).is_some()
     }
 
     /// Makes room for a replay, so that the tables need not grow by copying.
@@ -133,75 +162,69 @@ impl Inventory {
         }
         for effect in &change.effects {
             match effect {
-                Effect::Defined(json) => {
-                    self.sale = Some(serde_json::from_str(json).map_err(|_| Diverged)?);
-                }
-                Effect::Order(entry) => self.enter(entry),
-                Effect::Erased(stand_in) => drop(self.erased.insert(*stand_in)),
-                Effect::Blocked(..) | Effect::RunCancelled => {}
+                Effect::Order(delta) => self.apply_delta(delta)?,
+                Effect::Erased(pseudonym_hash) => _ = self.erased.insert(*pseudonym_hash),
+                Effect::Defined(_) | Effect::Blocked(..) | Effect::RunCancelled => {}
             }
-            if let Some(run) = &mut self.run {
-                run.apply(effect);
+            match (&mut self.kind, effect) {
+                (Kind::Sale(sale), Effect::Defined(json)) => {
+                    *sale = Some(serde_json::from_str(json).map_err(|_| Diverged)?);
+                }
+                (Kind::Sale(_), _) => {}
+                (Kind::Run(run), _) => run.apply(effect),
             }
         }
         self.version = change.version;
         Ok(())
     }
 
-    /// Applies a decision of this node's own, once it is committed.
-    pub fn commit(&mut self, decision: &Decision) -> Result<(), Diverged> {
-        let Some(change) = &decision.change else {
-            return Ok(());
-        };
-        self.apply(change)?;
-        if self.version == change.version && self.at_hand.len() < MOST_AT_HAND {
-            let held = decision
-                .created
-                .iter()
-                .chain(&decision.updated)
-                .filter(|it| it.stage.hold().is_some());
-            self.at_hand
+    /// Keeps those of these orders that are held. They must be as the last change left them.
+    pub(crate) fn cache_orders<'a>(&mut self, orders: impl Iterator<Item = &'a Arc<Order>>) {
+        if self.order_cache.len() < MAX_CACHED_ORDERS {
+            let held = orders.filter(|order| order.current.hold().is_some());
+            self.order_cache
                 .extend(held.map(|order| (order.serial, order.clone())));
         }
+    }
+
+    pub fn cached_order(&self, serial: Serial) -> Option<Arc<Order>> {
+        self.order_cache.get(&serial).cloned()
+    }
+
+    fn apply_delta(&mut self, delta: &OrderDelta) -> Result<(), Diverged> {
+        self.counts = self.counts.after(delta).ok_or(Diverged)?;
+        self.buyers
+            .shard_mut(delta.buyer)
+            .entry(delta.buyer)
+            .or_default()
+            .apply(delta);
+        if let Some(key) = delta.key {
+            self.keys.shard_mut(key).insert(key, delta.serial);
+        }
+        if let Some(deadline) = delta.hold_before {
+            self.holds.remove(&(deadline, delta.serial));
+            self.order_cache.remove(&delta.serial);
+        }
+        self.holds
+            .extend(delta.hold_after.map(|deadline| (deadline, delta.serial)));
         Ok(())
     }
 
-    pub fn order_at_hand(&self, serial: Serial) -> Option<Arc<Order>> {
-        self.at_hand.get(&serial).cloned()
-    }
-
-    fn enter(&mut self, entry: &Entry) {
-        self.counts.apply(entry);
-        self.buyers
-            .part_mut(entry.buyer)
-            .entry(entry.buyer)
-            .or_default()
-            .apply(entry);
-        if let Some(key) = entry.key {
-            self.keys.part_mut(key).insert(key, entry.serial);
-        }
-        if let Some(deadline) = entry.hold_before {
-            self.holds.remove(&(deadline, entry.serial));
-            self.at_hand.remove(&entry.serial);
-        }
-        self.holds
-            .extend(entry.hold_after.map(|deadline| (deadline, entry.serial)));
-    }
-
     /// Puts a run on the current definition of its train.
-    pub fn follow(&mut self, train: Option<&Arc<Train>>) {
-        if let Some(run) = &mut self.run {
-            run.follow(train);
+    pub fn use_train(&mut self, train: Option<&Arc<Train>>) {
+        if let Kind::Run(run) = &mut self.kind {
+            run.use_train(train);
         }
     }
 
     /// The terms and what is left, if the inventory exists. A run has a unit left for each seat that
     /// is free on some leg.
-    pub fn outlook(&self) -> Option<(Terms, Supply)> {
-        match (&self.sale, &self.run) {
-            (Some(sale), _) => Some((sale.terms(), self.counts.supply(sale))),
-            (_, Some(run)) => Some((run.terms()?, run.seating.map.supply_on_any_leg())),
-            _ => None,
+    pub fn availability(&self) -> Option<(Terms, Supply)> {
+        match &self.kind {
+            Kind::Sale(sale) => sale
+                .as_ref()
+                .map(|sale| (sale.terms(), self.counts.supply(sale))),
+            Kind::Run(run) => Some((run.terms()?, run.seating.map.supply_on_any_leg())),
         }
     }
 
@@ -215,16 +238,16 @@ impl Inventory {
             .holds
             .iter()
             .take_while(move |(deadline, _)| *deadline <= now);
-        passed.take(MOST_EXPIRIES).map(|(_, serial)| *serial)
+        passed.take(MAX_EXPIRIES).map(|(_, serial)| *serial)
     }
 
     /// Roughly how many bytes of memory this takes.
-    pub fn weight(&self) -> usize {
-        let run = self.run.as_ref().map_or(0, |run| run.weight());
-        1024 + self.buyers.weight()
-            + self.keys.weight()
+    pub fn estimated_bytes(&self) -> usize {
+        let run = self.run().map_or(0, Run::estimated_bytes);
+        1024 + self.buyers.estimated_bytes()
+            + self.keys.estimated_bytes()
             + self.holds.len() * 32
-            + self.at_hand.len() * 500
+            + self.order_cache.len() * 500
             + run
     }
 }

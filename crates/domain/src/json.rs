@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use serde_path_to_error::Segment;
 
 use crate::{Code, Refusal};
 
@@ -16,16 +17,29 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
         return Err(Code::Invalid.because("malformed JSON: expected an object, in braces"));
     }
     serde_json::from_slice(bytes).map_err(|plain| {
-        if !plain.is_data() && !plain.to_string().starts_with("number out of range") {
-            return Code::Invalid.because(format!("malformed JSON: {plain}"));
-        }
         // Tracking the path allocates for every key, so only a failed read pays for it.
-        let mut reader = serde_json::Deserializer::from_slice(bytes);
-        let tracked = serde_path_to_error::deserialize::<_, T>(&mut reader);
-        tracked
-            .err()
-            .map_or_else(|| Code::Invalid.because(plain.to_string()), located)
+        let refusal = match read_with_path::<T>(bytes) {
+            Err(error)
+                if error
+                    .path()
+                    .iter()
+                    .all(|segment| !matches!(segment, Segment::Unknown)) =>
+            {
+                located(error)
+            }
+            _ => Code::Invalid.because(plain.to_string()),
+        };
+        if plain.is_data() {
+            return refusal;
+        }
+        Code::Invalid.because(format!("malformed JSON: {refusal}"))
     })
+}
+
+fn read_with_path<T: DeserializeOwned>(
+    bytes: &[u8],
+) -> Result<T, serde_path_to_error::Error<serde_json::Error>> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes))
 }
 
 pub fn from_object<T: DeserializeOwned>(object: Object) -> Result<T, Refusal> {
@@ -59,32 +73,35 @@ pub fn located<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Re
 /// `current` with `patch` merged in.
 pub fn patched<T: Serialize + DeserializeOwned>(current: &T, patch: &Object) -> Result<T, Refusal> {
     let mut object = to_object(current);
-    // A null removes a member, so a misspelt null would otherwise pass unseen. Left in place, it is
-    // an unknown field, while a known one is at worst of the wrong type.
-    for probe in nulls(patch) {
-        match from_object::<T>(probe) {
-            Err(refusal) if refusal.detail.contains("unknown field") => return Err(refusal),
-            _ => {}
+    // A null removes a member, so a misspelt one would pass unseen. Reading a text that stops just
+    // after the name tells the two apart: a known name fails only because the text has ended.
+    for text in openings_of_nulls(patch) {
+        if let Err(error) = read_with_path::<T>(text.as_bytes())
+            && !error.inner().is_eof()
+        {
+            return Err(located(error));
         }
     }
     merge(&mut object, patch);
     from_object(object)
 }
 
-/// Each null of a patch, alone within the objects that lead to it. Only the two outer levels have fields.
-fn nulls(patch: &Object) -> impl Iterator<Item = Object> {
-    let alone = |name: &String, value| Object::from_iter([(name.clone(), value)]);
-    patch.iter().flat_map(move |(name, value)| {
-        let inner = value
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| value.is_null());
-        let inner = inner.map(move |(name, _)| Value::Object(alone(name, Value::Null)));
-        inner
-            .chain(value.is_null().then_some(Value::Null))
-            .map(move |value| alone(name, value))
-    })
+/// For each null of a patch, the JSON that leads up to it, such as `{"gate":{"proof_of_work":`. Only
+/// the two outer levels have fields.
+fn openings_of_nulls(patch: &Object) -> Vec<String> {
+    let opening = |name: &str| format!("{{{}:", Value::from(name));
+    let mut openings = Vec::new();
+    for (name, value) in patch {
+        match value {
+            Value::Null => openings.push(opening(name)),
+            Value::Object(members) => {
+                let nulls = members.iter().filter(|(_, value)| value.is_null());
+                openings.extend(nulls.map(|(inner, _)| opening(name) + &opening(inner)));
+            }
+            _ => {}
+        }
+    }
+    openings
 }
 
 fn merge(target: &mut Object, patch: &Object) {

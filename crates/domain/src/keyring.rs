@@ -71,7 +71,7 @@ pub enum Purpose {
     Pseudonym = 7,
     Reference = 8,
     Store = 9,
-    Token = 10,
+    Permit = 10,
     Shuffle = 11,
     Pass = 12,
     Proof = 13,
@@ -109,7 +109,7 @@ impl Keyring {
     }
 
     pub fn inventory(&self, name: &InventoryName) -> InventoryId {
-        let print = match name {
+        let hash = match name {
             InventoryName::Sale(id) => self.fingerprint(Purpose::Sale, &[id.as_bytes()]),
             InventoryName::Run(train, date) => {
                 let [high, low] = date.year().to_be_bytes();
@@ -117,7 +117,7 @@ impl Keyring {
                 self.fingerprint(Purpose::Run, &[train.as_bytes(), &date])
             }
         };
-        InventoryId((print.number() >> 1) as i64)
+        InventoryId((hash.number() >> 1) as i64)
     }
 
     pub fn buyer(&self, buyer: &BuyerId) -> Fingerprint {

@@ -1,4 +1,4 @@
-//! An order: what never changes about it, the stage that it is at, and the stages before.
+//! An order: what never changes about it, the revision that it is at, and the revisions before.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -44,7 +44,7 @@ impl Status {
     }
 }
 
-/// What led to a stage, where its status alone does not say.
+/// What led to a revision, where its status alone does not say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -64,9 +64,9 @@ pub enum Cause {
     RunCancelled,
 }
 
-/// Everything about an order that can change. Each new stage is one event.
+/// Everything about an order that can change. Each new revision is one event.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stage {
+pub struct OrderRevision {
     pub at: Moment,
     pub status: Status,
     pub quantity: Quantity,
@@ -84,8 +84,8 @@ pub struct Stage {
     pub tickets: Vec<Ticket>,
 }
 
-impl Stage {
-    /// The stage that follows this one, to be filled in further by the caller.
+impl OrderRevision {
+    /// The revision that follows this one, to be filled in further by the caller.
     pub(crate) fn next(&self, at: Moment, status: Status, cause: Option<Cause>) -> Self {
         let expires_at = self
             .expires_at
@@ -110,7 +110,7 @@ impl Stage {
         self.status == Status::Expired && !paid_late || self.cause == Some(Cause::ByBuyer)
     }
 
-    /// The type of the event that announces this stage.
+    /// The type of the event that announces this revision.
     pub fn event_type(&self) -> &'static str {
         match (self.cause, self.status) {
             (Some(Cause::Extended), _) => "order.extended",
@@ -143,7 +143,7 @@ pub struct Order {
     pub inventory: InventoryId,
     pub serial: Serial,
     pub buyer: BuyerId,
-    pub buyer_print: Fingerprint,
+    pub buyer_hash: Fingerprint,
     /// Which of the buyer's orders in this inventory it is, from 1. The database checks that it is new.
     pub nth: u32,
     pub key: Option<Fingerprint>,
@@ -153,9 +153,9 @@ pub struct Order {
     /// Whether it was made in a rehearsal, so that nobody should fulfil it.
     pub rehearsal: bool,
     pub trip: Option<Box<Trip>>,
-    pub stage: Stage,
-    /// The earlier stages, oldest first.
-    pub past: Vec<Stage>,
+    pub current: OrderRevision,
+    /// The earlier revisions, oldest first.
+    pub past: Vec<OrderRevision>,
 }
 
 impl Order {
@@ -164,25 +164,25 @@ impl Order {
         Code::NotFound.because("there is no such order")
     }
 
-    /// Every stage, oldest first. A stage's position here is its revision.
-    pub fn stages(&self) -> impl Iterator<Item = &Stage> {
-        self.past.iter().chain([&self.stage])
+    /// Every revision, oldest first. A revision's position here is its number.
+    pub fn revisions(&self) -> impl Iterator<Item = &OrderRevision> {
+        self.past.iter().chain([&self.current])
     }
 
-    pub fn first_stage(&self) -> &Stage {
-        self.past.first().unwrap_or(&self.stage)
+    pub fn first_revision(&self) -> &OrderRevision {
+        self.past.first().unwrap_or(&self.current)
     }
 
     pub fn created_at(&self) -> Moment {
-        self.first_stage().at
+        self.first_revision().at
     }
 
-    /// The order as it stood at `revision`.
-    pub fn as_of(&self, revision: u16) -> Self {
+    /// The order as it stood at the revision with this number.
+    pub fn as_of(&self, number: u16) -> Self {
         let mut then = self.clone();
-        if let Some(stage) = self.past.get(usize::from(revision)) {
-            then.stage = stage.clone();
-            then.past.truncate(revision.into());
+        if let Some(revision) = self.past.get(usize::from(number)) {
+            then.current = revision.clone();
+            then.past.truncate(number.into());
         }
         then
     }
@@ -192,10 +192,10 @@ impl Order {
         if self.trip.is_none() {
             return self
                 .price
-                .map(|price| Money(price.0 * u64::from(self.stage.quantity.0)));
+                .map(|price| Money(price.0 * u64::from(self.current.quantity.0)));
         }
         let kept = self
-            .stage
+            .current
             .tickets
             .iter()
             .filter(|ticket| ticket.cancelled.is_none());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 macro_rules! codes {
-    ($($variant:ident $name:literal $status:literal,)*) => {
+    ($($variant:ident $name:literal,)*) => {
         /// Why a request was refused. Codes never change their meaning.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
         #[serde(rename_all = "snake_case")]
@@ -19,44 +19,47 @@ macro_rules! codes {
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
-
-            /// The HTTP status that carries this code.
-            pub fn status(self) -> u16 {
-                match self { $(Self::$variant => $status,)* }
-            }
         }
     };
 }
 
 codes! {
-    Invalid "invalid" 400,
-    Unauthorized "unauthorized" 401,
-    Forbidden "forbidden" 403,
-    PassRequired "pass_required" 403,
-    ProofRequired "proof_required" 403,
-    NotFound "not_found" 404,
-    MethodNotAllowed "method_not_allowed" 405,
-    NotOpen "not_open" 409,
-    Closed "closed" 409,
-    Paused "paused" 409,
-    SoldOut "sold_out" 409,
-    AllHeld "all_held" 409,
-    LimitReached "limit_reached" 409,
-    HoldExpired "hold_expired" 409,
-    Conflict "conflict" 409,
-    CursorExpired "cursor_expired" 410,
-    TooLarge "too_large" 413,
-    KeyReused "key_reused" 422,
-    SlowDown "slow_down" 429,
-    Overloaded "overloaded" 503,
-    Unavailable "unavailable" 503,
-    OutcomeUnknown "outcome_unknown" 503,
+    Invalid "invalid",
+    Unauthorized "unauthorized",
+    Forbidden "forbidden",
+    PassRequired "pass_required",
+    ProofRequired "proof_required",
+    NotFound "not_found",
+    MethodNotAllowed "method_not_allowed",
+    NotOpen "not_open",
+    Closed "closed",
+    Paused "paused",
+    SoldOut "sold_out",
+    AllHeld "all_held",
+    LimitReached "limit_reached",
+    HoldExpired "hold_expired",
+    Conflict "conflict",
+    CursorExpired "cursor_expired",
+    TooLarge "too_large",
+    KeyReused "key_reused",
+    SlowDown "slow_down",
+    Overloaded "overloaded",
+    Unavailable "unavailable",
+    OutcomeUnknown "outcome_unknown",
 }
 
 impl Code {
+    /// Whether the request failed through no fault of its own, so that repeating it may succeed.
+    pub fn is_server_fault(self) -> bool {
+        matches!(
+            self,
+            Self::Overloaded | Self::Unavailable | Self::OutcomeUnknown
+        )
+    }
+
     /// A refusal with this code. Those that ask for a retry suggest one second.
     pub fn because(self, detail: impl Into<Cow<'static, str>>) -> Refusal {
-        let retry_after = matches!(self.status(), 429 | 503).then_some(1);
+        let retry_after = (self == Self::SlowDown || self.is_server_fault()).then_some(1);
         Refusal {
             code: self,
             detail: detail.into(),

@@ -1,6 +1,6 @@
 //! One train on one date: who has which seat on which stretch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -22,7 +22,7 @@ pub struct Run {
     pub schedule: Option<Schedule>,
     pub seating: Seating,
     /// Every seat that is not free, in terms that outlast an edit of the train.
-    claims: HashMap<(Seat, Span), (Occupancy, Serial)>,
+    taken_seats: BTreeMap<(Seat, Span), (Occupancy, Serial)>,
     pub(crate) passengers: HashMap<Fingerprint, Vec<Span>>,
 }
 
@@ -37,8 +37,8 @@ pub struct Seating {
 impl Seating {
     pub(crate) fn apply(&mut self, effect: &Effect, schedule: Option<&Schedule>) {
         match effect {
-            Effect::Order(entry) => {
-                entry
+            Effect::Order(delta) => {
+                delta
                     .seats
                     .iter()
                     .for_each(|step| self.mark(step.seat, step.span, step.after, schedule));
@@ -75,26 +75,26 @@ pub(crate) fn move_passenger(spans: &mut Vec<Span>, step: &SeatMove) {
 
 impl Run {
     pub(crate) fn new(date: Date) -> Self {
-        let (claims, passengers) = Default::default();
+        let (taken_seats, passengers) = Default::default();
         Self {
             date,
             train: None,
             schedule: None,
             seating: Seating::default(),
-            claims,
+            taken_seats,
             passengers,
         }
     }
 
     pub(crate) fn apply(&mut self, effect: &Effect) {
         self.seating.apply(effect, self.schedule.as_ref());
-        let Effect::Order(entry) = effect else { return };
-        for step in &entry.seats {
+        let Effect::Order(delta) = effect else { return };
+        for step in &delta.seats {
             match step.after {
-                Occupancy::Free => self.claims.remove(&(step.seat, step.span)),
+                Occupancy::Free => self.taken_seats.remove(&(step.seat, step.span)),
                 state => self
-                    .claims
-                    .insert((step.seat, step.span), (state, entry.serial)),
+                    .taken_seats
+                    .insert((step.seat, step.span), (state, delta.serial)),
             };
             for passenger in &step.passenger {
                 move_passenger(self.passengers.entry(*passenger).or_default(), step);
@@ -103,19 +103,19 @@ impl Run {
     }
 
     /// Whether the seat map was drawn for this definition of the train.
-    pub fn follows(&self, train: Option<&Arc<Train>>) -> bool {
+    pub fn uses_train(&self, train: Option<&Arc<Train>>) -> bool {
         self.train.as_ref().map(Arc::as_ptr) == train.map(Arc::as_ptr)
     }
 
     /// Draws the seat map again if the train's definition is not the one that it was drawn for.
-    pub(crate) fn follow(&mut self, train: Option<&Arc<Train>>) {
-        if self.follows(train) {
+    pub(crate) fn use_train(&mut self, train: Option<&Arc<Train>>) {
+        if self.uses_train(train) {
             return;
         }
         self.train = train.cloned();
         self.schedule = train.and_then(|train| train.on(self.date));
         self.seating.map = self.schedule.as_ref().map(SeatMap::new).unwrap_or_default();
-        for (&(seat, span), &(state, _)) in &self.claims {
+        for (&(seat, span), &(state, _)) in &self.taken_seats {
             self.seating.mark(seat, span, state, self.schedule.as_ref());
         }
         for seat in &self.seating.blocked {
@@ -149,18 +149,27 @@ impl Run {
             .or_else(latest)
     }
 
-    /// The orders that have a passenger on this seat.
-    pub(crate) fn orders_on(&self, wanted: Seat) -> impl Iterator<Item = Serial> {
-        let seated = self
-            .claims
-            .iter()
-            .filter(|(_, (state, _))| state.has_passenger());
-        seated
-            .filter(move |((seat, _), _)| *seat == wanted)
-            .map(|(_, (_, serial))| *serial)
+    /// The stretches on which a seat is not free, and the order that took each.
+    pub(crate) fn stretches_of(
+        &self,
+        seat: Seat,
+    ) -> impl Iterator<Item = (Span, Occupancy, Serial)> {
+        let all_spans = (seat, Span(0, 0))..=(seat, Span(u32::MAX, u32::MAX));
+        self.taken_seats
+            .range(all_spans)
+            .map(|(&(_, span), &(occupancy, serial))| (span, occupancy, serial))
     }
 
-    pub(crate) fn weight(&self) -> usize {
-        self.seating.map.weight() + self.claims.capacity() * 32 + self.passengers.capacity() * 80
+    /// The orders that have a passenger on this seat.
+    pub(crate) fn orders_on(&self, seat: Seat) -> impl Iterator<Item = Serial> {
+        self.stretches_of(seat)
+            .filter(|(_, occupancy, _)| occupancy.has_passenger())
+            .map(|(_, _, serial)| serial)
+    }
+
+    pub(crate) fn estimated_bytes(&self) -> usize {
+        self.seating.map.estimated_bytes()
+            + self.taken_seats.len() * 48
+            + self.passengers.capacity() * 80
     }
 }

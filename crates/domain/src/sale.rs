@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::terms::{GateSettings, HoldTerms, Terms};
 use crate::values::{
-    Currency, LARGEST_EXACT, Lapses, Money, Quantity, Seconds, Stock, Title, WebAddress,
+    Currency, Lapses, MAX_JSON_INTEGER, Money, Quantity, Seconds, Stock, Title, WebAddress,
 };
 use crate::{Moment, Refusal};
 
@@ -61,15 +61,15 @@ impl Sale {
 
     pub fn validate(&self) -> Result<(), Refusal> {
         let price = self.price.map_or(0, |price| price.0);
-        if price.saturating_mul(self.per_buyer.0.into()) > LARGEST_EXACT {
-            let problem = format!("times per_buyer must not pass {LARGEST_EXACT}");
+        if price.saturating_mul(self.per_buyer.0.into()) > MAX_JSON_INTEGER {
+            let problem = format!("times per_buyer must not pass {MAX_JSON_INTEGER}");
             return Err(Refusal::invalid("price", problem));
         }
         self.terms().validate()
     }
 
     /// The same sale with its defaults written out, for comparing two definitions.
-    pub fn spelt_out(&self) -> Self {
+    pub fn with_defaults(&self) -> Self {
         let Terms { holds, gate, .. } = self.terms();
         Self {
             hold_seconds: Some(holds.hold_seconds),

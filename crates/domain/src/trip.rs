@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::keyring::Fingerprint;
-use crate::seats::{Seat, SeatWish};
+use crate::seats::{Seat, SeatPreference};
 use crate::values::{BuyerId, Class, Money, PassengerId, Station};
 use crate::{Moment, Refusal};
 
-pub const LARGEST_PARTY: usize = 5;
+pub const MAX_PASSENGERS: usize = 5;
 
 /// An order for seats.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -37,14 +37,14 @@ pub struct Passenger {
     pub id: PassengerId,
     /// A column's letter and a row relative to the rest of the party, such as `C1`.
     #[schema(value_type = Option<String>, pattern = "^[A-Za-z][1-9]?$")]
-    pub seat: Option<SeatWish>,
+    pub seat: Option<SeatPreference>,
 }
 
 impl TripRequest {
     pub fn validate(&self) -> Result<(), Refusal> {
         let party = self.passengers.len();
-        if !(1..=LARGEST_PARTY).contains(&party) {
-            let problem = format!("expected 1 to {LARGEST_PARTY}, not {party}");
+        if !(1..=MAX_PASSENGERS).contains(&party) {
+            let problem = format!("expected 1 to {MAX_PASSENGERS}, not {party}");
             return Err(Refusal::invalid("passengers", problem));
         }
         for (index, passenger) in self.passengers.iter().enumerate() {
@@ -69,7 +69,7 @@ impl TripRequest {
 /// A stretch of a run, as a half-open range of marks. A mark is a timetable time in seconds, times
 /// 256, plus a count that parts legs with the same time. Unlike a stop's position it stays the same
 /// when stops are added around it, and two spans overlap exactly when they share a leg.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span(pub u32, pub u32);
 
 impl Span {

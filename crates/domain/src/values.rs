@@ -12,7 +12,7 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 /// The largest integer that every JSON parser reads exactly.
-pub const LARGEST_EXACT: u64 = (1 << 53) - 1;
+pub const MAX_JSON_INTEGER: u64 = (1 << 53) - 1;
 
 struct Within(u64, u64);
 
@@ -61,7 +61,7 @@ macro_rules! whole_numbers {
 whole_numbers! {
     Quantity(u32) 1 ..= 2_147_483_647, "A number of units.";
     Stock(u64) 0 ..= 1_000_000_000_000, "All units of a sale, taken or not.";
-    Money(u64) 0 ..= LARGEST_EXACT, "An amount in the currency's minor unit, such as cents.";
+    Money(u64) 0 ..= MAX_JSON_INTEGER, "An amount in the currency's minor unit, such as cents.";
     Seconds(u32) 0 ..= 31_536_000, "A length of time in seconds, up to a year.";
     Days(u16) 0 ..= 3660, "A number of days.";
     Lapses(u16) 1 ..= 10_000, "A number of unpaid holds.";

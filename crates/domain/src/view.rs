@@ -72,7 +72,7 @@ pub struct OrderView<'a> {
     /// Present on an order of a rehearsal, which must not be fulfilled.
     #[serde(skip_serializing_if = "Option::is_none")]
     rehearsal: Option<bool>,
-    /// Every stage so far, oldest first. Present where orders are read or searched.
+    /// Every revision so far, oldest first. Present where orders are read or searched.
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<Vec<Step>>,
 }
@@ -107,8 +107,8 @@ impl<'a> OrderView<'a> {
             InventoryName::Sale(id) => (Some(id), None, None),
             InventoryName::Run(train, date) => (None, Some(train), Some(*date)),
         };
-        let (stage, trip) = (&order.stage, order.trip.as_deref());
-        let tickets = stage.tickets.iter().map(|ticket| TicketView {
+        let (revision, trip) = (&order.current, order.trip.as_deref());
+        let tickets = revision.tickets.iter().map(|ticket| TicketView {
             passenger: &ticket.passenger,
             car: ticket.seat.car,
             row: ticket.seat.row,
@@ -120,15 +120,15 @@ impl<'a> OrderView<'a> {
             id: order.id,
             sale,
             buyer: &order.buyer,
-            quantity: stage.quantity,
-            status: stage.status,
-            cause: stage.cause,
+            quantity: revision.quantity,
+            status: revision.status,
+            cause: revision.cause,
             created_at: order.created_at(),
-            expires_at: stage.expires_at,
+            expires_at: revision.expires_at,
             price: order.price,
             total: order.total(),
             currency: order.currency,
-            reference: stage.reference.as_ref(),
+            reference: revision.reference.as_ref(),
             train,
             run,
             from: trip.map(|trip| &trip.from),
@@ -144,11 +144,11 @@ impl<'a> OrderView<'a> {
     }
 
     pub fn with_history(order: &'a Order) -> Self {
-        let steps = order.stages().map(|stage| Step {
-            at: stage.at,
-            event: stage.event_type(),
-            status: stage.status,
-            cause: stage.cause,
+        let steps = order.revisions().map(|revision| Step {
+            at: revision.at,
+            event: revision.event_type(),
+            status: revision.status,
+            cause: revision.cause,
         });
         Self {
             history: Some(steps.collect()),
@@ -171,12 +171,12 @@ pub struct EventView<'a> {
 }
 
 impl<'a> EventView<'a> {
-    /// The event that announced the order's latest stage.
+    /// The event that announced the order's latest revision.
     pub fn of(order: &'a Order) -> Self {
         Self {
             id: Self::id(order.id, order.past.len() as u16),
-            r#type: order.stage.event_type(),
-            timestamp: order.stage.at,
+            r#type: order.current.event_type(),
+            timestamp: order.current.at,
             order: OrderView::of(order),
         }
     }

@@ -44,12 +44,12 @@ impl Webhook {
         }
     }
 
-    /// Whether to send the event of an order's latest stage.
+    /// Whether to send the event of an order's latest revision.
     pub fn wants(&self, order: &Order) -> bool {
         let is_named = self
             .types
             .iter()
-            .any(|wanted| wanted == order.stage.event_type());
+            .any(|wanted| wanted == order.current.event_type());
         (self.types.is_empty() || is_named) && (self.rehearsals || !order.rehearsal)
     }
 }
@@ -83,7 +83,7 @@ pub struct Delivery {
     pub revision: u16,
     pub event_type: &'static str,
     /// When the event happened.
-    pub made_at: Moment,
+    pub created_at: Moment,
     pub state: DeliveryState,
     pub attempts: u32,
     pub next_at: Option<Moment>,

@@ -1,17 +1,47 @@
-//! The one clock of a cluster: the database's, carried between samples by the monotonic clock. This
-//! node's own wall clock is never read.
+//! The one clock of a cluster: the database's, carried between samples by the monotonic clock.
 
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
+use parking_lot::Mutex;
 use rushgate_domain::Moment;
+use tokio::time::Instant;
 
-/// Microseconds since the node started. Zero is "never".
+/// Microseconds since the node started. Zero means "never".
 pub(crate) type Tick = i64;
 
 pub(crate) const MILLISECOND: Tick = 1000;
 pub(crate) const SECOND: Tick = 1000 * MILLISECOND;
+
+/// How old an answer from memory may be. It leaves room below the promised second.
+pub(crate) const MAX_AGE: Tick = 900 * MILLISECOND;
+
+/// A larger difference from the database's clock is a jump, and not drift.
+const MAX_DRIFT: Tick = 2 * SECOND;
+/// A jump is ignored for this long, because a hold that was made or ended during a short one would
+/// keep the wrong time for good.
+const JUMP_MUST_LAST: Tick = 10 * SECOND;
+
+/// What a node takes from its machine, apart from the monotonic clock. The simulator has its own.
+pub trait Host: Send + Sync + 'static {
+    fn random(&self) -> i64;
+
+    /// Never used as the time. It only tells a node that was suspended from a database whose clock
+    /// has jumped.
+    fn wall_clock(&self) -> Moment;
+}
+
+pub(crate) struct RealHost;
+
+impl Host for RealHost {
+    fn random(&self) -> i64 {
+        rand::random()
+    }
+
+    fn wall_clock(&self) -> Moment {
+        jiff::Timestamp::now().into()
+    }
+}
 
 pub(crate) struct Clock {
     started: Instant,
@@ -19,6 +49,14 @@ pub(crate) struct Clock {
     origin: AtomicI64,
     /// Time stands still here until a small correction backwards has been made up.
     floor: AtomicI64,
+    last_accepted: Mutex<Option<AcceptedSample>>,
+}
+
+struct AcceptedSample {
+    /// The host's time at `started`, as it seemed then.
+    wall_origin: i64,
+    /// When the database's clock was first seen to have jumped since.
+    jumped_at: Option<Tick>,
 }
 
 impl Clock {
@@ -27,6 +65,7 @@ impl Clock {
             started: Instant::now(),
             origin: AtomicI64::new(0),
             floor: AtomicI64::new(0),
+            last_accepted: Mutex::default(),
         }
     }
 
@@ -42,17 +81,36 @@ impl Clock {
         Moment::from_millis((self.origin.load(Relaxed) + tick).max(self.floor.load(Relaxed)) / 1000)
     }
 
+    pub fn seconds_since(&self, tick: Tick) -> f64 {
+        (self.tick() - tick) as f64 / SECOND as f64
+    }
+
     /// Takes note that the database said `time` at some point between two ticks. The clock moves only
     /// as far as it must to agree with that, so a slow reply does no harm.
-    pub fn sample(&self, time: Moment, asked: Tick, answered: Tick) {
-        let (time, origin) = (time.millis() * MILLISECOND, self.origin.load(Relaxed));
+    pub fn sample(&self, time: Moment, asked: Tick, answered: Tick, wall_clock: Moment) {
+        let time = time.millis() * MILLISECOND;
+        let origin = self.origin.load(Relaxed);
         let corrected = origin.clamp(time - answered, time + MILLISECOND - asked);
+        let step = corrected - origin;
+        let wall_origin = wall_clock.millis() * MILLISECOND - answered;
+
+        let mut last_accepted = self.last_accepted.lock();
+        if let Some(last) = last_accepted.as_mut().filter(|_| step.abs() > MAX_DRIFT) {
+            let host_made_same_step = (wall_origin - last.wall_origin - step).abs() < MAX_DRIFT;
+            let jumped_at = *last.jumped_at.get_or_insert_with(|| {
+                tracing::warn!(seconds = step / SECOND, "the database's clock has jumped");
+                answered
+            });
+            if !host_made_same_step && answered - jumped_at < JUMP_MUST_LAST {
+                return;
+            }
+        }
+        *last_accepted = Some(AcceptedSample {
+            wall_origin,
+            jumped_at: None,
+        });
         // After a real step back, standing still for as long would stop every sale's clock.
-        let floor = if origin - corrected < SECOND {
-            origin + answered
-        } else {
-            0
-        };
+        let floor = if step > -SECOND { origin + answered } else { 0 };
         self.floor.store(floor, Relaxed);
         self.origin.store(corrected, Relaxed);
     }
@@ -63,22 +121,58 @@ mod tests {
     use super::*;
 
     const NOON: i64 = 1_900_000_000_000;
+    const HOUR: i64 = 3_600_000;
+
+    /// Samples at a second after noon, with both clocks off by some milliseconds. Returns how far
+    /// off the node's clock then is.
+    fn sample(clock: &Clock, second: i64, database_off: i64, host_off: i64) -> i64 {
+        let time = |off| Moment::from_millis(NOON + second * 1000 + off);
+        clock.sample(
+            time(database_off),
+            second * SECOND,
+            second * SECOND,
+            time(host_off),
+        );
+        clock.at(second * SECOND).millis() - time(0).millis()
+    }
+
+    fn at_noon() -> Clock {
+        let clock = Clock::new();
+        assert_eq!(sample(&clock, 0, 0, 0), 0);
+        clock
+    }
 
     #[test]
     fn a_slow_reply_does_not_move_the_clock() {
-        let clock = Clock::new();
-        clock.sample(Moment::from_millis(NOON), 0, 0);
-        clock.sample(Moment::from_millis(NOON + 1000), SECOND, 4 * SECOND);
+        let clock = at_noon();
+        clock.sample(
+            Moment::from_millis(NOON + 1000),
+            SECOND,
+            4 * SECOND,
+            Moment::from_millis(NOON + 4000),
+        );
         assert_eq!(clock.at(5 * SECOND).millis(), NOON + 5000);
     }
 
     #[test]
-    fn a_small_correction_never_turns_time_back_and_a_large_one_is_followed() {
-        let clock = Clock::new();
-        clock.sample(Moment::from_millis(NOON), 0, 0);
-        clock.sample(Moment::from_millis(NOON + 900), SECOND, SECOND);
+    fn a_small_correction_never_turns_time_back() {
+        let clock = at_noon();
+        assert_eq!(sample(&clock, 1, -100, 0), 0);
         assert_eq!(clock.at(SECOND + 50 * MILLISECOND).millis(), NOON + 1000);
-        clock.sample(Moment::from_millis(NOON - 60_000), 2 * SECOND, 2 * SECOND);
-        assert_eq!(clock.at(2 * SECOND).millis(), NOON - 59_999);
+        assert_eq!(clock.at(2 * SECOND).millis(), NOON + 1901);
+    }
+
+    #[test]
+    fn a_jump_is_followed_only_once_it_has_lasted() {
+        let clock = at_noon();
+        assert_eq!(sample(&clock, 1, HOUR, 0), 0);
+        assert_eq!(sample(&clock, 4, 0, 0), 0);
+        assert_eq!(sample(&clock, 12, HOUR, 0), 0);
+        assert_eq!(sample(&clock, 22, HOUR, 0), HOUR);
+    }
+
+    #[test]
+    fn a_node_that_was_suspended_catches_up_at_once() {
+        assert_eq!(sample(&at_noon(), 1, HOUR, HOUR), HOUR);
     }
 }

@@ -10,10 +10,10 @@ use prometheus_client::registry::{Metric, Registry};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::{Code, Refusal};
 
-use crate::Engine;
+use crate::health::Health;
 
 /// The console's tally forgets refusals for further inventories within the same second.
-const MOST_TALLIED: usize = 500;
+const MAX_TALLIED: usize = 500;
 
 type Labelled<M> = Family<[(&'static str, String); 1], M>;
 pub(crate) type Seconds = Gauge<f64, std::sync::atomic::AtomicU64>;
@@ -34,7 +34,7 @@ pub(crate) struct Metrics {
     pub webhook_lag: Labelled<Seconds>,
     pub deliveries: Labelled<Counter>,
     /// Refusals since the last report.
-    pub tally: Mutex<HashMap<(InventoryName, Code), u32>>,
+    tally: Mutex<HashMap<(InventoryName, Code), u32>>,
 }
 
 impl Metrics {
@@ -126,7 +126,7 @@ impl Metrics {
             Err(Refusal { code, .. }) => {
                 let (mut tally, key) = (self.tally.lock(), (name.clone(), *code));
                 if *code != Code::NotFound
-                    && (tally.len() < MOST_TALLIED || tally.contains_key(&key))
+                    && (tally.len() < MAX_TALLIED || tally.contains_key(&key))
                 {
                     *tally.entry(key).or_default() += 1;
                 }
@@ -134,26 +134,33 @@ impl Metrics {
             }
         };
     }
-}
 
-impl Engine {
+    /// The refusals since the last call, by inventory and code.
+    pub fn take_recent_refusals(&self) -> Vec<(String, Code, u32)> {
+        let tally = std::mem::take(&mut *self.tally.lock());
+        tally
+            .into_iter()
+            .map(|((name, code), count)| (name.to_string(), code, count))
+            .collect()
+    }
+
     /// The metrics in OpenMetrics text format.
-    pub fn metrics(&self) -> String {
-        let (metrics, health) = (&self.metrics, self.health());
-        metrics.waiting.set(self.lanes.waiting() as i64);
+    pub fn encode(&self, health: Health, queued_commands: usize) -> String {
+        self.waiting.set(queued_commands as i64);
         let parts = [
             ("database", Some(health.database)),
             ("redis", health.redis),
             ("leases", Some(health.leases)),
         ];
-        for (part, up) in parts.into_iter().filter_map(|(part, up)| Some((part, up?))) {
-            metrics
-                .up
-                .get_or_create(&[("part", part.into())])
-                .set(up.into());
+        for (part, is_up) in parts {
+            if let Some(is_up) = is_up {
+                self.up
+                    .get_or_create(&[("part", part.into())])
+                    .set(is_up.into());
+            }
         }
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &metrics.registry)
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a String takes any text");
         text
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-const SHORTEST_SECRET: usize = 32;
+const MIN_SECRET_BYTES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Secret {
@@ -52,8 +52,8 @@ fn checked(text: &str, origin: &str) -> Result<String> {
     let secret = text.trim_end_matches(['\r', '\n']);
     let length = secret.len();
     ensure!(
-        length >= SHORTEST_SECRET,
-        "{origin} has {length} bytes and needs {SHORTEST_SECRET}; try `openssl rand -hex 32`"
+        length >= MIN_SECRET_BYTES,
+        "{origin} has {length} bytes and needs {MIN_SECRET_BYTES}; try `openssl rand -hex 32`"
     );
     Ok(secret.to_owned())
 }

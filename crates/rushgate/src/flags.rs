@@ -25,7 +25,11 @@ impl DatabaseFlag {
     /// The URL, unless it is empty.
     pub fn url(&self) -> Result<Option<&str>, Error> {
         let url = self.database.as_deref().filter(|url| !url.is_empty());
-        url.map_or(Ok(()), rushgate_lock::check_url).map(|()| url)
+        // The store and the lock read a URL for MySQL with the same driver, and so share its checks.
+        if let Some(url) = url.filter(|url| !url.starts_with("postgres")) {
+            rushgate_lock::check_url(url)?;
+        }
+        Ok(url)
     }
 }
 

@@ -10,8 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use ipnet::IpNet;
 use rushgate_domain::keyring::Keyring;
-use rushgate_engine::{Engine, Settings};
-use rushgate_lock::Locks;
+use rushgate_engine::{Engine, Redis, Settings};
 use rushgate_server::identity::{Identities, Provider, Secrets};
 use rushgate_server::{AddressLimit, App};
 use rushgate_store::{Access, Store};
@@ -134,7 +133,10 @@ fn network(text: &str) -> Result<IpNet> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let filter = EnvFilter::try_new(&args.log).context("--log")?;
+    // The PostgreSQL driver would log every statement, and with them buyers' ids.
+    let filter = EnvFilter::try_new(&args.log)
+        .context("--log")?
+        .add_directive("tokio_postgres=off".parse()?);
     let on_terminal = std::io::stderr().is_terminal();
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -164,7 +166,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     // On one runtime, each step of a commit and each renewal would queue behind a whole flood.
     let (for_engine, for_requests) = (runtime("engine")?, runtime("requests")?);
-    let (store, keyring, locks) = for_engine.block_on(connect(&args))?;
+    let (store, keyring, redis) = for_engine.block_on(connect(&args))?;
     let identities = for_requests.block_on(identities(&args, store.is_embedded()))?;
     let listener = for_requests
         .block_on(async { rushgate_server::bind(args.listen) })
@@ -174,11 +176,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         buyer_rate: args.buyer_rate,
         event_retention: args.event_retention,
     };
-    let engine = for_engine.block_on(Engine::start(store, keyring, locks, settings))?;
+    let engine = for_engine.block_on(Engine::start(store, keyring, redis, settings))?;
     for_requests.block_on(serve(args, engine, identities, listener))
 }
 
-async fn connect(args: &Args) -> Result<(Store, Keyring, Locks)> {
+async fn connect(args: &Args) -> Result<(Store, Keyring, Option<Redis>)> {
     ensure!(
         args.redis
             .max_lease
@@ -196,18 +198,13 @@ async fn connect(args: &Args) -> Result<(Store, Keyring, Locks)> {
     };
     let (store, keyring) = Store::open(&url, access).await?;
     let urls = args.redis.urls();
-    let locks = if urls.is_empty() {
-        Locks::memory()
+    let redis = if urls.is_empty() {
+        None
     } else {
-        // The database's row lock fences every write, so a second holder of a lease does no harm.
-        let options = args
-            .redis
-            .options()?
-            .restart_guard(false)
-            .allow_eviction(true);
-        Locks::redis_with(&urls, options).await?
+        let urls = urls.into_iter().map(String::from).collect();
+        Some(Redis::connect(urls, args.redis.options()?).await?)
     };
-    Ok((store, keyring, locks))
+    Ok((store, keyring, redis))
 }
 
 async fn identities(args: &Args, is_embedded: bool) -> Result<Identities> {

@@ -14,7 +14,7 @@ use hyper::header::EXPECT;
 
 pub(crate) const BODY_TIME: Duration = Duration::from_secs(10);
 /// How much of a body is read only to be thrown away.
-const MOST_DRAINED: usize = 32 << 20;
+const MAX_DRAINED: usize = 32 << 20;
 
 /// Holds nothing once the body has ended.
 struct Drained(Option<Incoming>);
@@ -54,7 +54,7 @@ impl Body for Drained {
 
 impl Drop for Drained {
     fn drop(&mut self) {
-        if let Some(mut rest) = self.0.take().map(|body| Limited::new(body, MOST_DRAINED)) {
+        if let Some(mut rest) = self.0.take().map(|body| Limited::new(body, MAX_DRAINED)) {
             tokio::spawn(tokio::time::timeout(BODY_TIME, async move {
                 while let Some(Ok(_)) = rest.frame().await {}
             }));

@@ -25,13 +25,13 @@ use crate::address::Peer;
 use crate::api::buying;
 
 /// Further connections wait in the kernel's backlog.
-const MOST_CONNECTIONS: usize = 20_000;
+const MAX_CONNECTIONS: usize = 20_000;
 const BACKLOG: u32 = 16_384;
 const HEADER_BYTES: usize = 32 << 10;
 /// How long a connection may stay idle, dribble its headers, or leave an answer unread.
-const PATIENCE: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than the engine takes to answer a command while the database is away.
-const LAST_ANSWERS: Duration = Duration::from_secs(20);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() {
@@ -47,10 +47,10 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// Serves until `stop`, and then answers every request that it has begun to read.
 pub async fn serve(listener: TcpListener, app: Arc<App>, stop: impl Future<Output = ()>) {
     let (router, graceful) = (app.router(), GracefulShutdown::new());
-    let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
-        .header_read_timeout(PATIENCE)
+        .header_read_timeout(IDLE_TIMEOUT)
         .max_buf_size(HEADER_BYTES);
     // Answers are small, so copying them beside their headers beats a vectored write.
     http.writev(false);
@@ -79,11 +79,11 @@ pub async fn serve(listener: TcpListener, app: Arc<App>, stop: impl Future<Outpu
     }
     drop(listener);
     app.announce_stop();
-    if tokio::time::timeout(LAST_ANSWERS, graceful.shutdown())
+    if tokio::time::timeout(SHUTDOWN_TIMEOUT, graceful.shutdown())
         .await
         .is_err()
     {
-        tracing::warn!("some connections were still open after {LAST_ANSWERS:?}");
+        tracing::warn!("some connections were still open after {SHUTDOWN_TIMEOUT:?}");
     }
 }
 
@@ -109,6 +109,6 @@ fn answer(
 fn tune(stream: &TcpStream) -> io::Result<()> {
     // Ends a connection whose client has stopped reading.
     #[cfg(target_os = "linux")]
-    socket2::SockRef::from(stream).set_tcp_user_timeout(Some(PATIENCE))?;
+    socket2::SockRef::from(stream).set_tcp_user_timeout(Some(IDLE_TIMEOUT))?;
     stream.set_nodelay(true)
 }

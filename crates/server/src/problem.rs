@@ -29,6 +29,31 @@ pub(crate) struct Document<'a> {
     detail: &'a str,
 }
 
+fn status_of(code: Code) -> StatusCode {
+    match code {
+        Code::Invalid => StatusCode::BAD_REQUEST,
+        Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::Forbidden | Code::PassRequired | Code::ProofRequired => StatusCode::FORBIDDEN,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Code::NotOpen
+        | Code::Closed
+        | Code::Paused
+        | Code::SoldOut
+        | Code::AllHeld
+        | Code::LimitReached
+        | Code::HoldExpired
+        | Code::Conflict => StatusCode::CONFLICT,
+        Code::CursorExpired => StatusCode::GONE,
+        Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::SlowDown => StatusCode::TOO_MANY_REQUESTS,
+        Code::Overloaded | Code::Unavailable | Code::OutcomeUnknown => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let Refusal {
@@ -36,12 +61,12 @@ impl IntoResponse for Problem {
             detail,
             retry_after,
         } = &self.0;
-        let status = StatusCode::from_u16(code.status()).unwrap_or(StatusCode::BAD_REQUEST);
+        let status = status_of(*code);
         let title = status.canonical_reason().unwrap_or_default();
         let document = Document {
             r#type: "about:blank",
             title,
-            status: code.status(),
+            status: status.as_u16(),
             code: *code,
             detail,
         };
@@ -72,11 +97,11 @@ fn respond(status: StatusCode, content_type: &'static str, value: &impl Serializ
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Reply {
-    made(false, value)
+    created_or_ok(false, value)
 }
 
 /// 201 for what the request created, and 200 for what it found.
-pub(crate) fn made(created: bool, value: &impl Serialize) -> Reply {
+pub(crate) fn created_or_ok(created: bool, value: &impl Serialize) -> Reply {
     Ok(respond(
         if created {
             StatusCode::CREATED

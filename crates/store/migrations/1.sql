@@ -1,3 +1,6 @@
+-- The tables of format 1, which is released and so never changes. src/migration.rs lists what later
+-- formats change.
+--
 -- Times are milliseconds since 1970. Every index is declared UNIQUE, over enough columns to be so,
 -- because that is the one form that all three databases take inside CREATE TABLE.
 
@@ -25,11 +28,11 @@ CREATE TABLE IF NOT EXISTS rushgate_inventories (
 CREATE TABLE IF NOT EXISTS rushgate_orders (
     inventory BIGINT NOT NULL,
     serial INTEGER NOT NULL,
-    id {print} NOT NULL,
+    id {hash} NOT NULL,
     buyer {name} NOT NULL,
-    buyer_print {print} NOT NULL,
+    buyer_print {hash} NOT NULL,
     nth INTEGER NOT NULL DEFAULT 1,
-    key_print {print},
+    key_print {hash},
     status VARCHAR(9) NOT NULL DEFAULT 'confirmed',
     quantity INTEGER NOT NULL DEFAULT 1,
     withdrawn INTEGER,
@@ -53,7 +56,7 @@ CREATE TABLE IF NOT EXISTS rushgate_orders (
 CREATE TABLE IF NOT EXISTS rushgate_payments (
     -- References come in no order either. Their shelves fill in the order of payment.
     shelf INTEGER NOT NULL,
-    reference_print {print} NOT NULL,
+    reference_print {hash} NOT NULL,
     inventory BIGINT NOT NULL,
     serial INTEGER NOT NULL,
     PRIMARY KEY (shelf, reference_print, inventory, serial)
@@ -122,7 +125,7 @@ CREATE TABLE IF NOT EXISTS rushgate_webhooks (
 CREATE TABLE IF NOT EXISTS rushgate_deliveries (
     id {counter} PRIMARY KEY,
     webhook {name} NOT NULL,
-    order_id {print} NOT NULL,
+    order_id {hash} NOT NULL,
     revision INTEGER NOT NULL,
     event_type VARCHAR(32) NOT NULL,
     made_at BIGINT NOT NULL,
@@ -146,7 +149,7 @@ CREATE TABLE IF NOT EXISTS rushgate_nodes (
 CREATE TABLE IF NOT EXISTS rushgate_control (
     id INTEGER NOT NULL PRIMARY KEY,
     format INTEGER NOT NULL,
-    secret {print} NOT NULL,
+    secret {hash} NOT NULL,
     heartbeat BIGINT NOT NULL,
     grace_until BIGINT NOT NULL
 ){table};

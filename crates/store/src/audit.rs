@@ -8,15 +8,15 @@ use rushgate_domain::order::Order;
 
 use crate::orders::{order, select};
 use crate::row::Row;
-use crate::search::after_place;
+use crate::search::after_order;
 use crate::session::only;
 use crate::sql::sql;
 use crate::{Result, Session, Store};
 
 const PAGE: u32 = 5000;
 
-/// What an inventory's row claims.
-pub struct Claim {
+/// What an inventory's row says.
+pub struct StoredTotals {
     pub id: InventoryId,
     pub name: InventoryName,
     pub stock: Option<i64>,
@@ -34,7 +34,7 @@ pub struct Claim {
 pub struct Snapshot {
     session: Session,
     only: Option<InventoryId>,
-    last_claim: InventoryId,
+    last_inventory: InventoryId,
     last_order: (InventoryId, Serial),
 }
 
@@ -42,28 +42,30 @@ impl Snapshot {
     /// Takes a snapshot of one inventory, or of all.
     pub async fn take(store: &Store, only: Option<InventoryId>) -> Result<Self> {
         let mut session = store.session();
-        session.patience = Duration::from_secs(120);
-        session.begin_snapshot().await?;
+        session.timeout = Duration::from_secs(120);
+        session
+            .begin_on_own_connection(session.dialect.begin_snapshot())
+            .await?;
         let before = InventoryId(-1);
         Ok(Self {
             session,
             only,
-            last_claim: before,
+            last_inventory: before,
             last_order: (before, Serial(0)),
         })
     }
 
     /// The next page, which is empty at the end.
-    pub async fn claims(&mut self) -> Result<Vec<Claim>> {
+    pub async fn inventories(&mut self) -> Result<Vec<StoredTotals>> {
         let mut sql = self.session.sql();
         sql!(sql, "SELECT id, name, stock, held, sold, withdrawn, orders, buyer_limit"
-            " FROM rushgate_inventories WHERE id > " {self.last_claim});
+            " FROM rushgate_inventories WHERE id > " {self.last_inventory});
         if let Some(id) = self.only {
             sql!(sql, " AND id = " {id});
         }
         sql!(sql, " ORDER BY id LIMIT " {PAGE});
-        let claim = |row: &mut Row| {
-            Ok(Claim {
+        let totals = |row: &mut Row| {
+            Ok(StoredTotals {
                 id: InventoryId(row.number()?),
                 name: row.parsed()?,
                 stock: row.optional(Row::number)?,
@@ -74,8 +76,8 @@ impl Snapshot {
                 buyer_limit: row.number()?,
             })
         };
-        let page = self.session.read(sql, claim).await?;
-        self.last_claim = page.last().map_or(self.last_claim, |claim| claim.id);
+        let page = self.session.read(sql, totals).await?;
+        self.last_inventory = page.last().map_or(self.last_inventory, |totals| totals.id);
         Ok(page)
     }
 
@@ -88,7 +90,7 @@ impl Snapshot {
             Some(id) => {
                 sql!(sql, " AND o.inventory = " {id} " AND o.serial > " {self.last_order.1})
             }
-            None => after_place(&mut sql, self.session.dialect, self.last_order),
+            None => after_order(&mut sql, self.session.dialect, self.last_order),
         }
         sql!(sql, " ORDER BY o.inventory, o.serial LIMIT " {PAGE});
         let page = self.session.read(sql, order).await?;
@@ -99,7 +101,7 @@ impl Snapshot {
     }
 
     /// How many orders have lost their inventory's row. The pages leave them out.
-    pub async fn strays(&mut self) -> Result<u64> {
+    pub async fn orphans(&mut self) -> Result<u64> {
         let mut sql = self.session.sql();
         sql.raw("SELECT COUNT(*) FROM rushgate_orders o WHERE NOT EXISTS");
         sql.raw(" (SELECT 1 FROM rushgate_inventories i WHERE i.id = o.inventory)");

@@ -1,4 +1,4 @@
-//! Every place where the three databases differ.
+//! Every place where the databases differ.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
@@ -25,20 +25,43 @@ impl Dialect {
     /// Runs on each new connection. A transaction waits 5 s for a lock, and the database ends one
     /// whose node has been silent for 3 s, so a frozen node cannot hold up the others for longer.
     ///
+    /// MySQL has a second kind of lock, which a backup takes. Without `lock_wait_timeout`, a
+    /// statement would go on waiting for it long after we had closed the connection.
+    ///
     /// SQLite copies each page that a statement changes, and would spill the copies into a new file.
-    pub fn session_settings(self) -> &'static str {
+    pub fn session_settings(self) -> Option<&'static str> {
+        match self {
+            Self::Sqlite => Some(
+                "PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; \
+                 PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 2000; \
+                 PRAGMA temp_store = MEMORY",
+            ),
+            Self::MySql | Self::MariaDb => Some(
+                "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; \
+                 SET SESSION autocommit = 1, innodb_lock_wait_timeout = 5, lock_wait_timeout = 5, \
+                 net_read_timeout = 3, net_write_timeout = 3, \
+                 sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' \
+                 /*M! , idle_transaction_timeout = 3 */",
+            ),
+            Self::Postgres => None,
+        }
+    }
+
+    /// PostgreSQL's settings, which last for one transaction. Several statements in one round trip
+    /// count as a transaction even without BEGIN.
+    pub fn transaction_settings(self) -> &'static str {
         self.pick(
-            "PRAGMA busy_timeout = 5000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; \
-             PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 2000; \
-             PRAGMA temp_store = MEMORY",
-            "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; \
-             SET SESSION autocommit = 1, innodb_lock_wait_timeout = 5, net_read_timeout = 3, \
-             net_write_timeout = 3, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' \
-             /*M! , idle_transaction_timeout = 3 */",
-            "SET default_transaction_isolation = 'read committed'; SET lock_timeout = '5s'; \
-             SET idle_in_transaction_session_timeout = '3s'; SET standard_conforming_strings = on; \
-             SET tcp_user_timeout = 3000; SET client_min_messages = warning; SET jit = off",
+            "",
+            "",
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 5000; \
+             SET LOCAL bytea_output = hex; SET LOCAL client_min_messages = warning; \
+             SET LOCAL jit = off;",
         )
+    }
+
+    /// Makes a commit wait for the disk, and for any synchronous standby.
+    pub fn synchronous_commit(self) -> &'static str {
+        self.pick("", "", "SET LOCAL synchronous_commit = on;")
     }
 
     /// MySQL, unlike MariaDB, has no timeout for idle transactions, so the one for idle connections is
@@ -47,7 +70,11 @@ impl Dialect {
         match self {
             Self::Sqlite => "BEGIN IMMEDIATE;",
             Self::MySql => "SET SESSION wait_timeout = 3; BEGIN;",
-            Self::MariaDb | Self::Postgres => "BEGIN;",
+            Self::MariaDb => "BEGIN;",
+            Self::Postgres => {
+                "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 3000; \
+                 SET LOCAL tcp_user_timeout = 3000;"
+            }
         }
     }
 
@@ -104,7 +131,7 @@ impl Dialect {
         self.pick("", " FORCE INDEX (PRIMARY)", "")
     }
 
-    /// Without statistics, a list of many shelves looks worse to a planner than reading a whole sale.
+    /// Without statistics, a list of many buckets looks worse to a planner than reading a whole sale.
     pub fn by_buyer(self) -> &'static str {
         self.pick(
             " INDEXED BY sqlite_autoindex_rushgate_orders_2",
@@ -142,7 +169,7 @@ impl Dialect {
 
     /// What stands before the hexadecimal digits of a byte string.
     pub fn open_bytes(self) -> &'static str {
-        self.pick("x'", "x'", "'\\x")
+        self.pick("x'", "x'", "E'\\\\x")
     }
 
     /// What a byte string needs after it where no column gives it a type.
@@ -150,39 +177,58 @@ impl Dialect {
         self.pick("", "", "::bytea")
     }
 
-    /// Counts the tables named `rushgate_control`.
-    pub fn find_control(self) -> &'static str {
+    /// A query that counts the columns of a name in a table: what goes before the table's name, and
+    /// what before the column's.
+    pub fn count_columns(self) -> [&'static str; 2] {
+        match self {
+            Self::Sqlite => ["SELECT COUNT(*) FROM pragma_table_info(", ") WHERE name = "],
+            Self::MySql | Self::MariaDb => [
+                "SELECT COUNT(*) FROM information_schema.columns \
+                 WHERE table_schema = DATABASE() AND table_name = ",
+                " AND column_name = ",
+            ],
+            Self::Postgres => [
+                "SELECT COUNT(*) FROM pg_attribute WHERE attrelid = to_regclass(",
+                ") AND attname = ",
+            ],
+        }
+    }
+
+    /// Lets one starting node at a time change the tables, and selects 1 once it is this node's turn.
+    /// MySQL commits around each such change, so its lock belongs to the connection.
+    pub fn lock_for_migration(self) -> &'static str {
         self.pick(
-            "SELECT COUNT(*) FROM sqlite_master WHERE name = 'rushgate_control'",
-            "SELECT COUNT(*) FROM information_schema.tables \
-             WHERE table_schema = DATABASE() AND table_name = 'rushgate_control'",
-            "SELECT COUNT(to_regclass('rushgate_control'))",
+            "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; SELECT 1",
+            "SELECT COALESCE(GET_LOCK(LEFT(CONCAT('rushgate:', DATABASE()), 64), 30), 0)",
+            "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 3000; \
+             SELECT COUNT(*) FROM (SELECT pg_advisory_xact_lock(7480)) AS guard",
         )
     }
 
-    /// Lets one starting node at a time change the tables. MySQL commits around each CREATE TABLE,
-    /// but runs them safely side by side.
-    pub fn guard_migration(self) -> (&'static str, &'static str) {
-        let postgres = "BEGIN; SELECT COUNT(*) FROM (SELECT pg_advisory_xact_lock(7480)) AS guard;";
-        let before = self.pick("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;", "", postgres);
-        (before, self.pick("COMMIT", "DO 0", "COMMIT"))
+    /// A condition. MariaDB 12 spells out as a word what is a number elsewhere.
+    pub fn is_read_only(self) -> &'static str {
+        self.pick(
+            "FALSE",
+            "CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF') OR @@innodb_read_only",
+            "current_setting('transaction_read_only') = 'on'",
+        )
     }
 
-    /// Selects 1 if a commit can be answered before it is on disk, and says what to set if so.
-    pub fn lax_commits(self) -> (&'static str, &'static str) {
-        let query = self.pick(
-            "SELECT COUNT(*) FROM pragma_database_list WHERE name = 'main' AND file = ''",
-            "SELECT CAST(@@innodb_flush_log_at_trx_commit IN (0, 2) \
-             OR (@@log_bin AND @@sync_binlog <> 1) AS SIGNED)",
-            "SELECT COUNT(*) WHERE 'off' IN \
-             (current_setting('fsync'), current_setting('synchronous_commit'))",
-        );
-        let remedy = self.pick(
+    /// The condition that a commit can be answered before it is on disk.
+    pub fn does_not_flush(self) -> &'static str {
+        self.pick(
+            "EXISTS (SELECT 1 FROM pragma_database_list WHERE name = 'main' AND file = '')",
+            "@@global.innodb_flush_log_at_trx_commit IN (0, 2) OR (@@log_bin AND @@sync_binlog <> 1)",
+            "current_setting('fsync') = 'off'",
+        )
+    }
+
+    pub fn how_to_flush(self) -> &'static str {
+        self.pick(
             "name a file, not a database in memory",
             "set innodb_flush_log_at_trx_commit = 1 and, if the binary log is on, sync_binlog = 1",
-            "turn fsync and synchronous_commit on",
-        );
-        (query, remedy)
+            "turn fsync on",
+        )
     }
 
     /// Replaces the placeholders in the schema. All text is stored as bytes, because MySQL's usual
@@ -190,7 +236,7 @@ impl Dialect {
     pub fn column_types(self) -> [(&'static str, &'static str); 6] {
         let mysql_table = " ENGINE = InnoDB";
         [
-            ("{print}", self.pick("BLOB", "VARBINARY(32)", "BYTEA")),
+            ("{hash}", self.pick("BLOB", "VARBINARY(32)", "BYTEA")),
             ("{name}", self.pick("BLOB", "VARBINARY(255)", "BYTEA")),
             ("{data}", self.pick("BLOB", "LONGBLOB", "BYTEA")),
             (

@@ -1,5 +1,5 @@
 //! Taking a buyer out of an inventory's earlier changes. They are found by their times, which are those
-//! of the stages of the buyer's orders.
+//! of the revisions of the buyer's orders.
 
 use rushgate_domain::Erased;
 use rushgate_domain::command::Mentions;
@@ -12,25 +12,24 @@ use crate::sql::{Sql, Value, list, sql};
 use crate::{Head, Result, Session, Write};
 
 fn times<'a>(orders: impl Iterator<Item = &'a Order>) -> Value<'static> {
-    list(orders.flat_map(Order::stages).map(|stage| stage.at))
+    list(
+        orders
+            .flat_map(Order::revisions)
+            .map(|revision| revision.at),
+    )
 }
 
 impl Session {
     /// Searches an inventory's history for the changes to these orders. It locks nothing.
     pub async fn mentions(&mut self, id: InventoryId, orders: &[Order]) -> Result<Mentions> {
-        // The orders are read after the version, so they have every stage up to it.
-        let head: Head = self
-            .heads(&[id])
-            .await?
-            .pop()
-            .map(|(_, head)| head)
-            .unwrap_or_default();
+        // The orders are read after the version, so they have every revision up to it.
+        let head: Head = self.heads(&[id]).await?.remove(&id).unwrap_or_default();
         let orders = self
             .orders(&[(id, orders.iter().map(|order| order.serial).collect())])
             .await?;
         let (mut sql, searched) = (self.sql(), head.version.number);
         sql!(sql, "SELECT version FROM rushgate_changes WHERE inventory = " {id}
-            " AND version <= " {searched} " AND made_at IN (" {times(orders.iter())} ")");
+            " AND version <= " {searched} " AND created_at IN (" {times(orders.iter())} ")");
         Ok(Mentions {
             versions: self.read(sql, Row::number).await?,
             searched,
@@ -41,25 +40,25 @@ impl Session {
     pub(crate) async fn erase(
         &mut self,
         to: &mut Sql,
-        write: &Write<'_>,
+        write: &Write,
         erased: &Erased,
     ) -> Result<()> {
         let Erased {
             buyer,
-            stand_in,
+            pseudonym_hash,
             mentions,
         } = erased;
         let theirs = write
             .decision
             .updated
             .iter()
-            .filter(|order| order.buyer_print == *stand_in);
+            .filter(|order| order.buyer_hash == *pseudonym_hash);
         let mut query = self.sql();
         sql!(query, (SELECT_CHANGES) "inventory = " {write.id} " AND version IN (" {list(mentions.versions.iter().copied())} ");"
             (SELECT_CHANGES) "inventory = " {write.id} " AND version > " {mentions.searched}
-            " AND made_at IN (" {times(theirs.map(|order| &**order))} ")");
+            " AND created_at IN (" {times(theirs.map(|order| &**order))} ")");
         for (_, mut change) in self.read(query, change).await? {
-            if change.erase(*buyer, *stand_in) {
+            if change.erase(*buyer, *pseudonym_hash) {
                 sql!(*to, "UPDATE rushgate_changes SET effects = " {change.encode_effects()}
                     " WHERE inventory = " {write.id} " AND version = " {change.version.number} ";");
             }

@@ -1,25 +1,38 @@
 //! What can go wrong with a database. No message holds a password or a value from a row.
 
 use rushgate_domain::{Code, Refusal};
-use sqlx::error::DatabaseError;
-use sqlx::mysql::MySqlDatabaseError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The set-up is wrong, and trying again will not help.
     #[error("{0}")]
     Setup(String),
-    #[error("the database did not answer: {0}")]
-    Unreachable(String),
+    /// The database cannot keep the promises at present, for example because it is read-only.
+    #[error("{0}")]
+    Unusable(String),
+    /// No connection could be had, so nothing was sent.
+    #[error("no connection: {0}")]
+    CannotConnect(String),
+    #[error("the database accepts no more connections")]
+    TooManyConnections,
     #[error("every connection to the database is busy")]
-    Crowded,
+    PoolExhausted,
+    /// Something was sent and no reply came. It may have been run, or may still be.
+    #[error("the database did not answer: {0}")]
+    NoReply(String),
+    /// The transaction cannot go on, and has written nothing.
+    #[error("{0}")]
+    Interrupted(&'static str),
+    /// A wait for a lock timed out, or was ended to break a deadlock.
     #[error("another transaction kept a lock for too long")]
     LockTimeout,
-    /// The database refused a statement, so the transaction did not commit.
     #[error("the database refused a statement: {0}")]
-    Rejected(String),
+    ConstraintViolation(String),
+    /// Any other error from the database. Some of them can come after a commit has taken effect.
+    #[error("the database reported an error: {0}")]
+    Failed(String),
     #[error("the database holds a row that cannot be read: {0}")]
     Unreadable(String),
 }
@@ -28,30 +41,22 @@ impl Error {
     pub(crate) fn unreadable(cause: impl ToString) -> Self {
         Self::Unreadable(cause.to_string())
     }
-}
 
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        match error {
-            sqlx::Error::Database(error) if is_lock_timeout(&*error) => Self::LockTimeout,
-            sqlx::Error::Database(error) => {
-                // MySQL quotes the offending value or a piece of the statement after these words.
-                let message = error.message();
-                let cut = ["Duplicate entry", " near '"]
-                    .into_iter()
-                    .find_map(|mark| message.find(mark).map(|at| &message[..at + mark.len()]));
-                Self::Rejected(cut.unwrap_or(message).to_owned())
-            }
-            other => Self::Unreachable(other.to_string()),
-        }
+    pub(crate) fn read_only() -> Self {
+        Self::Unusable("the database is read-only".into())
     }
-}
 
-/// Error 1205 in MySQL, `lock_not_available` in PostgreSQL, and `SQLITE_BUSY`.
-fn is_lock_timeout(error: &dyn DatabaseError) -> bool {
-    match error.try_downcast_ref::<MySqlDatabaseError>() {
-        Some(error) => error.number() == 1205,
-        None => matches!(error.code().as_deref(), Some("55P03" | "5")),
+    /// Whether a transaction that ended with this error is sure not to commit.
+    pub fn rules_out_commit(&self) -> bool {
+        !matches!(self, Self::NoReply(_) | Self::Failed(_))
+    }
+
+    /// Whether one particular row may be the cause, so that work on other rows could succeed.
+    pub fn may_concern_one_row(&self) -> bool {
+        matches!(
+            self,
+            Self::ConstraintViolation(_) | Self::Failed(_) | Self::Unreadable(_)
+        )
     }
 }
 
@@ -60,7 +65,7 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         tracing::debug!(%error, "a request failed on the database");
         match error {
-            Error::Crowded => Code::Overloaded.because(error.to_string()),
+            Error::PoolExhausted => Code::Overloaded.because(error.to_string()),
             _ => Code::Unavailable.because("the database is unavailable"),
         }
     }

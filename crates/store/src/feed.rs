@@ -1,8 +1,8 @@
 //! The journal of transactions, and the event feed that is read from it.
 //!
 //! A counter that is drawn inside a transaction can commit out of order, and a reader would skip the
-//! latecomer. So a journal row commits without a place, and gets one afterwards, under a lock that
-//! only the giving of places takes.
+//! latecomer. So a journal row commits without a position, and gets one afterwards, under a lock that
+//! only the giving of positions takes.
 
 use std::collections::HashMap;
 
@@ -11,46 +11,44 @@ use rushgate_domain::change::BatchId;
 use rushgate_domain::keyring::{InventoryId, Serial};
 use rushgate_domain::order::Order;
 
+use crate::format::FORMAT;
 use crate::row::Row;
 use crate::session::only;
-use crate::sql::{Sql, list, row, sql};
+use crate::sql::{Sql, Value, list, row, sql};
 use crate::{Error, Result, Session};
 
 pub(crate) const ROWS_AT_ONCE: u32 = 5000;
 
 /// One inventory's change within a transaction.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Item {
+pub struct JournalItem {
     pub inventory: InventoryId,
     pub version: u64,
     pub events: u32,
 }
 
-/// A row of the journal. The batch tells it from a row that took its place after a restore.
+/// A row of the journal. The batch tells it from a row that took its position after a restore.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mark {
-    pub place: u64,
+pub struct JournalPosition {
+    pub number: u64,
     pub batch: BatchId,
 }
 
-pub struct Record {
-    pub mark: Mark,
-    pub items: Vec<Item>,
+pub struct JournalRow {
+    pub at: JournalPosition,
+    pub items: Vec<JournalItem>,
 }
 
 /// Everything up to the first `item` events of a row has been read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cursor {
-    pub mark: Mark,
+    pub at: JournalPosition,
     pub item: u32,
 }
 
 impl Cursor {
-    pub fn after(mark: Mark) -> Self {
-        Self {
-            mark,
-            item: u32::MAX,
-        }
+    pub fn after(at: JournalPosition) -> Self {
+        Self { at, item: u32::MAX }
     }
 }
 
@@ -60,59 +58,61 @@ pub struct Events {
     pub next: Cursor,
 }
 
-pub(crate) fn append(sql: &mut Sql, batch: BatchId, at: Moment, items: &[Item]) {
+pub(crate) fn append(sql: &mut Sql, batch: Value<'_>, created_at: Moment, items: &[JournalItem]) {
     let packed = postcard::to_stdvec(items).expect("items hold only numbers");
+    let columns = ["batch", "created_at", "changes", "format"];
     sql.insert(
         "rushgate_journal",
-        ["batch", "made_at", "changes"],
-        &[row![batch, at, packed]],
+        columns,
+        &[row![batch, created_at, packed, FORMAT]],
     );
 }
 
-pub(crate) fn mark(row: &mut Row) -> Result<Mark> {
-    Ok(Mark {
-        place: row.number()?,
+pub(crate) fn journal_position(row: &mut Row) -> Result<JournalPosition> {
+    Ok(JournalPosition {
+        number: row.number()?,
         batch: BatchId(row.number()?),
     })
 }
 
 impl Session {
-    /// Gives places to the journal's committed rows, and returns the last. Two changes of one inventory
+    /// Gives positions to the journal's committed rows, and returns the last. Two changes of one inventory
     /// keep their order, because the later drew its id only after the earlier had committed.
-    pub async fn sequence(&mut self) -> Result<Mark> {
+    pub async fn sequence(&mut self) -> Result<JournalPosition> {
         let mut sql = self.begin().await?;
-        sql!(sql, "SELECT place, batch FROM rushgate_feed WHERE id = 1" (self.dialect.for_update()) ";"
-            "SELECT id, batch FROM rushgate_journal WHERE place IS NULL ORDER BY place, id LIMIT " {ROWS_AT_ONCE});
-        let rows = self.read(sql, mark).await?;
+        sql!(sql, "SELECT position, batch FROM rushgate_feed WHERE id = 1" (self.dialect.for_update()) ";"
+            "SELECT id, batch FROM rushgate_journal WHERE position IS NULL ORDER BY position, id LIMIT " {ROWS_AT_ONCE});
+        let rows = self.read(sql, journal_position).await?;
         let [head, first, ..] = rows[..] else {
             self.roll_back().await;
             return only(rows);
         };
         let (shift, last) = (
-            (head.place + 1) as i64 - first.place as i64,
+            (head.number + 1) as i64 - first.number as i64,
             rows[rows.len() - 1],
         );
-        let head = Mark {
-            place: last.place.saturating_add_signed(shift),
+        let head = JournalPosition {
+            number: last.number.saturating_add_signed(shift),
             batch: last.batch,
         };
         let mut sql = self.sql();
-        sql!(sql, "UPDATE rushgate_journal" (self.dialect.by_primary_key()) " SET place = id + (" {shift}
-            ") WHERE id IN (" {list(rows[1..].iter().map(|row| row.place))} ");"
-            "UPDATE rushgate_feed SET place = " {head.place} ", batch = " {head.batch} ";");
+        sql!(sql, "UPDATE rushgate_journal" (self.dialect.by_primary_key()) " SET position = id + (" {shift}
+            ") WHERE id IN (" {list(rows[1..].iter().map(|row| row.number))} ");"
+            "UPDATE rushgate_feed SET position = " {head.number} ", batch = " {head.batch} ";");
         self.commit(sql).await?;
         Ok(head)
     }
 
-    async fn rows_from(&mut self, place: u64, limit: u32) -> Result<Vec<Record>> {
+    async fn rows_from(&mut self, position: u64, limit: u32) -> Result<Vec<JournalRow>> {
         let mut sql = self.paging_sql();
-        sql!(sql, "SELECT place, batch, changes FROM rushgate_journal WHERE place >= " {place}
-            " ORDER BY place LIMIT " {limit});
+        sql!(sql, "SELECT position, batch, format, changes FROM rushgate_journal WHERE position >= " {position}
+            " ORDER BY position LIMIT " {limit});
         let record = |row: &mut Row| {
-            let mark = mark(row)?;
-            Ok(Record {
-                mark,
-                items: postcard::from_bytes(row.bytes()?).map_err(Error::unreadable)?,
+            let at = journal_position(row)?;
+            row.check_format()?;
+            Ok(JournalRow {
+                at,
+                items: postcard::from_bytes(&row.bytes()?).map_err(Error::unreadable)?,
             })
         };
         self.read(sql, record).await
@@ -123,19 +123,19 @@ impl Session {
     }
 
     /// The rows that a reader at `cursor` has not finished, or `None` if some of them are gone.
-    pub async fn journal(&mut self, cursor: Cursor, limit: u32) -> Result<Option<Vec<Record>>> {
+    pub async fn journal(&mut self, cursor: Cursor, limit: u32) -> Result<Option<Vec<JournalRow>>> {
         let (mut rows, finished) = (
-            self.rows_from(cursor.mark.place, limit + 1).await?,
+            self.rows_from(cursor.at.number, limit + 1).await?,
             cursor.item == u32::MAX,
         );
         match rows
             .first()
-            .filter(|first| first.mark.place == cursor.mark.place)
+            .filter(|first| first.at.number == cursor.at.number)
         {
-            Some(first) if first.mark != cursor.mark => return Ok(None),
+            Some(first) if first.at != cursor.at => return Ok(None),
             Some(_) if finished => drop(rows.remove(0)),
             Some(_) => {}
-            None if finished && self.pruned().await? == cursor.mark.place => {}
+            None if finished && self.pruned().await? == cursor.at.number => {}
             None => return Ok(None),
         }
         Ok(Some(rows))
@@ -143,8 +143,8 @@ impl Session {
 
     /// Where a reader starts who wants everything that is kept.
     pub async fn oldest_cursor(&mut self) -> Result<Cursor> {
-        Ok(Cursor::after(Mark {
-            place: self.pruned().await?,
+        Ok(Cursor::after(JournalPosition {
+            number: self.pruned().await?,
             batch: BatchId::default(),
         }))
     }
@@ -159,8 +159,8 @@ impl Session {
                 return Ok(None);
             };
             let is_last_page = rows.len() < rows_at_once as usize;
-            for Record { mark, items } in rows {
-                let start = if mark == cursor.mark { cursor.item } else { 0 };
+            for JournalRow { at, items } in rows {
+                let start = if at == cursor.at { cursor.item } else { 0 };
                 let (mut seen, end) = (0, start.saturating_add(room));
                 for item in items {
                     let range = start.max(seen) - seen..end.saturating_sub(seen).min(item.events);
@@ -171,9 +171,9 @@ impl Session {
                     }
                 }
                 cursor = if end < seen {
-                    Cursor { mark, item: end }
+                    Cursor { at, item: end }
                 } else {
-                    Cursor::after(mark)
+                    Cursor::after(at)
                 };
                 if room == 0 {
                     break;
@@ -192,17 +192,17 @@ impl Session {
             .iter()
             .map(|(id, it)| ((*id, it.version.number), it))
             .collect();
-        let mut stages = Vec::new();
+        let mut revisions = Vec::new();
         for (item, range) in wanted {
             let change = changes.get(&(item.inventory, item.version));
-            let entries = change
+            let deltas = change
                 .ok_or_else(|| Error::unreadable("a change is missing"))?
-                .entries();
-            let entries = entries.skip(range.start as usize).take(range.len());
-            stages.extend(entries.map(|entry| (item.inventory, entry.serial, entry.revision)));
+                .order_deltas();
+            let deltas = deltas.skip(range.start as usize).take(range.len());
+            revisions.extend(deltas.map(|delta| (item.inventory, delta.serial, delta.revision)));
         }
         Ok(Some(Events {
-            orders: self.orders_as_of(&stages).await?,
+            orders: self.orders_as_of(&revisions).await?,
             next: cursor,
         }))
     }
@@ -210,13 +210,15 @@ impl Session {
     /// Each order as it stood at a revision.
     pub async fn orders_as_of(
         &mut self,
-        stages: &[(InventoryId, Serial, u16)],
+        revisions: &[(InventoryId, Serial, u16)],
     ) -> Result<Vec<Order>> {
-        let mut places: HashMap<InventoryId, Vec<Serial>> = HashMap::new();
-        for (inventory, serial, _) in stages {
-            places.entry(*inventory).or_default().push(*serial);
+        let mut serials: HashMap<InventoryId, Vec<Serial>> = HashMap::new();
+        for (inventory, serial, _) in revisions {
+            serials.entry(*inventory).or_default().push(*serial);
         }
-        let orders = self.orders(&places.into_iter().collect::<Vec<_>>()).await?;
+        let orders = self
+            .orders(&serials.into_iter().collect::<Vec<_>>())
+            .await?;
         let orders: HashMap<_, _> = orders
             .iter()
             .map(|it| ((it.inventory, it.serial), it))
@@ -227,6 +229,6 @@ impl Session {
                 .map(|it| it.as_of(*revision))
                 .ok_or_else(|| Error::unreadable("an order is missing"))
         };
-        stages.iter().map(then).collect()
+        revisions.iter().map(then).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Reading inventories: their versions, their changes and lists of them.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use rushgate_domain::change::{BatchId, Change, Version};
@@ -20,8 +21,11 @@ pub(crate) const TERMS_PER_QUERY: usize = 200;
 pub struct Head {
     pub version: Version,
     pub orders: u32,
-    pub(crate) buyer_limit: u32,
+    /// The highest limit per buyer that has been in force.
+    pub buyer_limit: u32,
 }
+
+pub type Heads = BTreeMap<InventoryId, Head>;
 
 pub(crate) fn select_heads(sql: &mut Sql, hint: &'static str, ids: &[InventoryId]) {
     sql!(*sql, "SELECT id, version, batch, orders, buyer_limit FROM rushgate_inventories" (hint)
@@ -44,8 +48,7 @@ pub(crate) fn head(row: &mut Row) -> Result<(InventoryId, Head)> {
     ))
 }
 
-pub(crate) const SELECT_CHANGES: &str =
-    "SELECT inventory, version, batch, parent, made_at, effects FROM rushgate_changes WHERE ";
+pub(crate) const SELECT_CHANGES: &str = "SELECT format, inventory, version, batch, parent, created_at, effects FROM rushgate_changes WHERE ";
 
 /// Some of one inventory's version numbers.
 pub type Versions = (InventoryId, RangeInclusive<u64>);
@@ -67,13 +70,14 @@ pub(crate) fn in_order(mut changes: Vec<(InventoryId, Change)>) -> Vec<(Inventor
 }
 
 pub(crate) fn change(row: &mut Row) -> Result<(InventoryId, Change)> {
+    row.check_format()?;
     let id = InventoryId(row.number()?);
     let version = Version {
         number: row.number()?,
         batch: BatchId(row.number()?),
     };
     let (parent, at) = (BatchId(row.number()?), row.moment()?);
-    let effects = Change::decode_effects(row.bytes()?).map_err(Error::Unreadable)?;
+    let effects = Change::decode_effects(&row.bytes()?).map_err(Error::Unreadable)?;
     Ok((
         id,
         Change {
@@ -95,10 +99,10 @@ pub struct Listing {
 
 impl Session {
     /// The heads of those of `ids` that exist.
-    pub async fn heads(&mut self, ids: &[InventoryId]) -> Result<Vec<(InventoryId, Head)>> {
+    pub async fn heads(&mut self, ids: &[InventoryId]) -> Result<Heads> {
         let mut sql = self.sql();
         select_heads(&mut sql, self.dialect.by_primary_key(), ids);
-        self.read(sql, head).await
+        self.run(sql).await?.iter_mut().map(head).collect()
     }
 
     /// The changes with these version numbers, each inventory's in order.
@@ -127,11 +131,12 @@ impl Session {
         let mut sql = self.sql();
         sql!(
             sql,
-            "SELECT name, held, sold, withdrawn, orders, definition FROM rushgate_inventories WHERE "
+            "SELECT format, name, held, sold, withdrawn, orders, definition FROM rushgate_inventories WHERE "
         );
         name_starts_with(&mut sql, prefix, after);
         sql!(sql, " ORDER BY name LIMIT " {limit});
         let read = |row: &mut Row| {
+            row.check_format()?;
             let (name, held, sold) = (row.parsed()?, row.number()?, row.number()?);
             let counts = Counts {
                 held,

@@ -1,30 +1,37 @@
 //! All of Rushgate's SQL, written once for SQLite, MySQL, MariaDB and PostgreSQL.
 //!
 //! Statements are sent as text, several to a round trip, so a batch costs one or two round trips,
-//! and one more for each MiB. [`sql`] is why that is safe.
+//! and one more for each MiB. The module `sql` explains why that is safe.
 
 pub mod audit;
+mod commit;
+mod connection;
 mod dialect;
 mod erasure;
 mod error;
 pub mod feed;
+mod format;
+mod interface;
 mod inventories;
+mod migration;
+mod nodes;
 mod open;
 mod orders;
+mod poll;
+mod pool;
 mod prune;
-pub mod pulse;
 mod row;
-mod schema;
 mod search;
 mod session;
 mod sql;
 pub mod trains;
-mod turn;
 pub mod webhooks;
 
+pub use commit::{LockRequest, Locked, Write, WriteRequest};
 pub use error::{Error, Result};
-pub use inventories::{Head, Listing, Versions};
+pub use interface::{Database, DatabaseSession};
+pub use inventories::{Head, Heads, Listing, Versions};
 pub use open::{Access, Store};
+pub use poll::{Heartbeat, Poll};
 pub use search::Search;
 pub use session::Session;
-pub use turn::{Locked, Write};

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rushgate_domain::Decision;
 use rushgate_domain::inventory::Counts;
 use rushgate_domain::keyring::{Fingerprint, InventoryId, Keyring, OrderId, Purpose, Serial};
-use rushgate_domain::order::{Cause, Order, Stage, Status};
+use rushgate_domain::order::{Cause, Order, OrderRevision, Status};
 use rushgate_domain::trip::{Ticket, Trip};
 use rushgate_domain::values::{Money, Quantity, Reference};
 use serde::{Deserialize, Serialize};
 
+use crate::format::FORMAT;
 use crate::row::Row;
 use crate::sql::{Sql, Value, json, row};
 use crate::{Error, Result};
@@ -28,11 +29,12 @@ struct Details<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     redemption: Option<Reference>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    past: Cow<'a, [Stage]>,
+    past: Cow<'a, [OrderRevision]>,
 }
 
-const COLUMNS: [&str; 19] = [
+const COLUMNS: [&str; 20] = [
     "serial",
+    "format",
     "status",
     "quantity",
     "withdrawn",
@@ -41,8 +43,8 @@ const COLUMNS: [&str; 19] = [
     "reference",
     "details",
     "buyer",
-    "buyer_print",
-    "key_print",
+    "buyer_hash",
+    "key_hash",
     "inventory",
     "id",
     "nth",
@@ -50,34 +52,35 @@ const COLUMNS: [&str; 19] = [
     "currency",
     "created_at",
     "rehearsal",
-    "shelf",
+    "bucket",
 ];
-/// The serial and the columns that a new stage changes come first, then those that an erasure does.
-const OF_STAGE: usize = 8;
-const OF_ERASURE: usize = 11;
-/// How many orders share a shelf of the index of buyers, or of references.
-const SHELF: u32 = 1024;
+/// The serial and the columns that a new revision changes come first, then those that an erasure does.
+const REVISION_COLUMNS: usize = 9;
+const ERASURE_COLUMNS: usize = 12;
+/// How many orders share a bucket of the index of buyers, or of references.
+const ORDERS_PER_BUCKET: u32 = 1024;
 
-fn values(order: &Order) -> [Value<'_>; 19] {
-    let stage = &order.stage;
+fn values(order: &Order) -> [Value<'_>; 20] {
+    let revision = &order.current;
     let details = Details {
         trip: order.trip.as_deref().map(Cow::Borrowed),
-        tickets: Cow::Borrowed(&stage.tickets),
-        cause: stage.cause,
-        redemption: stage.redemption.clone(),
+        tickets: Cow::Borrowed(&revision.tickets),
+        cause: revision.cause,
+        redemption: revision.redemption.clone(),
         past: Cow::Borrowed(&order.past),
     };
     row![
         order.serial,
-        Value::Word(stage.status.name()),
-        stage.quantity.0,
-        Some(stage.withdrawn).filter(|units| *units > 0),
-        order.past.first().map(|_| stage.at),
-        stage.expires_at,
-        stage.reference.as_deref(),
+        FORMAT,
+        Value::Word(revision.status.name()),
+        revision.quantity.0,
+        Some(revision.withdrawn).filter(|units| *units > 0),
+        order.past.first().map(|_| revision.at),
+        revision.expires_at,
+        revision.reference.as_deref(),
         (details != Details::default()).then(|| json(&details)),
         &*order.buyer,
-        &order.buyer_print,
+        &order.buyer_hash,
         order.key.as_ref(),
         order.inventory,
         &order.id.0[..],
@@ -86,7 +89,7 @@ fn values(order: &Order) -> [Value<'_>; 19] {
         order.currency.map(|currency| Value::Word(currency.code())),
         order.created_at(),
         order.rehearsal.then_some(1u32),
-        order.serial.0 / SHELF,
+        order.serial.0 / ORDERS_PER_BUCKET,
     ]
 }
 
@@ -94,7 +97,7 @@ pub(crate) fn select(sql: &mut Sql) {
     sql.raw("SELECT o.");
     sql.joined(
         ",o.",
-        COLUMNS.into_iter().filter(|column| *column != "shelf"),
+        COLUMNS.into_iter().filter(|column| *column != "bucket"),
         Sql::raw,
     );
     sql.raw(
@@ -104,10 +107,9 @@ pub(crate) fn select(sql: &mut Sql) {
 
 pub(crate) fn order(row: &mut Row) -> Result<Order> {
     let serial = Serial(row.number()?);
-    let word = row.bytes()?;
-    let status = Status::ALL
-        .into_iter()
-        .find(|status| status.name().as_bytes() == word);
+    row.check_format()?;
+    let word = row.word()?;
+    let status = Status::ALL.into_iter().find(|status| status.name() == word);
     let status = status.ok_or_else(|| Error::unreadable("an unknown status"))?;
     let (quantity, withdrawn) = (
         Quantity(row.number()?),
@@ -125,14 +127,14 @@ pub(crate) fn order(row: &mut Row) -> Result<Order> {
     Ok(Order {
         serial,
         buyer: row.parsed()?,
-        buyer_print: Fingerprint(row.array()?),
+        buyer_hash: Fingerprint(row.array()?),
         key: row.optional(Row::array)?.map(Fingerprint),
         inventory: InventoryId(row.number()?),
         id: OrderId(row.array()?),
         nth: row.number()?,
         price: row.optional(Row::number)?.map(Money),
-        currency: row.optional(Row::parsed)?,
-        stage: Stage {
+        currency: row.optional(|row| row.word()?.parse().map_err(Error::unreadable))?,
+        current: OrderRevision {
             at: changed_at.unwrap_or(row.moment()?),
             status,
             quantity,
@@ -155,7 +157,7 @@ pub(crate) fn insert<'a>(sql: &mut Sql, orders: impl Iterator<Item = &'a Arc<Ord
     let default = |column| match column {
         "status" => Value::Word(Status::Confirmed.name()),
         "quantity" | "nth" => Value::Number(1),
-        "shelf" => Value::Number(0),
+        "bucket" => Value::Number(0),
         _ => Value::Null,
     };
     sql.insert_sparsely("rushgate_orders", COLUMNS, &COLUMNS.map(default), &rows);
@@ -163,9 +165,9 @@ pub(crate) fn insert<'a>(sql: &mut Sql, orders: impl Iterator<Item = &'a Arc<Ord
 
 pub(crate) fn update(sql: &mut Sql, inventory: InventoryId, decision: &Decision) {
     fn leading<const N: usize>(sql: &mut Sql, inventory: InventoryId, orders: &[Arc<Order>]) {
-        fn first<T, const N: usize>(all: [T; 19]) -> [T; N] {
+        fn first<T, const N: usize>(all: [T; 20]) -> [T; N] {
             let mut all = all.into_iter();
-            std::array::from_fn(|_| all.next().expect("N is at most 19"))
+            std::array::from_fn(|_| all.next().expect("N is at most 20"))
         }
         let rows: Vec<[Value<'_>; N]> = orders.iter().map(|order| first(values(order))).collect();
         sql.update(
@@ -176,12 +178,12 @@ pub(crate) fn update(sql: &mut Sql, inventory: InventoryId, decision: &Decision)
         );
     }
     match decision.erased.is_empty() {
-        true => leading::<OF_STAGE>(sql, inventory, &decision.updated),
-        false => leading::<OF_ERASURE>(sql, inventory, &decision.updated),
+        true => leading::<REVISION_COLUMNS>(sql, inventory, &decision.updated),
+        false => leading::<ERASURE_COLUMNS>(sql, inventory, &decision.updated),
     }
 }
 
-pub(crate) fn reference_print(keyring: &Keyring, reference: &Reference) -> Vec<u8> {
+pub(crate) fn reference_hash(keyring: &Keyring, reference: &Reference) -> Vec<u8> {
     keyring
         .fingerprint(Purpose::Reference, &[reference.as_bytes()])
         .0
@@ -195,17 +197,17 @@ pub(crate) fn index_payments<'a>(
     keyring: &Keyring,
 ) {
     let entry = |(decision, order): (&Decision, &Arc<Order>)| {
-        let print = reference_print(keyring, order.stage.reference.as_ref()?);
-        // Never past the inventory's last shelf of orders, which is as far as a search looks.
+        let hash = reference_hash(keyring, order.current.reference.as_ref()?);
+        // Never past the inventory's last bucket of orders, which is as far as a search looks.
         let Counts { sold, orders, .. } = decision.summary.counts;
-        let shelf = sold.min(orders.into()) / u64::from(SHELF);
-        Some(row![shelf, print, order.inventory, order.serial])
+        let bucket = sold.min(orders.into()) / u64::from(ORDERS_PER_BUCKET);
+        Some(row![bucket, hash, order.inventory, order.serial])
     };
     let orders = decisions.flat_map(|it| it.paid.iter().map(move |order| (it, order)));
     let rows: Vec<_> = orders.filter_map(entry).collect();
     sql.insert(
         "rushgate_payments",
-        ["shelf", "reference_print", "inventory", "serial"],
+        ["bucket", "reference_hash", "inventory", "serial"],
         &rows,
     );
 }

@@ -12,21 +12,21 @@ impl Session {
     /// says whether more remain.
     pub async fn prune(&mut self, cutoff: Moment) -> Result<bool> {
         let mut sql = self.sql();
-        sql!(sql, "SELECT place, made_at FROM rushgate_journal WHERE place >= 0 ORDER BY place LIMIT " {ROWS_AT_ONCE});
+        sql!(sql, "SELECT position, created_at FROM rushgate_journal WHERE position >= 0 ORDER BY position LIMIT " {ROWS_AT_ONCE});
         let rows = self
             .read(sql, |row| Ok((row.number::<u64>()?, row.moment()?)))
             .await?;
         let old = rows
             .iter()
-            .take_while(|(_, made_at)| *made_at < cutoff)
+            .take_while(|(_, created_at)| *created_at < cutoff)
             .count();
         let mut sql = self.sql();
-        sql!(sql, "SELECT id FROM rushgate_deliveries WHERE made_at < " {cutoff}
+        sql!(sql, "SELECT id FROM rushgate_deliveries WHERE created_at < " {cutoff}
             " AND (next_at IS NULL OR webhook NOT IN (SELECT id FROM rushgate_webhooks)) LIMIT " {ROWS_AT_ONCE});
         let deliveries = self.read(sql, Row::number::<i64>).await?;
         // The last edit stays, since every node starts from it at the next.
         let mut sql = self.sql();
-        sql!(sql, "SELECT MAX(id) FROM rushgate_edits WHERE made_at < " {cutoff}
+        sql!(sql, "SELECT MAX(id) FROM rushgate_edits WHERE created_at < " {cutoff}
             " AND stamp <> (SELECT stamp FROM rushgate_catalog)");
         let edit = self
             .read(sql, |row| row.optional(Row::number::<i64>))
@@ -34,10 +34,10 @@ impl Session {
             .pop()
             .flatten();
         if old > 0 || !deliveries.is_empty() || edit.is_some() {
-            let place = old.checked_sub(1).map_or(0, |last| rows[last].0);
+            let position = old.checked_sub(1).map_or(0, |last| rows[last].0);
             let delete = self.transact(|sql| {
-                sql!(*sql, "UPDATE rushgate_feed SET pruned = " {place} " WHERE pruned < " {place} ";"
-                    "DELETE FROM rushgate_journal WHERE place <= " {place} ";"
+                sql!(*sql, "UPDATE rushgate_feed SET pruned = " {position} " WHERE pruned < " {position} ";"
+                    "DELETE FROM rushgate_journal WHERE position <= " {position} ";"
                     "DELETE FROM rushgate_edits WHERE id <= " {edit} ";"
                     "DELETE FROM rushgate_deliveries WHERE id IN (" {list(deliveries.iter().copied())} ");");
             });

@@ -1,4 +1,4 @@
-//! Finding orders, by their place or by a search.
+//! Finding orders, by their serial or by a search.
 
 use std::time::Duration;
 
@@ -8,13 +8,13 @@ use rushgate_domain::values::{BuyerId, Reference};
 
 use crate::dialect::Dialect;
 use crate::inventories::TERMS_PER_QUERY;
-use crate::orders::{order, reference_print, select};
+use crate::orders::{order, reference_hash, select};
 use crate::row::Row;
 use crate::sql::{Sql, Value, list, sql};
 use crate::{Result, Session};
 
-/// Adds the condition that an order comes after `place`, in the form that the database can seek to.
-pub(crate) fn after_place(sql: &mut Sql, dialect: Dialect, (id, serial): (InventoryId, Serial)) {
+/// Adds the condition that an order comes after the given one, in the form that the database can seek to.
+pub(crate) fn after_order(sql: &mut Sql, dialect: Dialect, (id, serial): (InventoryId, Serial)) {
     match dialect {
         Dialect::MySql | Dialect::MariaDb => {
             sql!(*sql, " AND (o.inventory > " {id} " OR o.inventory = " {id} " AND o.serial > " {serial} ")");
@@ -36,9 +36,9 @@ pub struct Search {
 }
 
 impl Session {
-    /// The orders at these places, in no particular order.
-    pub async fn orders(&mut self, places: &[(InventoryId, Vec<Serial>)]) -> Result<Vec<Order>> {
-        let chunks = places
+    /// The orders with these serials, in no particular order.
+    pub async fn orders(&mut self, wanted: &[(InventoryId, Vec<Serial>)]) -> Result<Vec<Order>> {
+        let chunks = wanted
             .iter()
             .flat_map(|(id, serials)| serials.chunks(1000).map(|it| (*id, it)));
         let (long, short): (Vec<_>, Vec<_>) = chunks.partition(|(_, serials)| serials.len() > 20);
@@ -54,13 +54,13 @@ impl Session {
         self.read(sql, order).await
     }
 
-    /// The last shelf that an inventory, or any, has reached.
-    async fn last_shelf(&mut self, inventory: Option<InventoryId>) -> Result<u32> {
+    /// The last bucket that an inventory, or any, has reached.
+    async fn last_bucket(&mut self, inventory: Option<InventoryId>) -> Result<u32> {
         let mut sql = self.sql();
-        sql.raw("SELECT shelf FROM rushgate_orders");
+        sql.raw("SELECT bucket FROM rushgate_orders");
         match inventory {
             Some(id) => sql!(sql, " WHERE inventory = " {id} " ORDER BY serial DESC LIMIT 1"),
-            None => sql.raw(" ORDER BY shelf DESC LIMIT 1"),
+            None => sql.raw(" ORDER BY bucket DESC LIMIT 1"),
         }
         Ok(self.read(sql, Row::number).await?.pop().unwrap_or(0))
     }
@@ -69,8 +69,8 @@ impl Session {
     /// oldest first across inventories too.
     pub async fn search(&mut self, search: &Search, keyring: &Keyring) -> Result<Vec<Order>> {
         let is_indexed = search.buyer.is_some() || search.reference.is_some();
-        let last_shelf = if is_indexed {
-            self.last_shelf(search.inventory).await?
+        let last_bucket = if is_indexed {
+            self.last_bucket(search.inventory).await?
         } else {
             0
         };
@@ -82,8 +82,8 @@ impl Session {
         select(&mut sql);
         if let Some(reference) = &search.reference {
             sql!(sql, " JOIN rushgate_payments p ON p.inventory = o.inventory AND p.serial = o.serial"
-                " AND p.shelf IN (" {list(0..=last_shelf)} ")"
-                " AND p.reference_print = " {reference_print(keyring, reference)});
+                " AND p.bucket IN (" {list(0..=last_bucket)} ")"
+                " AND p.reference_hash = " {reference_hash(keyring, reference)});
         } else if search.buyer.is_some() {
             sql.raw(self.dialect.by_buyer());
         }
@@ -92,12 +92,12 @@ impl Session {
             sql!(sql, " AND o.inventory = " {inventory});
         }
         if let Some(buyer) = &search.buyer {
-            let shelves = list(0..=last_shelf);
-            sql!(sql, " AND o.shelf IN (" {shelves} ") AND o.buyer_print = " {&keyring.buyer(buyer)});
+            let buckets = list(0..=last_bucket);
+            sql!(sql, " AND o.bucket IN (" {buckets} ") AND o.buyer_hash = " {&keyring.buyer(buyer)});
         }
         if let Some(status) = search.status {
             // No index has the status, so a rare one reads every order.
-            self.patience = Duration::from_secs(60);
+            self.timeout = Duration::from_secs(60);
             sql!(sql, " AND o.status = " {Value::Word(status.name())});
         }
         match search.after.map(|id| keyring.locate(id)) {
@@ -109,7 +109,7 @@ impl Session {
             Some((_, serial)) if search.inventory.is_some() => {
                 sql!(sql, " AND o.serial > " {serial})
             }
-            Some(place) => after_place(&mut sql, self.dialect, place),
+            Some(last) => after_order(&mut sql, self.dialect, last),
         }
         let time = if is_indexed { "o.created_at," } else { "" };
         sql!(sql, " ORDER BY " (time) "o.inventory, o.serial LIMIT " {search.limit});

@@ -1,56 +1,59 @@
-//! One connection at a time, which is never reused in an unknown state.
+//! Running statements and transactions on the pool's connections.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use sqlx::pool::PoolConnection;
-use sqlx::{Any, AssertSqlSafe};
-use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit};
+use rushgate_domain::change::BatchId;
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
 
+use crate::connection::{ResultSets, within};
 use crate::dialect::Dialect;
+use crate::pool::{ACQUIRE_TIMEOUT, Pool, PooledConnection};
 use crate::row::Row;
-use crate::sql::{Sql, sql};
-use crate::{Error, Result, Store};
+use crate::sql::{Sql, Value, sql};
+use crate::{Error, Result};
 
 /// A little longer than the database waits for a lock.
-const PATIENCE: Duration = Duration::from_secs(6);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(6);
 
-/// A firewall may have dropped a connection that has been idle for longer, without telling either end.
-const IDLE: Duration = Duration::from_secs(30);
-
-/// Runs statements on one connection, taken at the first and kept until the session is dropped.
-///
-/// After an error, a timeout or a dropped future the connection is closed, which ends its
-/// transaction, and the next statement takes a new one.
-pub struct Session {
-    pub(crate) store: Store,
-    pub(crate) dialect: Dialect,
-    pub(crate) patience: Duration,
-    connection: Option<PoolConnection<Any>>,
-    /// Whether it may use the connections that requests cannot, and otherwise its place among the rest.
-    is_reserved: bool,
-    place: Option<OwnedSemaphorePermit>,
-    last_used: Instant,
-    /// Set while a statement is under way, and so left set if its future is dropped.
-    busy: bool,
-    transaction: Option<Transaction>,
+/// What all the sessions of one store have in common.
+pub(crate) struct Shared {
+    pub pool: Pool,
+    pub dialect: Dialect,
+    /// SQLite makes a second writer poll, which starves it beside a busy one. This queue is fair.
+    pub writer_queue: Option<Arc<Mutex<()>>>,
 }
 
-struct Transaction {
-    _sole_writer: Option<OwnedMutexGuard<()>>,
+/// Takes a connection for each round trip, or for each transaction.
+///
+/// An error ends the transaction. A connection whose future is dropped is closed, so none is ever
+/// used again in an unknown state.
+pub struct Session {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) dialect: Dialect,
+    pub(crate) timeout: Duration,
+    /// Limits how many connections the sessions of this kind have between them.
+    quota: Option<Arc<Semaphore>>,
+    transaction: Option<Checkout>,
+}
+
+/// A connection that is in use.
+struct Checkout {
+    pooled: PooledConnection,
+    /// Whether the connection can go back to the pool. It cannot if its settings were changed.
+    is_reusable: bool,
+    _quota: Option<OwnedSemaphorePermit>,
+    _writer: Option<OwnedMutexGuard<()>>,
 }
 
 impl Session {
-    pub(crate) fn new(store: Store, is_reserved: bool) -> Self {
-        let dialect = store.dialect();
+    pub(crate) fn new(shared: Arc<Shared>, quota: Option<Arc<Semaphore>>) -> Self {
         Self {
-            store,
-            dialect,
-            patience: PATIENCE,
-            connection: None,
-            is_reserved,
-            place: None,
-            last_used: Instant::now(),
-            busy: false,
+            dialect: shared.dialect,
+            shared,
+            timeout: REPLY_TIMEOUT,
+            quota,
             transaction: None,
         }
     }
@@ -66,64 +69,122 @@ impl Session {
         sql
     }
 
+    async fn check_out(&mut self, will_write: bool) -> Result<Checkout> {
+        let quota = match self.quota.clone() {
+            Some(quota) => {
+                let permit = tokio::time::timeout(ACQUIRE_TIMEOUT, quota.acquire_owned()).await;
+                Some(
+                    permit
+                        .ok()
+                        .and_then(Result::ok)
+                        .ok_or(Error::PoolExhausted)?,
+                )
+            }
+            None => None,
+        };
+        // The connection comes first, so that the writer never keeps others waiting while it waits.
+        let pooled = self.shared.pool.acquire().await?;
+        let writer = match self.shared.writer_queue.clone() {
+            Some(queue) if will_write => Some(queue.lock_owned().await),
+            _ => None,
+        };
+        Ok(Checkout {
+            pooled,
+            is_reusable: true,
+            _quota: quota,
+            _writer: writer,
+        })
+    }
+
+    fn check_in(&self, checkout: Checkout) {
+        if checkout.is_reusable {
+            self.shared.pool.release(checkout.pooled);
+        }
+    }
+
+    /// PostgreSQL gets its settings with each transaction, because a pooler may give each one
+    /// another server connection.
+    fn settings(&self) -> [&'static str; 2] {
+        let must_flush = self.shared.pool.requirements.flushes_commits;
+        let durability = if must_flush {
+            self.dialect.synchronous_commit()
+        } else {
+            ""
+        };
+        [self.dialect.transaction_settings(), durability]
+    }
+
+    /// A number to store in a column that is NOT NULL. It is NULL if the server has stopped meeting
+    /// the requirements, so that the write fails even before the connection is next checked. Only
+    /// MySQL needs this: it lets its administrators write while it is read-only.
+    pub(crate) fn guarded(&self, batch: BatchId) -> Value<'static> {
+        let mut conditions = Vec::new();
+        if matches!(self.dialect, Dialect::MySql | Dialect::MariaDb) {
+            conditions.push(self.dialect.is_read_only());
+            if self.shared.pool.requirements.flushes_commits {
+                conditions.push(self.dialect.does_not_flush());
+            }
+        }
+        Value::NullIf {
+            conditions,
+            otherwise: batch.0,
+        }
+    }
+
     /// Statements that start a transaction, for the caller to add to and run.
     pub(crate) async fn begin(&mut self) -> Result<Sql> {
-        if self.busy || self.transaction.is_some() {
-            self.abandon();
-        }
-        self.transaction = Some(Transaction {
-            _sole_writer: self.become_writer().await?,
-        });
+        self.transaction = None;
+        self.transaction = Some(self.check_out(true).await?);
         let mut sql = self.sql();
+        self.settings()
+            .into_iter()
+            .for_each(|setting| sql.raw(setting));
         sql.raw(self.dialect.begin());
         Ok(sql)
     }
 
-    /// The connection comes first, so that the writer never keeps others waiting while it waits for one.
-    async fn become_writer(&mut self) -> Result<Option<OwnedMutexGuard<()>>> {
-        self.connection().await?;
-        Ok(self.store.sole_writer().await)
-    }
-
-    async fn connection(&mut self) -> Result<&mut PoolConnection<Any>> {
-        if self.transaction.is_none() && self.last_used.elapsed() > IDLE {
-            drop(self.connection.take().map(PoolConnection::detach));
-        }
-        self.last_used = Instant::now();
-        if !self.is_reserved && self.place.is_none() {
-            self.place = Some(self.store.place().await?);
-        }
-        Ok(match &mut self.connection {
-            Some(connection) => connection,
-            none => none.insert(self.store.connect().await?),
-        })
-    }
-
-    pub(crate) async fn begin_snapshot(&mut self) -> Result<()> {
-        self.transaction = Some(Transaction { _sole_writer: None });
-        self.run_text(self.dialect.begin_snapshot()).await.map(drop)
+    /// Keeps one connection for all that follows, and closes it in the end.
+    pub(crate) async fn begin_on_own_connection(
+        &mut self,
+        statements: &'static str,
+    ) -> Result<Vec<Row>> {
+        self.transaction = Some(Checkout {
+            is_reusable: false,
+            ..self.check_out(false).await?
+        });
+        self.run_text(self.settings().concat() + statements).await
     }
 
     /// Runs the last statements of a transaction, and commits.
     pub(crate) async fn commit(&mut self, mut sql: Sql) -> Result<Vec<Row>> {
         if self.transaction.is_none() {
-            return Err(Error::Unreachable(
-                "the transaction has already ended".into(),
-            ));
+            return Err(Error::Interrupted("the transaction has already ended"));
         }
         sql!(sql, "COMMIT"(self.dialect.after_transaction()));
         let rows = self.run(sql).await?;
-        self.transaction = None;
+        self.shared.pool.forget_stalled();
+        if let Some(checkout) = self.transaction.take() {
+            self.check_in(checkout);
+        }
         Ok(rows)
     }
 
-    /// Ends the transaction without writing. If that fails, closing the connection does it.
+    /// Ends the transaction without writing, if there is one.
     pub async fn roll_back(&mut self) {
-        if self.transaction.is_some() {
-            self.run_text(["ROLLBACK", self.dialect.after_transaction()].concat())
-                .await
-                .ok();
-            self.transaction = None;
+        if let Some(checkout) = self.transaction.take() {
+            self.roll_back_and_check_in(checkout).await;
+        }
+    }
+
+    /// If the ROLLBACK fails, closing the connection has the same effect.
+    async fn roll_back_and_check_in(&mut self, mut checkout: Checkout) {
+        let statements = ["ROLLBACK", self.dialect.after_transaction()].concat();
+        if self
+            .exchange(&mut checkout.pooled, [statements])
+            .await
+            .is_ok()
+        {
+            self.check_in(checkout);
         }
     }
 
@@ -136,75 +197,114 @@ impl Session {
 
     /// Runs one statement that writes, as a transaction of its own.
     pub(crate) async fn write(&mut self, sql: Sql) -> Result<()> {
-        let _sole_writer = self.become_writer().await?;
-        self.run(sql).await.map(drop)
+        self.send(sql.into_packets(), true).await.map(drop)
+    }
+
+    /// The rows of each statement. Settings may come first, so count from the end.
+    pub(crate) async fn run_each(&mut self, sql: Sql) -> Result<ResultSets> {
+        self.send(sql.into_packets(), false).await
     }
 
     /// The rows of all the statements.
     pub(crate) async fn run(&mut self, sql: Sql) -> Result<Vec<Row>> {
-        self.send(sql.into_packets()).await
+        Ok(self.run_each(sql).await?.into_iter().flatten().collect())
     }
 
     pub(crate) async fn run_text(&mut self, text: impl Into<String>) -> Result<Vec<Row>> {
-        self.send([text.into()].into_iter()).await
+        let sets = self.send([text.into()].into_iter(), false).await?;
+        Ok(sets.into_iter().flatten().collect())
     }
 
     /// Runs a query and reads each of its rows.
     pub(crate) async fn read<T>(
         &mut self,
         sql: Sql,
-        mut read: impl FnMut(&mut Row) -> Result<T>,
+        read: impl FnMut(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.run(sql)
-            .await?
-            .into_iter()
-            .map(|mut row| read(&mut row))
-            .collect()
+        self.run(sql).await?.iter_mut().map(read).collect()
     }
 
-    async fn send(&mut self, packets: impl Iterator<Item = String>) -> Result<Vec<Row>> {
-        if self.busy {
-            self.abandon();
-        }
-        self.busy = true;
-        let patience = self.patience;
-        let exchange = async {
-            let mut rows = Vec::new();
-            for packet in packets {
-                let connection = self.connection().await?;
-                let query = sqlx::raw_sql(AssertSqlSafe(packet));
-                rows.extend(
-                    query
-                        .fetch_all(&mut **connection)
-                        .await?
-                        .into_iter()
-                        .map(Row::new),
-                );
-            }
-            Ok(rows)
+    /// The same, but logs and skips a row that cannot be read, so that it does not stop work on the rest.
+    pub(crate) async fn read_readable<T>(
+        &mut self,
+        table: &str,
+        sql: Sql,
+        mut read: impl FnMut(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let readable = |row| {
+            read(row)
+                .inspect_err(|error| tracing::error!(%error, table, "skipped a row"))
+                .ok()
         };
-        let silent = |_| Err(Error::Unreachable(format!("nothing came for {patience:?}")));
-        let outcome = tokio::time::timeout(patience, exchange)
-            .await
-            .unwrap_or_else(silent);
-        match outcome {
-            Ok(_) => self.busy = false,
-            Err(_) => self.abandon(),
+        Ok(self
+            .run(sql)
+            .await?
+            .iter_mut()
+            .filter_map(readable)
+            .collect())
+    }
+
+    async fn send(
+        &mut self,
+        packets: impl Iterator<Item = String>,
+        will_write: bool,
+    ) -> Result<ResultSets> {
+        let is_in_transaction = self.transaction.is_some();
+        let (mut checkout, settings) = match self.transaction.take() {
+            Some(checkout) => (checkout, String::new()),
+            None => (self.check_out(will_write).await?, self.settings().concat()),
+        };
+        let with_settings = |mut packet: String| {
+            packet.insert_str(0, &settings);
+            packet
+        };
+        let sent_at = Instant::now();
+        let outcome = self
+            .exchange(&mut checkout.pooled, packets.map(with_settings))
+            .await;
+        match &outcome {
+            Ok(_) if is_in_transaction => self.transaction = Some(checkout),
+            Ok(_) => self.check_in(checkout),
+            // These are routine, and a server that is full would not replace the connection.
+            Err(Error::LockTimeout | Error::ConstraintViolation(_)) => {
+                checkout.pooled.check_before_next_use();
+                self.roll_back_and_check_in(checkout).await;
+            }
+            Err(_) => {
+                self.shared.pool.distrust_idle();
+                if (will_write || is_in_transaction) && sent_at.elapsed() >= self.timeout {
+                    self.shared.pool.close_stalled(checkout.pooled);
+                }
+            }
         }
         outcome
     }
 
-    fn abandon(&mut self) {
-        drop(self.connection.take().map(PoolConnection::detach));
-        (self.busy, self.transaction) = (false, None);
+    async fn exchange(
+        &mut self,
+        pooled: &mut PooledConnection,
+        packets: impl IntoIterator<Item = String>,
+    ) -> Result<ResultSets> {
+        let run_all = async {
+            let mut sets = Vec::new();
+            for packet in packets {
+                sets.extend(pooled.connection.run(packet).await?);
+            }
+            Ok(sets)
+        };
+        self.shared
+            .pool
+            .unless_abandoned(pooled.opened_at, within(self.timeout, run_all))
+            .await
     }
-}
 
-impl Drop for Session {
-    fn drop(&mut self) {
-        if self.busy || self.transaction.is_some() {
-            self.abandon();
-        }
+    /// Runs a query on a connection that is opened for it, and then kept in the pool.
+    pub(crate) async fn run_on_new_connection(&mut self, sql: Sql) -> Result<Vec<Row>> {
+        let mut pooled = self.shared.pool.open(Duration::ZERO).await?;
+        let statements = self.settings().concat() + &sql.into_packets().collect::<String>();
+        let sets = self.exchange(&mut pooled, [statements]).await?;
+        self.shared.pool.release(pooled);
+        Ok(sets.into_iter().flatten().collect())
     }
 }
 

@@ -23,6 +23,11 @@ pub(crate) enum Value<'a> {
     Bytes(Cow<'a, [u8]>),
     /// One of the program's own words, stored readably.
     Word(&'static str),
+    /// A number, or NULL if any of some conditions in SQL holds.
+    NullIf {
+        conditions: Vec<&'static str>,
+        otherwise: i64,
+    },
     /// Values with commas between them, for IN.
     List(Vec<Value<'a>>),
 }
@@ -127,6 +132,18 @@ impl Sql {
                 self.text.resize(start + bytes.len() * 2, 0);
                 const_hex::encode_to_slice(bytes, &mut self.text[start..]).expect("room was made");
                 self.raw("'");
+            }
+            Value::NullIf {
+                conditions,
+                otherwise,
+            } if conditions.is_empty() => sql!(*self, { *otherwise }),
+            Value::NullIf {
+                conditions,
+                otherwise,
+            } => {
+                self.raw("CASE WHEN ");
+                self.joined(" OR ", conditions, |sql, condition| sql.raw(condition));
+                sql!(*self, " THEN NULL ELSE " {*otherwise} " END");
             }
             Value::List(items) if items.is_empty() => self.raw("NULL"),
             Value::List(items) => self.joined(",", items, Self::value),

@@ -6,96 +6,145 @@
 use std::sync::Arc;
 
 use jiff::civil::Date;
+use rushgate_domain::change::{BatchId, Version};
 use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::train::{Train, TrainDefinition};
 use rushgate_domain::values::TrainCode;
 
+use crate::format::FORMAT;
 use crate::inventories::{TERMS_PER_QUERY, name_starts_with};
 use crate::row::Row;
 use crate::session::only;
 use crate::sql::{json, list, row, sql};
-use crate::{Result, Session};
+use crate::{Error, Result, Session};
 
 /// The random id of an edit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stamp(pub i64);
+pub struct CatalogStamp(pub i64);
+
+pub struct StoredTrain {
+    pub code: TrainCode,
+    /// The edit that last changed it.
+    pub stamp: CatalogStamp,
+    /// One that cannot be read does not keep the others from being read.
+    pub definition: Result<TrainDefinition>,
+}
+
+pub struct StoredRun {
+    pub train: TrainCode,
+    pub date: Date,
+    pub id: InventoryId,
+    pub version: Version,
+}
 
 impl Session {
-    pub async fn catalog_stamp(&mut self) -> Result<Stamp> {
+    pub async fn catalog_stamp(&mut self) -> Result<CatalogStamp> {
         only(self.run_text("SELECT stamp FROM rushgate_catalog").await?)?
             .number()
-            .map(Stamp)
+            .map(CatalogStamp)
     }
 
     /// The trains that the edits after `stamp` changed or removed. Gives nothing if that edit has been
-    /// pruned, or lost in a restore.
-    pub async fn edited_since(&mut self, stamp: Stamp) -> Result<Option<Vec<TrainCode>>> {
+    /// pruned or lost in a restore, or if a later one cannot be read.
+    pub async fn edited_since(&mut self, stamp: CatalogStamp) -> Result<Option<Vec<TrainCode>>> {
         let mut sql = self.sql();
-        sql!(sql, "SELECT codes FROM rushgate_edits WHERE id >= (SELECT id FROM rushgate_edits WHERE stamp = "
+        sql!(sql, "SELECT format, codes FROM rushgate_edits WHERE id >= (SELECT id FROM rushgate_edits WHERE stamp = "
             {stamp.0} ") ORDER BY id");
-        let edits = self.read(sql, Row::json::<Vec<TrainCode>>).await?;
+        let codes = |row: &mut Row| {
+            row.check_format()
+                .and_then(|()| row.json::<Vec<TrainCode>>())
+        };
+        let Ok(edits) = self
+            .run(sql)
+            .await?
+            .iter_mut()
+            .map(codes)
+            .collect::<Result<Vec<_>>>()
+        else {
+            return Ok(None);
+        };
         Ok(edits.split_first().map(|(_, later)| later.concat()))
     }
 
     /// Every train, with the edit that last changed it.
-    pub async fn train_stamps(&mut self) -> Result<Vec<(TrainCode, Stamp)>> {
+    pub async fn train_stamps(&mut self) -> Result<Vec<(TrainCode, CatalogStamp)>> {
         let mut sql = self.sql();
         sql.raw("SELECT code, stamp FROM rushgate_trains");
-        self.read(sql, |row| Ok((row.parsed()?, Stamp(row.number()?))))
-            .await
-    }
-
-    pub async fn trains(
-        &mut self,
-        codes: &[TrainCode],
-    ) -> Result<Vec<(TrainCode, Stamp, TrainDefinition)>> {
-        let mut sql = self.sql();
-        sql!(sql, "SELECT code, stamp, definition FROM rushgate_trains WHERE code IN ("
-            {list(codes.iter().map(|code| &**code))} ")");
-        self.read(sql, |row| {
-            Ok((row.parsed()?, Stamp(row.number()?), row.json()?))
+        self.read_readable("rushgate_trains", sql, |row| {
+            Ok((row.parsed()?, CatalogStamp(row.number()?)))
         })
         .await
     }
 
+    pub async fn trains(&mut self, codes: &[TrainCode]) -> Result<Vec<StoredTrain>> {
+        let mut sql = self.sql();
+        sql!(sql, "SELECT code, stamp, format, definition FROM rushgate_trains WHERE code IN ("
+            {list(codes.iter().map(|code| &**code))} ")");
+        let train = |row: &mut Row| {
+            Ok(StoredTrain {
+                code: row.parsed()?,
+                stamp: CatalogStamp(row.number()?),
+                definition: row.check_format().and_then(|()| row.json()),
+            })
+        };
+        self.read(sql, train).await
+    }
+
     /// Begins a transaction during which no seat is sold and no other edit made.
-    pub async fn lock_catalog(&mut self) -> Result<Stamp> {
+    pub async fn lock_catalog(&mut self) -> Result<CatalogStamp> {
         let mut sql = self.begin().await?;
         sql.raw(self.dialect.own_catalog());
-        only(self.read(sql, |row| row.number().map(Stamp)).await?)
+        only(self.read(sql, |row| row.number().map(CatalogStamp)).await?)
+    }
+
+    /// Commits the transaction of [`Self::lock_catalog`] without an edit. It writes all the same, so
+    /// that it waits until the replica has the trains that were read.
+    pub async fn commit_catalog_barrier(&mut self, batch: BatchId) -> Result<()> {
+        let mut sql = self.sql();
+        sql!(sql, "UPDATE rushgate_catalog SET barrier = " {self.guarded(batch)} ";");
+        self.commit(sql).await.map(drop)
     }
 
     /// The runs of these trains that have tickets held or sold.
-    pub async fn runs_with_tickets(
-        &mut self,
-        codes: &[&TrainCode],
-    ) -> Result<Vec<(TrainCode, Date, InventoryId)>> {
+    pub async fn runs_with_tickets(&mut self, codes: &[&TrainCode]) -> Result<Vec<StoredRun>> {
         let mut sql = self.sql();
         for codes in codes.chunks(TERMS_PER_QUERY) {
-            sql.raw("SELECT name, id FROM rushgate_inventories WHERE held + sold > 0 AND (");
+            sql.raw("SELECT name, id, version, batch FROM rushgate_inventories WHERE held + sold > 0 AND (");
             sql.joined(" OR ", codes, |sql, code| {
                 name_starts_with(sql, &format!("{}{code}/", InventoryName::RUNS), "")
             });
             sql.raw(");");
         }
-        let run = |row: &mut Row| match row.parsed()? {
-            InventoryName::Run(code, date) => Ok(Some((code, date, InventoryId(row.number()?)))),
-            InventoryName::Sale(_) => Ok(None),
+        let run = |row: &mut Row| {
+            let InventoryName::Run(train, date) = row.parsed()? else {
+                return Err(Error::unreadable("a run has the name of a sale"));
+            };
+            let id = InventoryId(row.number()?);
+            let version = Version {
+                number: row.number()?,
+                batch: BatchId(row.number()?),
+            };
+            Ok(StoredRun {
+                train,
+                date,
+                id,
+                version,
+            })
         };
-        Ok(self.read(sql, run).await?.into_iter().flatten().collect())
+        self.read(sql, run).await
     }
 
     /// Stores or removes trains, and commits the transaction of [`Self::lock_catalog`].
     pub async fn store_trains(
         &mut self,
         changes: &[(TrainCode, Option<Arc<Train>>)],
-        stamp: Stamp,
+        stamp: CatalogStamp,
     ) -> Result<()> {
         let mut sql = self.sql();
         let codes: Vec<&str> = changes.iter().map(|(code, _)| &**code).collect();
-        sql!(sql, "UPDATE rushgate_catalog SET stamp = " {stamp.0} ";"
-            "INSERT INTO rushgate_edits (stamp, made_at, codes) VALUES (" {stamp.0} "," (self.dialect.now()) "," {json(&codes)} ");"
+        sql!(sql, "UPDATE rushgate_catalog SET stamp = " {self.guarded(BatchId(stamp.0))} ";"
+            "INSERT INTO rushgate_edits (stamp, created_at, codes, format) VALUES (" {stamp.0} "," (self.dialect.now()) "," {json(&codes)} "," {FORMAT} ");"
             "DELETE FROM rushgate_trains WHERE code IN (" {list(codes)} ");");
         let trains: Vec<_> = changes
             .iter()
@@ -104,9 +153,13 @@ impl Session {
         for trains in trains.chunks(4) {
             let rows: Vec<_> = trains
                 .iter()
-                .map(|it| row![&*it.code, stamp.0, json(&it.definition)])
+                .map(|it| row![&*it.code, stamp.0, json(&it.definition), FORMAT])
                 .collect();
-            sql.insert("rushgate_trains", ["code", "stamp", "definition"], &rows);
+            sql.insert(
+                "rushgate_trains",
+                ["code", "stamp", "definition", "format"],
+                &rows,
+            );
         }
         self.commit(sql).await.map(drop)
     }

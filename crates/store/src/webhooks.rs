@@ -6,7 +6,8 @@ use rushgate_domain::order::{EVENT_TYPES, Order};
 use rushgate_domain::values::WebhookId;
 use rushgate_domain::webhook::{Delivery, DeliveryState, Webhook};
 
-use crate::feed::{Cursor, mark};
+use crate::feed::{Cursor, journal_position};
+use crate::format::FORMAT;
 use crate::row::Row;
 use crate::sql::{Sql, Value, json, list, row, sql};
 use crate::{Error, Result, Session};
@@ -27,15 +28,15 @@ pub enum Replay {
     Event(OrderId, u16),
 }
 
-const SELECT_WEBHOOKS: &str =
-    "SELECT id, settings, place, batch, item, claimed_by, claimed_until FROM rushgate_webhooks";
+const SELECT_WEBHOOKS: &str = "SELECT format, id, settings, position, batch, item, claimed_by, claimed_until FROM rushgate_webhooks";
 
 fn subscription(row: &mut Row) -> Result<Subscription> {
+    row.check_format()?;
     Ok(Subscription {
         id: row.parsed()?,
         webhook: row.json()?,
         cursor: Cursor {
-            mark: mark(row)?,
+            at: journal_position(row)?,
             item: row.number()?,
         },
         claimed_by: row.number()?,
@@ -44,22 +45,23 @@ fn subscription(row: &mut Row) -> Result<Subscription> {
 }
 
 fn select_deliveries(sql: &mut Sql, webhook: &WebhookId) {
-    sql!(*sql, "SELECT id, order_id, revision, event_type, made_at, state, attempts, next_at, last_at,"
+    sql!(*sql, "SELECT format, id, order_id, revision, event_type, created_at, state, attempts, next_at, last_at,"
         " last_result FROM rushgate_deliveries WHERE webhook = " {&**webhook});
 }
 
 fn delivery(row: &mut Row) -> Result<Delivery> {
+    row.check_format()?;
     let unknown = || Error::unreadable("an unknown word in a delivery");
     let (number, order, revision) = (row.number()?, OrderId(row.array()?), row.number()?);
-    let word = row.bytes()?;
+    let word = row.word()?;
     let event_type = EVENT_TYPES
         .into_iter()
-        .find(|it| it.as_bytes() == word)
+        .find(|it| *it == word)
         .ok_or_else(unknown)?;
-    let (made_at, word) = (row.moment()?, row.bytes()?);
+    let (created_at, word) = (row.moment()?, row.word()?);
     let state = DeliveryState::ALL
         .into_iter()
-        .find(|it| it.name().as_bytes() == word)
+        .find(|it| it.name() == word)
         .ok_or_else(unknown)?;
     let (attempts, next_at, last_at) = (
         row.number()?,
@@ -72,7 +74,7 @@ fn delivery(row: &mut Row) -> Result<Delivery> {
         order,
         revision,
         event_type,
-        made_at,
+        created_at,
         state,
         attempts,
         next_at,
@@ -85,7 +87,8 @@ impl Session {
     pub async fn webhooks(&mut self) -> Result<Vec<Subscription>> {
         let mut sql = self.sql();
         sql!(sql, (SELECT_WEBHOOKS) " ORDER BY id");
-        self.read(sql, subscription).await
+        self.read_readable("rushgate_webhooks", sql, subscription)
+            .await
     }
 
     /// Sets a webhook. A new one starts reading the feed at `start`.
@@ -97,8 +100,8 @@ impl Session {
     ) -> Result<()> {
         let mut sql = self.sql();
         sql!(sql, "INSERT INTO rushgate_webhooks VALUES (" {&**id} "," {json(webhook)} ","
-            {start.mark.place} "," {start.mark.batch} "," {start.item} ", 0, 0)"
-            (self.dialect.or_update()) "settings = " {json(webhook)});
+            {start.at.number} "," {start.at.batch} "," {start.item} ", 0, 0, " {FORMAT} ")"
+            (self.dialect.or_update()) "settings = " {json(webhook)} ", format = " {FORMAT});
         self.write(sql).await
     }
 
@@ -187,17 +190,18 @@ impl Session {
         for order in events {
             let (revision, kind) = (
                 order.past.len() as u32,
-                Value::Word(order.stage.event_type()),
+                Value::Word(order.current.event_type()),
             );
             rows.push(row![
                 id,
                 &order.id.0[..],
                 revision,
                 kind,
-                order.stage.at,
+                order.current.at,
                 pending.clone(),
                 0u32,
-                now
+                now,
+                FORMAT
             ]);
         }
         let columns = [
@@ -205,14 +209,15 @@ impl Session {
             "order_id",
             "revision",
             "event_type",
-            "made_at",
+            "created_at",
             "state",
             "attempts",
             "next_at",
+            "format",
         ];
         let mut sql = self.sql();
         sql.insert("rushgate_deliveries", columns, &rows);
-        sql!(sql, "UPDATE rushgate_webhooks SET place = " {next.mark.place} ", batch = " {next.mark.batch}
+        sql!(sql, "UPDATE rushgate_webhooks SET position = " {next.at.number} ", batch = " {next.at.batch}
             ", item = " {next.item} " WHERE id = " {id} ";");
         self.commit(sql).await.map(drop)
     }
@@ -277,7 +282,7 @@ impl Session {
     ) -> Result<u64> {
         let condition = |sql: &mut Sql| match which {
             Replay::Failed => sql.raw(" AND state = 'failed'"),
-            Replay::Since(start) => sql!(*sql, " AND made_at >= " {*start}),
+            Replay::Since(start) => sql!(*sql, " AND created_at >= " {*start}),
             Replay::Event(order, revision) => {
                 sql!(*sql, " AND order_id = " {&order.0[..]} " AND revision = " {*revision});
             }

@@ -7,28 +7,38 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Context, Decision, Erased, Summary};
-use crate::change::{Change, Effect, Entry};
+use crate::change::{Change, Effect, OrderDelta};
 use crate::command::Answer;
-use crate::inventory::{Counts, Standing};
+use crate::inventory::{BuyerTotals, Counts, Kind};
 use crate::keyring::{Fingerprint, Serial};
-use crate::order::{Order, Stage};
-use crate::run::{Seating, move_passenger};
+use crate::order::{Order, OrderRevision};
+use crate::run::{Run, Seating, move_passenger};
 use crate::sale::Sale;
 use crate::terms::Terms;
 use crate::train::Schedule;
 use crate::trip::Span;
 use crate::{Inventory, Refusal};
 
+pub(super) enum DraftKind<'a> {
+    /// The definition is owned once this batch has changed it.
+    Sale(Option<Cow<'a, Arc<Sale>>>),
+    Run {
+        run: &'a Run,
+        /// Copied only once a second command has to see the effects of a first.
+        seating: Cow<'a, Seating>,
+        /// How many of the batch's effects `seating` includes.
+        applied_effects: usize,
+    },
+}
+
 pub(super) struct Draft<'a> {
     pub base: &'a Inventory,
     pub context: Context<'a>,
     pub counts: Counts,
-    pub sale: Option<Cow<'a, Arc<Sale>>>,
+    pub kind: DraftKind<'a>,
     pub erased: Vec<Erased>,
-    /// Copied only once a second command has to see the effects of a first.
-    seating: Option<Cow<'a, Seating>>,
-    seated_effects: usize,
-    buyers: HashMap<Fingerprint, Standing>,
+
+    buyers: HashMap<Fingerprint, BuyerTotals>,
     keys: HashMap<Fingerprint, Serial>,
     passengers: HashMap<Fingerprint, Vec<Span>>,
     created: Vec<Arc<Order>>,
@@ -44,10 +54,16 @@ impl<'a> Draft<'a> {
             base,
             context,
             counts: base.counts,
-            sale: base.sale.as_ref().map(Cow::Borrowed),
+            kind: match &base.kind {
+                Kind::Sale(sale) => DraftKind::Sale(sale.as_ref().map(Cow::Borrowed)),
+                Kind::Run(run) => DraftKind::Run {
+                    run,
+                    seating: Cow::Borrowed(&run.seating),
+                    applied_effects: 0,
+                },
+            },
             erased: Vec::new(),
-            seating: base.run.as_ref().map(|run| Cow::Borrowed(&run.seating)),
-            seated_effects: 0,
+
             buyers: HashMap::default(),
             keys: HashMap::default(),
             passengers: HashMap::default(),
@@ -69,15 +85,15 @@ impl<'a> Draft<'a> {
         self.effects.reserve(commands);
     }
 
-    /// The stand-ins of erased buyers.
-    pub fn stand_ins(&self) -> impl Iterator<Item = &Fingerprint> {
+    /// The hashes of the pseudonyms of erased buyers.
+    pub fn pseudonym_hashes(&self) -> impl Iterator<Item = &Fingerprint> {
         self.base
             .erased
             .iter()
-            .chain(self.erased.iter().map(|erased| &erased.stand_in))
+            .chain(self.erased.iter().map(|erased| &erased.pseudonym_hash))
     }
 
-    pub fn standing(&self, buyer: Fingerprint) -> Standing {
+    pub fn totals(&self, buyer: Fingerprint) -> BuyerTotals {
         let known = self
             .buyers
             .get(&buyer)
@@ -85,7 +101,7 @@ impl<'a> Draft<'a> {
         known.copied().unwrap_or_default()
     }
 
-    pub fn keyed(&self, key: Fingerprint) -> Option<Serial> {
+    pub fn order_with_key(&self, key: Fingerprint) -> Option<Serial> {
         self.keys
             .get(&key)
             .or_else(|| self.base.keys.get(key))
@@ -94,29 +110,46 @@ impl<'a> Draft<'a> {
 
     /// The stretches on which a passenger has a ticket.
     pub fn travels(&self, passenger: Fingerprint) -> &[Span] {
-        let stored = || self.base.run.as_ref()?.passengers.get(&passenger);
+        let stored = || self.base.run()?.passengers.get(&passenger);
         self.passengers
             .get(&passenger)
             .or_else(stored)
             .map_or(&[], Vec::as_slice)
     }
 
+    /// The sale's definition as it stands, if the inventory is a sale that exists.
+    pub fn sale(&self) -> Option<&Arc<Sale>> {
+        match &self.kind {
+            DraftKind::Sale(sale) => sale.as_deref(),
+            DraftKind::Run { .. } => None,
+        }
+    }
+
     /// The run's timetable and its seats as they stand, if the inventory is a run that exists.
     pub fn run(&mut self) -> Result<(&'a Schedule, &Seating), Refusal> {
-        let schedule = self.base.run.as_ref().and_then(|run| run.schedule.as_ref());
-        let (Some(schedule), Some(seating)) = (schedule, &mut self.seating) else {
+        let DraftKind::Run {
+            run: Run {
+                schedule: Some(schedule),
+                ..
+            },
+            seating,
+            applied_effects,
+        } = &mut self.kind
+        else {
             return Err(self.base.name.not_found());
         };
-        for effect in &self.effects[self.seated_effects..] {
+        for effect in &self.effects[*applied_effects..] {
             seating.to_mut().apply(effect, Some(schedule));
         }
-        self.seated_effects = self.effects.len();
+        *applied_effects = self.effects.len();
         Ok((schedule, seating))
     }
 
     pub fn terms(&self) -> Option<Terms> {
-        let of_run = || self.base.run.as_ref()?.terms();
-        self.sale.as_ref().map(|sale| sale.terms()).or_else(of_run)
+        match &self.kind {
+            DraftKind::Sale(sale) => sale.as_ref().map(|sale| sale.terms()),
+            DraftKind::Run { run, .. } => run.terms(),
+        }
     }
 
     pub fn order(&self, serial: Serial) -> Option<&Arc<Order>> {
@@ -126,7 +159,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// The serials of all orders at hand, in order.
+    /// The serials of all orders that the draft has, in order.
     pub fn serials(&self) -> BTreeSet<Serial> {
         self.stored
             .keys()
@@ -135,33 +168,38 @@ impl<'a> Draft<'a> {
             .collect()
     }
 
-    pub fn affect(&mut self, effect: Effect) {
+    pub fn add_effect(&mut self, effect: Effect) {
         self.effects.push(effect);
     }
 
-    /// Moves an order to its next stage.
-    pub fn advance(&mut self, order: &Order, stage: Stage) -> Arc<Order> {
+    /// Moves an order to its next revision.
+    pub fn advance(&mut self, order: &Order, revision: OrderRevision) -> Arc<Order> {
         let mut order = order.clone();
-        order.past.push(std::mem::replace(&mut order.stage, stage));
+        order
+            .past
+            .push(std::mem::replace(&mut order.current, revision));
         self.record(order)
     }
 
-    /// Stores an order whose latest stage is new, and books what that stage moves.
+    /// Stores an order whose latest revision is new, and books what that revision moves.
     pub fn record(&mut self, order: Order) -> Arc<Order> {
-        let entry = Entry::of(&order, self.context.keyring);
-        self.counts.apply(&entry);
-        let mut standing = self.standing(entry.buyer);
-        standing.apply(&entry);
-        self.buyers.insert(entry.buyer, standing);
-        self.keys.extend(entry.key.map(|key| (key, entry.serial)));
-        for step in &entry.seats {
+        let delta = OrderDelta::of(&order, self.context.keyring);
+        self.counts = self
+            .counts
+            .after(&delta)
+            .expect("an order gives back only the units that it has");
+        let mut totals = self.totals(delta.buyer);
+        totals.apply(&delta);
+        self.buyers.insert(delta.buyer, totals);
+        self.keys.extend(delta.key.map(|key| (key, delta.serial)));
+        for step in &delta.seats {
             for passenger in &step.passenger {
                 let mut spans = self.travels(*passenger).to_vec();
                 move_passenger(&mut spans, step);
                 self.passengers.insert(*passenger, spans);
             }
         }
-        self.affect(Effect::Order(entry));
+        self.add_effect(Effect::Order(delta));
         self.rewrite(order)
     }
 
@@ -170,9 +208,9 @@ impl<'a> Draft<'a> {
         let (serial, order) = (order.serial, Arc::new(order));
         let unpaid = || {
             self.order(serial)
-                .is_none_or(|old| old.stage.reference.is_none())
+                .is_none_or(|old| old.current.reference.is_none())
         };
-        if order.stage.reference.is_some() && unpaid() {
+        if order.current.reference.is_some() && unpaid() {
             self.paid.insert(serial);
         }
         match serial
@@ -191,9 +229,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(self, answers: Vec<Result<Answer, Refusal>>) -> Decision {
-        let at_hand = |serial: &Serial| self.order(*serial).cloned();
-        let updated: Vec<_> = self.updated.iter().filter_map(at_hand).collect();
-        let paid = self.paid.iter().filter_map(at_hand).collect();
+        let order_cache = |serial: &Serial| self.order(*serial).cloned();
+        let updated: Vec<_> = self.updated.iter().filter_map(order_cache).collect();
+        let paid = self.paid.iter().filter_map(order_cache).collect();
         let untouched = self
             .base
             .holds
@@ -203,14 +241,14 @@ impl<'a> Draft<'a> {
             .created
             .iter()
             .chain(&updated)
-            .filter_map(|order| order.stage.hold());
+            .filter_map(|order| order.current.hold());
         let summary = Summary {
             counts: self.counts,
-            defined: match &self.sale {
-                Some(Cow::Owned(sale)) => Some(sale.clone()),
+            defined: match &self.kind {
+                DraftKind::Sale(Some(Cow::Owned(sale))) => Some(sale.clone()),
                 _ => None,
             },
-            stock: self.sale.as_ref().map(|sale| sale.stock),
+            stock: self.sale().map(|sale| sale.stock),
             per_buyer: self.terms().map(|terms| terms.per_buyer),
             next_expiry: touched
                 .chain(untouched.map(|(deadline, _)| *deadline))
@@ -226,7 +264,7 @@ impl<'a> Draft<'a> {
             // An earlier command of this batch may have concerned a buyer who is now erased.
             self.erased
                 .iter()
-                .for_each(|erased| _ = change.erase(erased.buyer, erased.stand_in));
+                .for_each(|erased| _ = change.erase(erased.buyer, erased.pseudonym_hash));
             change
         });
         let (created, erased) = (self.created, self.erased);

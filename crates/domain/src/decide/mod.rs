@@ -4,7 +4,10 @@
 mod amend;
 mod buy;
 mod draft;
-mod manage;
+mod erase;
+mod invariants;
+mod run;
+mod sale;
 
 use std::sync::Arc;
 
@@ -13,7 +16,7 @@ use draft::Draft;
 
 use crate::change::{BatchId, Change};
 use crate::command::{Answer, Command, Mentions, Purchase};
-use crate::inventory::Counts;
+use crate::inventory::{Counts, Diverged};
 use crate::keyring::{Fingerprint, Keyring, Serial};
 use crate::order::Order;
 use crate::sale::Sale;
@@ -41,10 +44,24 @@ pub struct Decision {
     pub answers: Vec<Result<Answer, Refusal>>,
 }
 
+impl Decision {
+    /// Brings an inventory in memory up to this decision, once it is committed.
+    pub fn apply_to(&self, inventory: &mut Inventory) -> Result<(), Diverged> {
+        let Some(change) = &self.change else {
+            return Ok(());
+        };
+        inventory.apply(change)?;
+        if inventory.version == change.version {
+            inventory.cache_orders(self.created.iter().chain(&self.updated));
+        }
+        Ok(())
+    }
+}
+
 /// A buyer to take out of earlier changes.
 pub struct Erased {
     pub buyer: Fingerprint,
-    pub stand_in: Fingerprint,
+    pub pseudonym_hash: Fingerprint,
     pub mentions: Mentions,
 }
 
@@ -74,7 +91,7 @@ pub fn orders_needed<'a>(
             Command::Erase(ids, _) => needed.extend(ids.iter().map(|id| keyring.locate(*id).1)),
             Command::Expire(cutoff) => needed.extend(inventory.due(*cutoff)),
             Command::Block(seat, _) => {
-                needed.extend(inventory.run.iter().flat_map(|run| run.orders_on(*seat)));
+                needed.extend(inventory.run().iter().flat_map(|run| run.orders_on(*seat)));
             }
             Command::CancelRun => needed.extend((1..=inventory.counts.orders).map(Serial)),
             Command::Define(_) | Command::Edit(_) => {}
@@ -86,6 +103,10 @@ pub fn orders_needed<'a>(
 }
 
 /// Decides the commands in order. `inventory` is left as it is until the change has been committed.
+///
+/// # Panics
+///
+/// If the decision would break a promise, which only a bug can cause.
 pub fn decide<'a>(
     inventory: &Inventory,
     commands: impl IntoIterator<Item = &'a Command>,
@@ -106,7 +127,9 @@ pub fn decide<'a>(
         Command::Erase(ids, mentions) => draft.erase(ids, mentions),
     };
     let answers = commands.map(answer).collect();
-    draft.finish(answers)
+    let decision = draft.finish(answers);
+    invariants::assert_all(inventory, &decision);
+    decision
 }
 
 /// Runs the checks of a purchase without making it, so that the gate can turn it away from memory.

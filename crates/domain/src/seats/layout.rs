@@ -7,12 +7,12 @@ use crate::Refusal;
 use crate::train::Car;
 use crate::values::{CarNumber, Class, Row};
 
-const MOST_CARS: usize = 64;
-const MOST_SEATS: usize = 5000;
+const MAX_CARS: usize = 64;
+const MAX_SEATS: usize = 5000;
 
 /// A column of a car.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct SeatPosition {
     pub letter: char,
     /// Its distance from the car's left wall, where an aisle is as wide as a seat.
     pub offset: u8,
@@ -22,7 +22,7 @@ pub struct Place {
 pub struct CarLayout {
     pub number: CarNumber,
     pub rows: u16,
-    pub columns: Vec<Place>,
+    pub columns: Vec<SeatPosition>,
     /// The index of its first seat. The others follow row by row.
     pub first: usize,
 }
@@ -68,8 +68,8 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(cars: &[Car]) -> Result<Self, Refusal> {
-        if !(1..=MOST_CARS).contains(&cars.len()) {
-            let problem = format!("expected 1 to {MOST_CARS}, not {}", cars.len());
+        if !(1..=MAX_CARS).contains(&cars.len()) {
+            let problem = format!("expected 1 to {MAX_CARS}, not {}", cars.len());
             return Err(Refusal::invalid("cars", problem));
         }
         let mut layout = Self::default();
@@ -111,8 +111,8 @@ impl Layout {
             }
             class.seats = start..next;
         }
-        if next > MOST_SEATS {
-            let problem = format!("they have {next} seats, and the limit is {MOST_SEATS}");
+        if next > MAX_SEATS {
+            let problem = format!("they have {next} seats, and the limit is {MAX_SEATS}");
             return Err(Refusal::invalid("cars", problem));
         }
         Ok(layout)
@@ -147,12 +147,12 @@ impl Layout {
     }
 }
 
-fn places(columns: &str) -> Result<Vec<Place>, &'static str> {
+fn places(columns: &str) -> Result<Vec<SeatPosition>, &'static str> {
     let columns = columns.trim_matches(' ');
     if !(1..=32).contains(&columns.len()) {
         return Err("expected 1 to 32 characters, such as \"ABC DF\"");
     }
-    let mut places: Vec<Place> = Vec::new();
+    let mut places: Vec<SeatPosition> = Vec::new();
     for (offset, letter) in columns
         .chars()
         .enumerate()
@@ -164,7 +164,7 @@ fn places(columns: &str) -> Result<Vec<Place>, &'static str> {
         if places.iter().any(|place| place.letter == letter) {
             return Err("a letter stands twice");
         }
-        places.push(Place {
+        places.push(SeatPosition {
             letter,
             offset: offset as u8,
         });

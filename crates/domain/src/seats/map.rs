@@ -106,7 +106,7 @@ impl SeatMap {
         index / 64 * (1 + self.all.positions().end)
     }
 
-    pub(crate) fn weight(&self) -> usize {
+    pub(crate) fn estimated_bytes(&self) -> usize {
         self.taken.bytes.len() * 2 + self.by_leg.len() * 8
     }
 

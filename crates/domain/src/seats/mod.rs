@@ -6,7 +6,7 @@ mod placement;
 
 use std::fmt;
 
-pub use layout::{CarLayout, ClassLayout, Layout, Place};
+pub use layout::{CarLayout, ClassLayout, Layout, SeatPosition};
 pub use map::{Legs, SeatMap};
 pub(crate) use placement::place;
 use serde::{Deserialize, Serialize};
@@ -60,12 +60,12 @@ impl std::str::FromStr for Seat {
 /// and column D one row behind it. A letter alone means row 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct SeatWish {
+pub struct SeatPreference {
     pub column: char,
     pub row: u8,
 }
 
-impl TryFrom<String> for SeatWish {
+impl TryFrom<String> for SeatPreference {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {

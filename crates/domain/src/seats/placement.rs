@@ -1,6 +1,6 @@
 //! Choosing seats for a party.
 
-use super::{CarLayout, ClassLayout, Legs, Seat, SeatMap, SeatWish};
+use super::{CarLayout, ClassLayout, Legs, Seat, SeatMap, SeatPreference};
 use crate::trip::SeatChoice;
 
 /// A free seat.
@@ -26,15 +26,15 @@ struct Cost {
     slack: u32,
 }
 
-/// A seat for each wish, in order, and whether the wishes were met. `None` only if the class has
+/// A seat for each preference, in order, and whether the preferences were met. `None` only if the class has
 /// fewer free seats than there are passengers.
 pub(crate) fn place(
     map: &SeatMap,
     class: &ClassLayout,
     legs: Legs,
-    wishes: &[Option<SeatWish>],
+    preferences: &[Option<SeatPreference>],
 ) -> Option<(Vec<Seat>, Option<SeatChoice>)> {
-    if let [None] = wishes {
+    if let [None] = preferences {
         let index = map.tightest(class.seats.clone(), legs)?;
         return Some((
             vec![
@@ -48,11 +48,14 @@ pub(crate) fn place(
         ));
     }
     let free = free_spots(map, class, legs);
-    let chose = wishes.iter().any(Option::is_some);
-    let (spots, choice) = match chose.then(|| as_chosen(&free, class, wishes)).flatten() {
+    let chose = preferences.iter().any(Option::is_some);
+    let (spots, choice) = match chose
+        .then(|| as_chosen(&free, class, preferences))
+        .flatten()
+    {
         Some(spots) => (spots, Some(SeatChoice::Honoured)),
         None => (
-            together(&free, class, wishes)?,
+            together(&free, class, preferences)?,
             chose.then_some(SeatChoice::Nearest),
         ),
     };
@@ -89,11 +92,15 @@ fn free_spots(map: &SeatMap, class: &ClassLayout, legs: Legs) -> Vec<Spot> {
 
 /// The closest group of free seats. Any group within some rows holds a run of neighbours in `free`,
 /// so looking at those runs alone finds the fewest cars and rows.
-fn together(free: &[Spot], class: &ClassLayout, wishes: &[Option<SeatWish>]) -> Option<Vec<Spot>> {
-    let chose = wishes.iter().any(Option::is_some);
-    let group = free.windows(wishes.len()).min_by_key(|group| {
+fn together(
+    free: &[Spot],
+    class: &ClassLayout,
+    preferences: &[Option<SeatPreference>],
+) -> Option<Vec<Spot>> {
+    let chose = preferences.iter().any(Option::is_some);
+    let group = free.windows(preferences.len()).min_by_key(|group| {
         let off_choice = if chose {
-            share_out(group, class, wishes).1
+            share_out(group, class, preferences).1
         } else {
             0
         };
@@ -102,7 +109,7 @@ fn together(free: &[Spot], class: &ClassLayout, wishes: &[Option<SeatWish>]) -> 
             ..cost(group)
         }
     })?;
-    Some(share_out(group, class, wishes).0[..wishes.len()].to_vec())
+    Some(share_out(group, class, preferences).0[..preferences.len()].to_vec())
 }
 
 /// The cost of a group that is sorted as `free` is.
@@ -123,29 +130,31 @@ fn cost(group: &[Spot]) -> Cost {
     cost
 }
 
-/// Gives each passenger with a wish the nearest seat of the group, and the others what is left.
-/// Returns the seats in the passengers' order, and how far they are from the wishes.
+/// Gives each passenger with a preference the nearest seat of the group, and the others what is left.
+/// Returns the seats in the passengers' order, and how far they are from the preferences.
 fn share_out(
     group: &[Spot],
     class: &ClassLayout,
-    wishes: &[Option<SeatWish>],
-) -> ([Spot; crate::trip::LARGEST_PARTY], u32) {
-    let distance = |wish: SeatWish, spot: &Spot| {
+    preferences: &[Option<SeatPreference>],
+) -> ([Spot; crate::trip::MAX_PASSENGERS], u32) {
+    let distance = |preference: SeatPreference, spot: &Spot| {
         let car = &class.cars[usize::from(spot.car)];
-        car.column(wish.column)
+        car.column(preference.column)
             .map_or(32, |at| car.columns[at].offset.abs_diff(spot.offset).into())
     };
     let (mut seats, mut given, mut seated, mut total) = ([group[0]; _], 0u8, 0u8, 0);
     // Exact matches go first, so that a near miss cannot take a seat that someone else chose.
     for reach in [0, u32::MAX - 1, u32::MAX] {
-        for (passenger, wish) in wishes.iter().enumerate() {
+        for (passenger, preference) in preferences.iter().enumerate() {
             let open = (0..group.len()).filter(|at| given & 1 << at == 0);
-            let far = |at: &usize| wish.map_or(u32::MAX, |wish| distance(wish, &group[*at]));
+            let far = |at: &usize| {
+                preference.map_or(u32::MAX, |preference| distance(preference, &group[*at]))
+            };
             let nearest = open.min_by_key(far).filter(|at| far(at) <= reach);
             if let Some(at) = nearest.filter(|_| seated & 1 << passenger == 0) {
                 (seats[passenger], given, seated) =
                     (group[at], given | 1 << at, seated | 1 << passenger);
-                total += wish.map_or(0, |_| far(&at));
+                total += preference.map_or(0, |_| far(&at));
             }
         }
     }
@@ -153,18 +162,41 @@ fn share_out(
 }
 
 /// The best place for exactly the chosen pattern, with those who chose nothing as near as they can be.
-fn as_chosen(free: &[Spot], class: &ClassLayout, wishes: &[Option<SeatWish>]) -> Option<Vec<Spot>> {
-    let front = wishes.iter().flatten().map(|wish| wish.row).min()?;
+fn as_chosen(
+    free: &[Spot],
+    class: &ClassLayout,
+    preferences: &[Option<SeatPreference>],
+) -> Option<Vec<Spot>> {
+    let front = preferences
+        .iter()
+        .flatten()
+        .map(|preference| preference.row)
+        .min()?;
     let mut best: Option<(Cost, Vec<Spot>)> = None;
     for (car, layout) in (0..).zip(&class.cars) {
         for row in 0..layout.rows {
-            let find =
-                |wish: &SeatWish| find(free, car, layout, row + u16::from(wish.row - front), wish);
-            if !wishes.iter().flatten().all(|wish| find(wish).is_some()) {
+            let find = |preference: &SeatPreference| {
+                find(
+                    free,
+                    car,
+                    layout,
+                    row + u16::from(preference.row - front),
+                    preference,
+                )
+            };
+            if !preferences
+                .iter()
+                .flatten()
+                .all(|preference| find(preference).is_some())
+            {
                 continue;
             }
-            let Some(seats) = fill(free, wishes.iter().map(|wish| wish.as_ref().and_then(find)))
-            else {
+            let Some(seats) = fill(
+                free,
+                preferences
+                    .iter()
+                    .map(|preference| preference.as_ref().and_then(find)),
+            ) else {
                 continue;
             };
             let mut sorted = seats.clone();
@@ -179,8 +211,14 @@ fn as_chosen(free: &[Spot], class: &ClassLayout, wishes: &[Option<SeatWish>]) ->
 }
 
 /// The position in `free` of a wished-for seat.
-fn find(free: &[Spot], car: u8, layout: &CarLayout, row: u16, wish: &SeatWish) -> Option<usize> {
-    let column = layout.column(wish.column)? as u8;
+fn find(
+    free: &[Spot],
+    car: u8,
+    layout: &CarLayout,
+    row: u16,
+    preference: &SeatPreference,
+) -> Option<usize> {
+    let column = layout.column(preference.column)? as u8;
     free.binary_search_by_key(&(car, row, column), |spot| {
         (spot.car, spot.row, spot.column)
     })

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::Refusal;
 
-pub const MOST_DATES: usize = 4000;
+pub const MAX_DATES: usize = 4000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -92,8 +92,8 @@ impl ServiceDays<'_> {
             |field: &str, problem| Err(Refusal::invalid(format!("{path}{field}"), problem));
         match self {
             Self([], None) => invalid("dates", "give dates, a calendar or both"),
-            Self(dates, _) if dates.len() > MOST_DATES => invalid("dates", "the limit is 4000"),
-            Self(_, Some(days)) if days.except.len() > MOST_DATES => {
+            Self(dates, _) if dates.len() > MAX_DATES => invalid("dates", "the limit is 4000"),
+            Self(_, Some(days)) if days.except.len() > MAX_DATES => {
                 invalid("calendar.except", "the limit is 4000")
             }
             Self(_, Some(days)) if days.weekdays.is_empty() => {

@@ -83,7 +83,7 @@ impl TrainDefinition {
     }
 
     /// The same train with its defaults written out.
-    pub fn spelt_out(&self) -> Self {
+    pub fn with_defaults(&self) -> Self {
         let holds = self.terms().holds;
         let (hold_seconds, max_lapses) = (Some(holds.hold_seconds), Some(holds.max_lapses));
         Self {

@@ -8,7 +8,7 @@ mod timetable;
 
 use std::sync::Arc;
 
-pub use calendar::{Calendar, MOST_DATES, ServiceDays, Weekday};
+pub use calendar::{Calendar, MAX_DATES, ServiceDays, Weekday};
 pub use definition::{Car, Fares, Stop, TrainDefinition, Variant};
 use jiff::civil::Date;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
@@ -16,13 +16,13 @@ pub use measures::{ClockTime, Distance};
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
 pub use schedule::{Ride, Schedule};
-pub use timetable::{Call, MOST_STOPS, Timetable, pair_stops};
+pub use timetable::{Call, MAX_STOPS, Timetable, pair_stops};
 
 use crate::seats::{ClassLayout, Layout};
 use crate::values::{Money, TrainCode};
 use crate::{Code, Refusal};
 
-pub const MOST_VARIANTS: usize = 400;
+pub const MAX_VARIANTS: usize = 400;
 
 #[derive(Debug)]
 pub struct Train {
@@ -42,10 +42,10 @@ impl Train {
         let zone = time_zone("timezone", &definition.timezone)?;
         let layout = Layout::new(&definition.cars)?;
         definition.terms().validate()?;
-        if definition.variants.len() > MOST_VARIANTS {
+        if definition.variants.len() > MAX_VARIANTS {
             return Err(Refusal::invalid(
                 "variants",
-                format!("the limit is {MOST_VARIANTS}"),
+                format!("the limit is {MAX_VARIANTS}"),
             ));
         }
         let mut timetables: Vec<Timetable> = Vec::new();

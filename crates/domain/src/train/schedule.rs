@@ -82,20 +82,22 @@ impl Schedule {
             .date()
     }
 
-    /// Whether the two have the same stops, times and seats.
-    pub fn is_like(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|it| {
-            let definition = &it.train.definition;
-            (
-                it.origin,
-                &definition.cars,
-                definition
-                    .services()
-                    .nth(it.variant)
-                    .map(|(_, stops, _)| stops),
-            )
+    /// Whether every ticket that is good on `earlier` is sure to be good on this schedule too: the
+    /// stops and times are the same, and no car has changed or gone.
+    pub fn keeps_all_tickets_of(&self, earlier: &Self) -> bool {
+        let [stops, earlier_stops] = [self, earlier].map(|schedule| {
+            let mut services = schedule.train.definition.services();
+            services.nth(schedule.variant).map(|(_, stops, _)| stops)
         });
-        ours == theirs
+        let cars = &self.train.definition.cars;
+        self.origin == earlier.origin
+            && stops == earlier_stops
+            && earlier
+                .train
+                .definition
+                .cars
+                .iter()
+                .all(|car| cars.contains(car))
     }
 
     pub fn ends_at(&self) -> Moment {
@@ -183,14 +185,14 @@ impl Schedule {
         let trip = order
             .trip
             .as_ref()
-            .filter(|_| order.stage.status.is_live())?;
+            .filter(|_| order.current.status.is_live())?;
         if self.ride_of(trip).is_none() {
             return Some(format!(
                 "{} to {} would change its times or stops",
                 trip.from, trip.to
             ));
         }
-        let (layout, tickets) = (&self.train.layout, order.stage.tickets.iter());
+        let (layout, tickets) = (&self.train.layout, order.current.tickets.iter());
         let seats = layout
             .class(&trip.class)
             .map(|class| class.seats.clone())

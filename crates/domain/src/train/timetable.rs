@@ -9,7 +9,7 @@ use crate::trip::Span;
 use crate::values::Station;
 
 /// The legs of a run fit one 128-bit word.
-pub const MOST_STOPS: usize = 129;
+pub const MAX_STOPS: usize = 129;
 
 /// A stop with nothing left out.
 #[derive(Debug)]
@@ -61,8 +61,8 @@ impl Timetable {
         zone: &TimeZone,
         needs_km: bool,
     ) -> Result<Self, Refusal> {
-        if !(2..=MOST_STOPS).contains(&stops.len()) {
-            let problem = format!("expected 2 to {MOST_STOPS}, not {}", stops.len());
+        if !(2..=MAX_STOPS).contains(&stops.len()) {
+            let problem = format!("expected 2 to {MAX_STOPS}, not {}", stops.len());
             return Err(Refusal::invalid(format!("{path}stops"), problem));
         }
         let mut calls: Vec<Call> = Vec::with_capacity(stops.len());

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use proptest::test_runner::{Config, RngSeed};
 use rushgate_domain::change::{BatchId, Change};
-use rushgate_domain::command::{Answer, Command, Credential, Purchase, Wish};
+use rushgate_domain::command::{Answer, Command, Credential, Purchase, RequestedItems};
 use rushgate_domain::keyring::{Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
@@ -47,15 +47,15 @@ impl Bench {
         }
     }
 
-    fn purchase(&self, buyer: u8, key: Option<u8>, wish: Wish) -> Command {
+    fn purchase(&self, buyer: u8, key: Option<u8>, items: RequestedItems) -> Command {
         let buyer = buyer.to_string().parse().unwrap();
-        let buyer_print = self.keyring.buyer(&buyer);
-        let key = key.map(|key| self.keyring.idempotency_key(buyer_print, &[key]));
+        let buyer_hash = self.keyring.buyer(&buyer);
+        let key = key.map(|key| self.keyring.idempotency_key(buyer_hash, &[key]));
         Command::Buy(Purchase {
             buyer,
-            buyer_print,
+            buyer_hash,
             key,
-            wish,
+            items,
             credential: Credential::Pass,
         })
     }
@@ -70,7 +70,7 @@ impl Bench {
         let read = |serial: &Serial| self.orders.get(serial).cloned().map(std::sync::Arc::new);
         let stored = needed
             .iter()
-            .filter_map(|it| self.inventory.order_at_hand(*it).or_else(|| read(it)));
+            .filter_map(|it| self.inventory.cached_order(*it).or_else(|| read(it)));
         decide(&self.inventory, commands, stored.collect(), context)
     }
 
@@ -89,13 +89,13 @@ impl Bench {
                 change.effects
             );
         }
-        self.inventory.commit(&decision).unwrap();
+        decision.apply_to(&mut self.inventory).unwrap();
         assert_eq!(decision.summary.counts, self.inventory.counts);
         assert_eq!(
             decision.summary.next_expiry,
             self.orders
                 .values()
-                .filter_map(|order| order.stage.hold())
+                .filter_map(|order| order.current.hold())
                 .min()
         );
         decision.answers

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use rushgate_domain::command::{Amendment, Cancellation, Command, Wish};
+use rushgate_domain::command::{Amendment, Cancellation, Command, RequestedItems};
 use rushgate_domain::keyring::Serial;
 use rushgate_domain::order::Order;
 use rushgate_domain::train::Train;
@@ -27,29 +27,33 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let wish = prop::option::weighted(
+    let items = prop::option::weighted(
         0.3,
         (prop::sample::select(&['A', 'B', 'C', 'D'][..]), 1..3u16),
     );
-    let distinct = |wishes: &Wishes| {
-        wishes
-            .iter()
-            .flatten()
-            .all(|wish| wishes.iter().flatten().filter(|it| *it == wish).count() == 1)
+    let distinct = |preferences: &Wishes| {
+        preferences.iter().flatten().all(|items| {
+            preferences
+                .iter()
+                .flatten()
+                .filter(|it| *it == items)
+                .count()
+                == 1
+        })
     };
     let party = prop_oneof![
-        prop::collection::vec(wish, 1..=5).prop_filter("distinct seats", distinct),
+        prop::collection::vec(items, 1..=5).prop_filter("distinct seats", distinct),
         Just(vec![None])
     ];
     prop_oneof![
-        4 => (0..LEGS, 1..=LEGS, party).prop_map(|(from, length, wishes)| Step::Buy(from, (from + length).min(LEGS), wishes)),
+        4 => (0..LEGS, 1..=LEGS, party).prop_map(|(from, length, preferences)| Step::Buy(from, (from + length).min(LEGS), preferences)),
         1 => (1..20u32).prop_map(Step::Cancel),
     ]
 }
 
 fn seats_of(order: &Order) -> Vec<Seat> {
     order
-        .stage
+        .current
         .tickets
         .iter()
         .map(|ticket| (ticket.seat.car.0, ticket.seat.row.0, ticket.seat.column))
@@ -68,7 +72,7 @@ fn mark(grid: &mut Grid, order: &Order, taken: bool) {
 fn check(
     grid: &Grid,
     (from, to): (usize, usize),
-    wishes: &Wishes,
+    preferences: &Wishes,
     order: Option<&Order>,
 ) -> Result<(), TestCaseError> {
     let free: Vec<Seat> = grid
@@ -76,7 +80,7 @@ fn check(
         .filter(|(_, legs)| !legs[from..to].contains(&true))
         .map(|(seat, _)| *seat)
         .collect();
-    prop_assert_eq!(order.is_some(), free.len() >= wishes.len());
+    prop_assert_eq!(order.is_some(), free.len() >= preferences.len());
     let Some(order) = order else { return Ok(()) };
     let seats = seats_of(order);
     prop_assert!(
@@ -85,15 +89,15 @@ fn check(
             .all(|seat| free.contains(seat) && seats.iter().filter(|it| *it == seat).count() == 1)
     );
     let pattern_at = |car: u16, shift: i32| {
-        wishes.iter().map(move |wish| {
-            wish.map(|(column, row)| (car, (i32::from(row) + shift) as u16, column))
+        preferences.iter().map(move |items| {
+            items.map(|(column, row)| (car, (i32::from(row) + shift) as u16, column))
         })
     };
     let places = || {
         CARS.iter()
             .flat_map(|(car, ..)| (-2..4).map(move |shift| (*car, shift)))
     };
-    if wishes.iter().any(Option::is_some) {
+    if preferences.iter().any(Option::is_some) {
         let is_possible = places().any(|(car, shift)| {
             pattern_at(car, shift)
                 .flatten()
@@ -102,7 +106,7 @@ fn check(
         let is_met = places().any(|(car, shift)| {
             pattern_at(car, shift)
                 .zip(&seats)
-                .all(|(wish, seat)| wish.is_none_or(|it| it == *seat))
+                .all(|(items, seat)| items.is_none_or(|it| it == *seat))
         });
         let says_so = order.trip.as_ref().unwrap().seat_choice == Some(SeatChoice::Honoured);
         prop_assert_eq!([is_met, says_so], [is_possible; 2]);
@@ -127,7 +131,7 @@ fn check(
             let fits = |seats: &[Seat]| {
                 seats
                     .iter()
-                    .any(|start| within(seats, start) >= wishes.len())
+                    .any(|start| within(seats, start) >= preferences.len())
             };
             prop_assert_eq!(
                 fits(&seats),
@@ -165,26 +169,26 @@ proptest! {
         let seats = CARS.iter().flat_map(|(car, rows, columns)| (1..=*rows).flat_map(move |row| columns.chars().map(move |column| (*car, row, column))));
         let mut grid: Grid = seats.map(|seat| (seat, [false; LEGS])).collect();
         for (number, steps) in batches.iter().enumerate() {
-            // Now and then the map is drawn again from the claims, as after an edit.
+            // Now and then the map is drawn again from the taken seats, as after an edit.
             if number % 3 == 0 {
-                bench.inventory.follow(Some(&train()));
+                bench.inventory.use_train(Some(&train()));
             }
             let commands: Vec<Command> = steps.iter().map(|step| match step {
                 Step::Cancel(serial) => Command::Amend(bench.keyring.seal(bench.inventory.id, Serial(*serial), 1), Amendment::Cancel(Cancellation::WHOLE)),
-                Step::Buy(from, to, wishes) => {
-                    let party = wishes.iter().zip(&mut passengers).map(|(wish, id): (_, u32)| json!({"id": id.to_string(), "seat": wish.map(|(column, row)| format!("{column}{row}"))}));
+                Step::Buy(from, to, preferences) => {
+                    let party = preferences.iter().zip(&mut passengers).map(|(items, id): (_, u32)| json!({"id": id.to_string(), "seat": items.map(|(column, row)| format!("{column}{row}"))}));
                     let request = json!({"from": from.to_string(), "to": to.to_string(), "class": "any", "passengers": party.collect::<Vec<_>>()});
-                    bench.purchase(0, None, Wish::Seats(serde_json::from_value(request).unwrap()))
+                    bench.purchase(0, None, RequestedItems::Seats(serde_json::from_value(request).unwrap()))
                 }
             }).collect();
             for (step, answer) in steps.iter().zip(bench.run(&commands)) {
                 let order = answer.and_then(|answer| answer.into_order()).ok().map(|(order, _)| order);
                 match (step, order.as_deref()) {
-                    (Step::Buy(from, to, wishes), order) => {
-                        check(&grid, (*from, *to), wishes, order)?;
+                    (Step::Buy(from, to, preferences), order) => {
+                        check(&grid, (*from, *to), preferences, order)?;
                         order.into_iter().for_each(|order| mark(&mut grid, order, true));
                         // The control: the same seats a second time do not pass.
-                        prop_assert!(order.is_none() || check(&grid, (*from, *to), wishes, order).is_err());
+                        prop_assert!(order.is_none() || check(&grid, (*from, *to), preferences, order).is_err());
                     }
                     (Step::Cancel(serial), Some(order)) if !cancelled.contains(serial) => {
                         cancelled.push(*serial);

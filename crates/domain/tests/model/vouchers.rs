@@ -1,7 +1,7 @@
 //! Random lives of voucher orders.
 
 use proptest::prelude::*;
-use rushgate_domain::command::{Amendment, Cancellation, Command, Wish};
+use rushgate_domain::command::{Amendment, Cancellation, Command, RequestedItems};
 use rushgate_domain::json;
 use rushgate_domain::keyring::Serial;
 use rushgate_domain::trip::Disposal;
@@ -202,7 +202,7 @@ fn command(bench: &Bench, model: &Model, step: Step) -> Command {
             buyer,
             key,
             quantity,
-        } => bench.purchase(buyer, key, Wish::Units(Quantity(quantity))),
+        } => bench.purchase(buyer, key, RequestedItems::Units(Quantity(quantity))),
         Step::Confirm(at) => amend(at, Amendment::Confirm(None)),
         Step::Cancel(at, restock) => {
             let disposal = if restock {
@@ -258,7 +258,7 @@ fn agree(batches: &[(i64, Vec<Step>)], per_buyer: u32) -> Result<(), TestCaseErr
         let outcomes = bench.run(&commands).into_iter().map(|answer| match answer {
             Ok(answer) => answer
                 .into_order()
-                .map_or("done", |(order, _)| order.stage.status.name()),
+                .map_or("done", |(order, _)| order.current.status.name()),
             Err(refusal) => refusal.code.name(),
         });
         prop_assert_eq!(outcomes.collect::<Vec<_>>(), expected);
@@ -307,7 +307,7 @@ fn a_model_without_the_limit_is_told_apart() {
 fn an_erasure_covers_its_own_batch_and_wants_all_of_a_buyers_orders() {
     let mut bench = Bench::new("sale/s");
     let sale = serde_json::from_value(serde_json::json!({"stock": 8, "per_buyer": 2})).unwrap();
-    let buy = bench.purchase(1, None, Wish::Units(Quantity(1)));
+    let buy = bench.purchase(1, None, RequestedItems::Units(Quantity(1)));
     let close = Command::Edit(json::to_object(
         &serde_json::json!({"closes_at": bench.now}),
     ));
@@ -321,8 +321,8 @@ fn an_erasure_covers_its_own_batch_and_wants_all_of_a_buyers_orders() {
     let names_the_buyer = |commands: &[Command]| {
         let change = bench.decide(commands).change.unwrap();
         change
-            .entries()
-            .any(|entry| entry.buyer == bench.orders[&Serial(1)].buyer_print)
+            .order_deltas()
+            .any(|delta| delta.buyer == bench.orders[&Serial(1)].buyer_hash)
     };
     assert!(names_the_buyer(&commands[..1]) && !names_the_buyer(&commands));
 }

@@ -1,250 +1,402 @@
-//! One try at committing a group of batches.
+//! One attempt to commit some units of work, as a state machine without I/O. It is given the store's
+//! replies and the time, and gives requests to the store and answers to the commands.
+//!
+//! ```text
+//! Locking -> SyncingCatalog -> Replaying -> ResolvingDoubt -> ReadingOrders -> Writing
+//! ```
+//!
+//! A state with nothing to do is skipped. An optimistic transaction starts at `Writing`.
 
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use rushgate_domain::change::{BatchId, Change, Version};
+use rushgate_domain::change::{BatchId, Change};
 use rushgate_domain::command::Command;
-use rushgate_domain::keyring::InventoryId;
+use rushgate_domain::keyring::{InventoryId, Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
-use rushgate_domain::{Context, Decision, decide, orders_needed};
-use rushgate_store::{Error, Locked, Result, Session, Write};
+use rushgate_domain::{Context, Inventory, Moment};
+use rushgate_store::trains::CatalogStamp;
+use rushgate_store::{Error, Heads, LockRequest, Locked, Result, Versions, Write, WriteRequest};
 
-use super::{Batch, top_up};
-use crate::Engine;
-use crate::catch_up::{Behind, apply, catch_up};
-use crate::clock::SECOND;
-use crate::lane::Pending;
+use super::batch::{Batch, WorkUnit, batches, batches_mut};
+use super::doubt::WriteState;
+use super::proposal::{Proposal, find_orders, propose};
+use crate::cache::{Cache, Replay};
+use crate::catalog::Catalog;
+use crate::clock::Tick;
 
-/// Begins a transaction, locks the inventories and brings them up to date.
-///
-/// That also settles any doubt. The earlier transaction held the same rows, so it has ended by now, and
-/// the change at its version either bears its batch's id or never will.
-pub(super) async fn lock(
-    engine: &Engine,
-    session: &mut Session,
-    group: &mut [Batch],
-) -> Result<Locked> {
-    let began = engine.clock.tick();
-    let mut behind: Vec<Behind> = group
-        .iter()
-        .map(|batch| Behind::before_read(batch.slot.clone()))
-        .collect();
-    let slots = || group.iter().map(|batch| &batch.slot);
-    let ids: Vec<InventoryId> = slots().map(|slot| slot.id).collect();
-    let unborn = slots().filter(|slot| slot.inventory.read().version.number == 0);
-    let mut unborn: Vec<_> = unborn.map(|slot| (slot.id, &slot.name)).collect();
-    let has_runs = slots().any(|slot| matches!(slot.name, InventoryName::Run(..)));
-    let shared = behind
-        .iter()
-        .filter(|behind| engine.is_shared(&behind.slot, began));
-    let expected: Vec<_> = shared.map(Behind::next_few).collect();
-    let locked = session.lock(&ids, &mut unborn, has_runs, &expected).await?;
-    if locked
-        .catalog
-        .is_some_and(|stamp| Some(stamp) != engine.catalog.stamp())
-    {
-        engine.catalog.sync(session).await?;
+/// How many changes other nodes are likely to have made to a shared inventory since our last turn.
+const EXPECTED_CHANGES: u64 = 16;
+
+pub(super) enum Request {
+    Lock(LockRequest),
+    SyncCatalog,
+    ReadChanges(Vec<Versions>),
+    ReadOrders(Vec<(InventoryId, Vec<Serial>)>),
+    Write(WriteRequest),
+    /// Nothing had to be written, and the commands are answered.
+    RollBack,
+}
+
+pub(super) enum Reply {
+    Locked(Locked),
+    Changes(Vec<(InventoryId, Change)>),
+    Orders(Vec<Order>),
+    Done,
+}
+
+type OrdersByInventory = BTreeMap<InventoryId, Vec<Arc<Order>>>;
+
+enum State {
+    Locking(Replay),
+    SyncingCatalog(Replay),
+    Replaying(Replay),
+    ResolvingDoubt,
+    ReadingOrders(OrdersByInventory),
+    /// A batch has no proposal if deciding it failed.
+    Writing(BTreeMap<InventoryId, Proposal>),
+    Finished,
+}
+
+/// What each step is given.
+pub(super) struct Input<'a> {
+    pub units: &'a mut [WorkUnit],
+    pub cache: &'a Cache,
+    pub catalog: &'a Catalog,
+    pub keyring: &'a Keyring,
+    pub tick: Tick,
+    pub now: Moment,
+}
+
+pub(super) struct Transaction {
+    id: BatchId,
+    began: Tick,
+    state: State,
+    /// What the lock found. An optimistic transaction has neither.
+    heads: Option<Heads>,
+    catalog: Option<CatalogStamp>,
+}
+
+impl Transaction {
+    /// `may_be_optimistic` allows a write without a lock or a read first, which saves a round trip.
+    pub fn begin(id: BatchId, may_be_optimistic: bool, mut input: Input<'_>) -> (Self, Request) {
+        let mut transaction = Self {
+            id,
+            began: input.tick,
+            state: State::Finished,
+            heads: None,
+            catalog: None,
+        };
+        let write = if may_be_optimistic {
+            transaction.write_optimistically(&mut input)
+        } else {
+            None
+        };
+        let request = write.unwrap_or_else(|| transaction.lock(&input));
+        (transaction, request)
     }
-    for behind in &mut behind {
-        behind.head = locked
-            .heads
-            .get(&behind.slot.id)
-            .copied()
-            .unwrap_or_default();
+
+    pub fn is_optimistic(&self) -> bool {
+        self.heads.is_none() && matches!(self.state, State::Writing(_))
     }
-    let behind: Vec<&Behind> = behind.iter().collect();
-    apply(&behind, &locked.changes);
-    catch_up(session, &behind, began).await?;
-    if locked.heads.len() < ids.len() {
-        return Err(Error::Unreachable(
-            "an inventory's row has gone, so the database was restored".into(),
-        ));
+
+    /// Returns the next request, or nothing once every command has been answered.
+    pub fn on_reply(&mut self, reply: Reply, mut input: Input<'_>) -> Result<Option<Request>> {
+        let request = match (std::mem::replace(&mut self.state, State::Finished), reply) {
+            (State::Locking(replay), Reply::Locked(locked)) => {
+                self.on_locked(replay, locked, &mut input)?
+            }
+            (State::SyncingCatalog(replay), Reply::Done) => self.replay(replay, &mut input)?,
+            (State::Replaying(mut replay), Reply::Changes(changes)) => {
+                replay.apply_read(&changes)?;
+                self.replay(replay, &mut input)?
+            }
+            (State::ResolvingDoubt, Reply::Changes(changes)) => {
+                for Batch {
+                    entry,
+                    unacknowledged,
+                    ..
+                } in batches_mut(input.units)
+                {
+                    unacknowledged.resolve(|version| {
+                        changes
+                            .iter()
+                            .any(|(id, change)| *id == entry.id && change.version == version)
+                    });
+                }
+                self.gather_orders(&mut input)?
+            }
+            (State::ReadingOrders(mut orders), Reply::Orders(read)) => {
+                for order in read {
+                    orders
+                        .entry(order.inventory)
+                        .or_default()
+                        .push(Arc::new(order));
+                }
+                self.write_under_lock(orders, &mut input)?
+            }
+            (State::Writing(proposals), Reply::Done) => {
+                self.on_committed(proposals, input.units);
+                return Ok(None);
+            }
+            (State::Finished, Reply::Done) => return Ok(None),
+            _ => unreachable!("the reply is not for the last request"),
+        };
+        Ok(Some(request))
     }
-    let doubted = |batch: &Batch| {
-        Some((
-            batch.slot.id,
-            batch.doubt.as_ref()?.change.as_ref()?.version,
-        ))
-    };
-    let doubted: Vec<_> = group.iter().filter_map(doubted).collect();
-    if !doubted.is_empty() {
-        let versions: Vec<_> = doubted
-            .iter()
-            .map(|(id, it)| (*id, it.number..=it.number))
-            .collect();
-        let stored = session.changes(&versions).await?;
-        for batch in group {
-            let ours = |decision: &Decision| {
-                let version = decision.change.as_ref().map(|change| change.version);
-                stored
-                    .iter()
-                    .any(|(id, change)| *id == batch.slot.id && Some(change.version) == version)
-            };
-            if let Some(decision) = batch.doubt.take().filter(ours) {
-                answer(batch, decision);
+
+    /// Ends the transaction. If it was writing, the write may have committed all the same.
+    pub fn on_error(self, error: &Error, units: &mut [WorkUnit]) {
+        let state = if self.is_optimistic() {
+            WriteState::PossiblyInFlight
+        } else {
+            WriteState::InDoubt
+        };
+        let State::Writing(mut proposals) = self.state else {
+            return;
+        };
+        if error.rules_out_commit() {
+            return;
+        }
+        for batch in batches_mut(units) {
+            if let Some(proposal) = proposals.remove(&batch.entry.id)
+                && proposal.decision.change.is_some()
+            {
+                batch
+                    .unacknowledged
+                    .add(proposal.version, proposal.answers, state);
             }
         }
     }
-    Ok(locked)
-}
 
-/// Whether to write without locking and reading first, which saves a round trip. That is for one sale
-/// that this node has to itself. Should another have written after all, the write fails as a whole.
-pub(super) fn may_skip_the_read(engine: &Engine, group: &[Batch]) -> bool {
-    let [Batch { slot, pending, .. }] = group else {
-        return false;
-    };
-    let is_routine =
-        |pending: &Pending| matches!(pending.command, Command::Buy(_) | Command::Amend(..));
-    slot.inventory.read().sale.is_some()
-        && !engine.is_shared(slot, engine.clock.tick())
-        && pending.iter().all(is_routine)
-}
-
-/// Decides each batch on the version that is given for it.
-async fn decide_all(
-    engine: &Engine,
-    session: &mut Session,
-    group: &[Batch],
-    versions: &[Version],
-) -> Result<Vec<Decision>> {
-    let context = Context {
-        now: engine.now(),
-        batch: BatchId(rand::random()),
-        keyring: &engine.keyring,
-    };
-    let (mut places, mut stored) = (
-        Vec::new(),
-        foldhash::HashMap::<InventoryId, Vec<Arc<Order>>>::default(),
-    );
-    for Batch { slot, pending, .. } in group {
-        let (inventory, commands) = (
-            engine.view(slot),
-            pending.iter().map(|pending| &pending.command),
+    /// This is for one sale that this node has to itself. The write fails as a whole if another node
+    /// has written after all. So it must have a change to write, and be decided from memory alone.
+    fn write_optimistically(&mut self, input: &mut Input<'_>) -> Option<Request> {
+        let [WorkUnit { batches }] = &*input.units else {
+            return None;
+        };
+        let [batch] = &batches[..] else { return None };
+        assert!(
+            batch.unacknowledged.is_empty(),
+            "doubt is resolved only under the lock"
         );
-        let mut serials = orders_needed(&inventory, commands, &engine.keyring);
-        serials.retain(|serial| {
-            inventory
-                .order_at_hand(*serial)
-                .map(|order| stored.entry(slot.id).or_default().push(order))
-                .is_none()
-        });
-        places.extend((!serials.is_empty()).then_some((slot.id, serials)));
-    }
-    if !places.is_empty() {
-        for order in session.orders(&places).await? {
-            stored
-                .entry(order.inventory)
-                .or_default()
-                .push(Arc::new(order));
+        let is_routine =
+            |command: &Command| matches!(command, Command::Buy(_) | Command::Amend(..));
+        if batch.entry.is_shared(input.now) || !batch.undecided_commands().all(is_routine) {
+            return None;
         }
+        let inventory = batch.entry.read();
+        inventory.sale()?;
+        let (orders, missing) = find_orders(batch, &inventory, input.keyring);
+        if !missing.is_empty() {
+            return None;
+        }
+        let proposal = catch_unwind(AssertUnwindSafe(|| {
+            propose(batch, &inventory, orders, self.context(input))
+        }))
+        .ok()?;
+        proposal.decision.change.as_ref()?;
+        let proposals = BTreeMap::from([(batch.entry.id, proposal)]);
+        drop(inventory);
+        Some(self.write(proposals, input.units))
     }
-    let decide_one = |(
-        Batch {
-            slot,
-            pending,
-            is_astray,
-            ..
-        },
-        version,
-    ): (&Batch, &Version)| {
-        let inventory = engine.view(slot);
-        if inventory.version != *version {
-            return Err(Error::Unreachable(
-                "an inventory is being read again".into(),
+
+    fn lock(&mut self, input: &Input<'_>) -> Request {
+        let entries = batches(input.units).map(|batch| &batch.entry);
+        let replay = Replay::begin(input.cache, entries.clone().cloned(), input.tick);
+        let mut request = LockRequest {
+            ids: replay.ids(),
+            not_yet_inserted: Vec::new(),
+            locks_catalog: false,
+            expected_changes: Vec::new(),
+        };
+        for entry in entries {
+            let version = entry.version().number;
+            if version == 0 {
+                request
+                    .not_yet_inserted
+                    .push((entry.id, entry.name.clone()));
+            }
+            if entry.is_shared(input.now) {
+                request
+                    .expected_changes
+                    .push((entry.id, version + 1..=version + EXPECTED_CHANGES));
+            }
+            request.locks_catalog |= matches!(entry.name, InventoryName::Run(..));
+        }
+        self.state = State::Locking(replay);
+        Request::Lock(request)
+    }
+
+    fn on_locked(
+        &mut self,
+        mut replay: Replay,
+        locked: Locked,
+        input: &mut Input<'_>,
+    ) -> Result<Request> {
+        replay.set_heads(input.cache, &locked.heads);
+        if locked.heads.len() < batches(input.units).count() {
+            return Err(Error::Interrupted(
+                "an inventory's row has gone, so the database was restored",
             ));
         }
-        let commands = pending.iter().map(|pending| &pending.command);
-        let mut decision = decide(
-            &inventory,
-            commands,
-            stored.remove(&slot.id).unwrap_or_default(),
-            context,
-        );
-        if *is_astray {
-            decision.change.get_or_insert_with(|| {
-                Change::after(*version, context.batch, context.now, Vec::new())
-            });
+        replay.apply(&locked.changes);
+        self.heads = Some(locked.heads);
+        self.catalog = locked.catalog;
+        if !self.has_current_trains(input) {
+            self.state = State::SyncingCatalog(replay);
+            return Ok(Request::SyncCatalog);
         }
-        Ok(decision)
-    };
-    group.iter().zip(versions).map(decide_one).collect()
-}
+        self.replay(replay, input)
+    }
 
-pub(super) async fn attempt(
-    engine: &Engine,
-    session: &mut Session,
-    group: &mut [Batch],
-    skip_the_read: bool,
-) -> Result<()> {
-    let (began, mut locked, mut decisions) = (engine.clock.tick(), None, Vec::new());
-    if skip_the_read {
-        let versions: Vec<_> = group
-            .iter()
-            .map(|batch| batch.slot.inventory.read().version)
-            .collect();
-        decisions = decide_all(engine, session, group, &versions).await?;
+    fn has_current_trains(&self, input: &Input<'_>) -> bool {
+        self.catalog.is_none() || self.catalog == input.catalog.stamp()
     }
-    // Answers that write nothing are checked by nothing, so they need the read.
-    if decisions.iter().all(|decision| decision.change.is_none()) {
-        let heads = &locked.insert(lock(engine, session, group).await?).heads;
-        top_up(group);
-        let versions: Vec<_> = group
-            .iter()
-            .map(|batch| heads[&batch.slot.id].version)
-            .collect();
-        decisions = decide_all(engine, session, group, &versions).await?;
+
+    fn replay(&mut self, replay: Replay, input: &mut Input<'_>) -> Result<Request> {
+        if let Some(wanted) = replay.next_read() {
+            self.state = State::Replaying(replay);
+            return Ok(Request::ReadChanges(wanted));
+        }
+        replay.finish(input.tick);
+        let mut unacknowledged = Vec::new();
+        for batch in batches(input.units) {
+            let numbers = batch
+                .unacknowledged
+                .versions()
+                .map(|version| version.number);
+            unacknowledged.extend(numbers.map(|number| (batch.entry.id, number..=number)));
+        }
+        if unacknowledged.is_empty() {
+            return self.gather_orders(input);
+        }
+        self.state = State::ResolvingDoubt;
+        Ok(Request::ReadChanges(unacknowledged))
     }
-    let mut writes = Vec::with_capacity(group.len());
-    for (Batch { slot, .. }, decision) in group.iter().zip(&decisions) {
-        decision
-            .change
-            .iter()
-            .for_each(|it| slot.own_batch.store(it.version.batch.0, Relaxed));
-        writes.push(Write {
-            id: slot.id,
-            decision,
-        });
-    }
-    let outcome = session
-        .store(locked.as_ref(), &writes, &engine.keyring)
-        .await;
-    if outcome.is_ok() {
-        let commands = group.iter().map(|batch| batch.pending.len()).sum::<usize>();
-        engine.metrics.batch_size.observe(commands as f64);
-        engine
-            .metrics
-            .commit_time
-            .observe((engine.clock.tick() - began) as f64 / SECOND as f64);
-    }
-    for (batch, decision) in group.iter_mut().zip(decisions) {
-        match &decision.change {
-            // A transaction that timed out on a lock never reached its COMMIT.
-            Some(_) if matches!(outcome, Err(Error::LockTimeout)) => {}
-            Some(_) if outcome.is_err() => {
-                batch.is_astray |=
-                    locked.is_none() && matches!(outcome, Err(Error::Unreachable(_)));
-                batch.doubt = Some(decision);
+
+    fn gather_orders(&mut self, input: &mut Input<'_>) -> Result<Request> {
+        let mut orders = OrdersByInventory::new();
+        let mut wanted = Vec::new();
+        for batch in batches(input.units) {
+            let inventory = input.cache.view(&batch.entry);
+            self.check_is_at_head(&inventory)?;
+            let (cached, missing) = find_orders(batch, &inventory, input.keyring);
+            if !cached.is_empty() {
+                orders.insert(batch.entry.id, cached);
             }
-            _ => {
-                let applied = batch.slot.inventory.write().commit(&decision);
-                match applied {
-                    Ok(()) => batch.slot.verify(began, None),
-                    Err(_) => batch.slot.reset(),
+            if !missing.is_empty() {
+                wanted.push((batch.entry.id, missing));
+            }
+        }
+        if wanted.is_empty() {
+            return self.write_under_lock(orders, input);
+        }
+        self.state = State::ReadingOrders(orders);
+        Ok(Request::ReadOrders(wanted))
+    }
+
+    /// A read from a server that is no longer the primary may have put another history in memory.
+    fn check_is_at_head(&self, inventory: &Inventory) -> Result<()> {
+        let heads = self.heads.as_ref().expect("the rows are locked");
+        if inventory.version != heads[&inventory.id].version {
+            return Err(Error::Interrupted("an inventory is being read again"));
+        }
+        Ok(())
+    }
+
+    fn write_under_lock(
+        &mut self,
+        mut orders: OrdersByInventory,
+        input: &mut Input<'_>,
+    ) -> Result<Request> {
+        let mut proposals = BTreeMap::new();
+        for index in 0..input.units.len() {
+            let unit = &input.units[index];
+            let propose_one = |batch: &Batch| {
+                let inventory = input.cache.view(&batch.entry);
+                self.check_is_at_head(&inventory)?;
+                let orders = orders.remove(&inventory.id).unwrap_or_default();
+                Ok((
+                    inventory.id,
+                    propose(batch, &inventory, orders, self.context(input)),
+                ))
+            };
+            // A bug must fail its own unit loudly, and neither be stored nor stop the node.
+            match catch_unwind(AssertUnwindSafe(|| {
+                unit.batches
+                    .iter()
+                    .map(propose_one)
+                    .collect::<Result<Vec<_>>>()
+            })) {
+                Ok(proposed) => proposals.extend(proposed?),
+                Err(_) => {
+                    tracing::error!(inventory = %unit.batches[0].entry.name, "a bug stopped a batch, and nothing of it was stored");
+                    input.units[index].give_up();
                 }
-                answer(batch, decision);
+            }
+        }
+        if !self.has_current_trains(input) {
+            return Err(Error::Interrupted("the trains are being read again"));
+        }
+        Ok(self.write(proposals, input.units))
+    }
+
+    fn context<'a>(&self, input: &Input<'a>) -> Context<'a> {
+        Context {
+            now: input.now,
+            batch: self.id,
+            keyring: input.keyring,
+        }
+    }
+
+    fn write(
+        &mut self,
+        mut proposals: BTreeMap<InventoryId, Proposal>,
+        units: &mut [WorkUnit],
+    ) -> Request {
+        let changed = proposals
+            .iter()
+            .filter(|(_, proposal)| proposal.decision.change.is_some());
+        let writes: Vec<_> = changed
+            .map(|(id, proposal)| Write {
+                id: *id,
+                decision: proposal.decision.clone(),
+            })
+            .collect();
+        let barrier = proposals
+            .iter()
+            .find(|(_, proposal)| writes.is_empty() && proposal.needs_barrier)
+            .map(|(id, _)| *id);
+        if writes.is_empty() && barrier.is_none() {
+            for batch in batches_mut(units) {
+                if let Some(proposal) = proposals.remove(&batch.entry.id) {
+                    batch.answer(proposal.answers);
+                }
+            }
+            return Request::RollBack;
+        }
+        for batch in batches(units) {
+            batch.entry.expect_own_batch(self.id);
+        }
+        self.state = State::Writing(proposals);
+        Request::Write(WriteRequest {
+            batch: self.id,
+            locked_heads: self.heads.clone(),
+            writes,
+            barrier,
+        })
+    }
+
+    fn on_committed(&self, mut proposals: BTreeMap<InventoryId, Proposal>, units: &mut [WorkUnit]) {
+        for batch in batches_mut(units) {
+            if let Some(proposal) = proposals.remove(&batch.entry.id) {
+                batch.entry.apply_committed(&proposal.decision, self.began);
+                batch.entry.acknowledge(proposal.version);
+                batch.answer(proposal.answers);
             }
         }
     }
-    outcome
-}
-
-fn answer(batch: &mut Batch, decision: Decision) {
-    batch
-        .pending
-        .drain(..)
-        .zip(decision.answers)
-        .for_each(|(pending, outcome)| pending.answer(outcome));
 }

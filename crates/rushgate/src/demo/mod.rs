@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use rushgate_engine::{Engine, Settings};
-use rushgate_lock::Locks;
+
 use rushgate_server::App;
 use rushgate_server::identity::{Identities, Secrets};
 use rushgate_store::Store;
@@ -18,7 +18,7 @@ use crate::data::{DataDir, Secret};
 use crate::flags::socket_address;
 use crate::process::{raise_file_limit, stop_signal};
 use crate::rush::crowd;
-use crate::rush::stage::{Access, Stage, Subject};
+use crate::rush::rehearsal::{Access, Rehearsal, Subject};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +48,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         path: folder.path().to_owned(),
     };
     let (store, keyring) = Store::open(&data.store_url()?, rushgate_store::Access::Serve).await?;
-    let engine = Engine::start(store, keyring, Locks::memory(), Settings::default()).await?;
+    let engine = Engine::start(store, keyring, None, Settings::default()).await?;
     let (admin_key, jwt_secret) = (Secret::generate(), Secret::generate());
     let secrets = Secrets {
         admin_keys: vec![admin_key.clone()],
@@ -90,7 +90,7 @@ async fn rushes(access: &Access, engine: &Engine) -> Result<bool> {
     println!(
         "10,000 buyers rush for 1,000 vouchers, one each. Some click twice, and some try for two.\n"
     );
-    let sale = Stage::set(
+    let sale = Rehearsal::prepare(
         access,
         Subject::Sale(Some("vouchers".into()), 1000),
         json!({"title": "Half-price coffee"}),
@@ -101,7 +101,7 @@ async fn rushes(access: &Access, engine: &Engine) -> Result<bool> {
         "{vouchers}\n2,000 parties rush for one train of 326 seats, which are sold leg by leg.\n"
     );
     let seats = crowd(
-        Stage::set(access, Subject::NewTrain, json!({})).await?,
+        Rehearsal::prepare(access, Subject::NewTrain, json!({})).await?,
         2000,
         256,
     )

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::task::JoinSet;
 
 use crate::rush::buyer::Buyer;
-use crate::rush::stage::{Access, Stage, Subject};
+use crate::rush::rehearsal::{Access, Rehearsal, Subject};
 
 const TICK: Duration = Duration::from_millis(100);
 /// Each wave of the crowd brings fresh stock and a fresh train.
@@ -19,7 +19,7 @@ const STOCK_PER_WAVE: u64 = 4000;
 pub async fn run(access: &Access, url: &str) -> Result<()> {
     let terms =
         json!({"title": "Concert presale", "price": 4500, "currency": "EUR", "hold_seconds": 10});
-    let concert = Stage::set(
+    let concert = Rehearsal::prepare(
         access,
         Subject::Sale(Some("concert".into()), STOCK_PER_WAVE),
         terms,
@@ -41,7 +41,8 @@ pub async fn run(access: &Access, url: &str) -> Result<()> {
 
     let (mut buyers, mut number) = (JoinSet::new(), 0);
     for wave in 1.. {
-        let train = Stage::set(access, Subject::NewTrain, json!({"hold_seconds": 10})).await?;
+        let train =
+            Rehearsal::prepare(access, Subject::NewTrain, json!({"hold_seconds": 10})).await?;
         access
             .call(
                 Method::PATCH,
@@ -53,9 +54,9 @@ pub async fn run(access: &Access, url: &str) -> Result<()> {
         for tick in 0..TICKS_PER_WAVE {
             let arrivals =
                 8.0 + 5.0 * (f64::from(tick) / 40.0).sin() + rand::random_range(0.0..2.0);
-            for stage in std::iter::repeat_n(&concert, arrivals as usize).chain([&train]) {
+            for rehearsal in std::iter::repeat_n(&concert, arrivals as usize).chain([&train]) {
                 number += 1;
-                buyers.spawn(shop(stage.clone(), number));
+                buyers.spawn(shop(rehearsal.clone(), number));
             }
             while buyers.try_join_next().is_some() {}
             tokio::time::sleep(TICK).await;
@@ -64,16 +65,16 @@ pub async fn run(access: &Access, url: &str) -> Result<()> {
     Ok(())
 }
 
-async fn shop(stage: Arc<Stage>, number: u32) -> Result<()> {
-    let buyer = Buyer::new(&stage, number)?;
+async fn shop(rehearsal: Arc<Rehearsal>, number: u32) -> Result<()> {
+    let buyer = Buyer::new(&rehearsal, number)?;
     let order = buyer.buy(0, "first").await.body;
-    if stage.classes.is_empty() && number.is_multiple_of(4) {
+    if rehearsal.classes.is_empty() && number.is_multiple_of(4) {
         buyer.buy(0, "second").await;
     }
     if let Some(id) = order["id"].as_str().filter(|_| rand::random_bool(0.7)) {
         tokio::time::sleep(Duration::from_millis(rand::random_range(1000..6000))).await;
         let payment = json!({"reference": format!("pay-{number}")});
-        stage
+        rehearsal
             .access
             .call(Method::POST, &["orders", id, "confirm"], Some(&payment))
             .await?;

@@ -14,7 +14,7 @@ use super::stations::{self, Station};
 use super::table::{Files, Row};
 use super::trips::{self, Trip};
 
-const MOST_ROWS: usize = 2_000_000;
+const MAX_ROWS: usize = 2_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum DistanceUnit {
@@ -85,8 +85,8 @@ impl Ids {
     pub fn add(&mut self, row: &Row<'_>) -> Result<usize> {
         let (next, id) = (self.positions.len(), row.required(self.column)?);
         match self.positions.entry(id.to_owned()) {
-            _ if next >= MOST_ROWS => {
-                Err(row.fault(format!("the limit is {MOST_ROWS} ids in a file")))
+            _ if next >= MAX_ROWS => {
+                Err(row.fault(format!("the limit is {MAX_ROWS} ids in a file")))
             }
             Entry::Occupied(_) => Err(row.fault(format!("{} `{id}` stands twice", self.column))),
             Entry::Vacant(entry) => Ok(*entry.insert(next)),

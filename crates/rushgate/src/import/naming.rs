@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow, ensure};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use rushgate_domain::json::{self, Object};
-use rushgate_domain::train::{MOST_STOPS, MOST_VARIANTS, Variant};
+use rushgate_domain::train::{MAX_STOPS, MAX_VARIANTS, Variant};
 use rushgate_domain::values::TrainCode;
 
 use super::Skipped;
@@ -18,7 +18,7 @@ use super::feed::Feed;
 use super::services::Service;
 use super::trips::Trip;
 
-const MOST_TRAINS: usize = 200_000;
+const MAX_TRAINS: usize = 200_000;
 
 /// One timetable, and every trip that keeps to it.
 struct Pattern<'a> {
@@ -105,7 +105,7 @@ fn obstacle(trip: &Trip, feed: &Feed) -> Option<&'static str> {
         .unwrap_or(usize::MAX);
     trip.unsellable.or(match trip.visits.len() {
         0 | 1 => Some("have fewer than two stops"),
-        stops if stops > MOST_STOPS => Some("have more than 129 stops"),
+        stops if stops > MAX_STOPS => Some("have more than 129 stops"),
         _ if trip
             .visits
             .iter()
@@ -156,8 +156,8 @@ pub fn plan<'a>(feed: &'a Feed, prefix: &str, skipped: &mut Skipped) -> Result<V
             });
         }
         ensure!(
-            trains.len() <= MOST_TRAINS,
-            "the feed has more than {MOST_TRAINS} trains"
+            trains.len() <= MAX_TRAINS,
+            "the feed has more than {MAX_TRAINS} trains"
         );
     }
     Ok(trains)
@@ -194,8 +194,8 @@ fn patterns<'a>(feed: &'a Feed, trips: &[&'a Trip]) -> Result<Vec<Pattern<'a>>> 
             }
         }
         ensure!(
-            patterns.len() <= MOST_TRAINS,
-            "the feed has more than {MOST_TRAINS} trains"
+            patterns.len() <= MAX_TRAINS,
+            "the feed has more than {MAX_TRAINS} trains"
         );
     }
     Ok(patterns)
@@ -211,7 +211,7 @@ fn split(name: String, patterns: Vec<Pattern<'_>>) -> Vec<(String, Vec<Pattern<'
                     .is_some()
             })
         };
-        patterns.len() <= MOST_VARIANTS && !(1..patterns.len()).any(clashes)
+        patterns.len() <= MAX_VARIANTS && !(1..patterns.len()).any(clashes)
     };
     if is_one_train(&patterns) {
         return vec![(name, patterns)];

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, bail, ensure};
 use jiff::ToSpan;
 use jiff::civil::Date;
-use rushgate_domain::train::{Calendar, MOST_DATES, ServiceDays, Weekday};
+use rushgate_domain::train::{Calendar, MAX_DATES, ServiceDays, Weekday};
 
 use super::feed::Ids;
 use super::table::{Files, Row};
@@ -54,11 +54,11 @@ impl Service {
     pub fn absorb(&mut self, other: &Self) -> bool {
         let mut dates = [&self.dates[..], &other.dates].concat();
         if self.calendar.is_some() {
-            dates.extend(other.calendar_dates().take(MOST_DATES + 1));
+            dates.extend(other.calendar_dates().take(MAX_DATES + 1));
         }
         dates.sort_unstable();
         dates.dedup();
-        let fits = dates.len() <= MOST_DATES;
+        let fits = dates.len() <= MAX_DATES;
         if fits {
             *self = Self {
                 dates,
@@ -133,8 +133,8 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
                 list.insert(at, date);
             }
             ensure!(
-                list.len() <= MOST_DATES,
-                row.fault(format!("the limit is {MOST_DATES} dates for a service"))
+                list.len() <= MAX_DATES,
+                row.fault(format!("the limit is {MAX_DATES} dates for a service"))
             );
             Ok(())
         },

@@ -7,8 +7,8 @@ use super::feed::{Feed, Ids};
 use super::stations::Station;
 use super::table::{Files, Row, fault};
 
-const MOST_STOP_TIMES: usize = 10_000_000;
-const MOST_DEPARTURES: usize = 2000;
+const MAX_STOP_TIMES: usize = 10_000_000;
+const MAX_DEPARTURES: usize = 2000;
 const ON_DEMAND: &str = "run on demand";
 
 pub struct Trip {
@@ -78,8 +78,8 @@ pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Resu
         }
         count += 1;
         ensure!(
-            count <= MOST_STOP_TIMES,
-            row.fault(format!("the limit is {MOST_STOP_TIMES} stop times"))
+            count <= MAX_STOP_TIMES,
+            row.fault(format!("the limit is {MAX_STOP_TIMES} stop times"))
         );
         let (arrives, departs) = (time(row, "arrival_time")?, time(row, "departure_time")?);
         trip.visits.push(Visit {
@@ -112,13 +112,13 @@ pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Resu
             match row.get("exact_times") {
                 "1" => trip
                     .departures
-                    .extend((start..end).step_by(headway).take(MOST_DEPARTURES + 1)),
+                    .extend((start..end).step_by(headway).take(MAX_DEPARTURES + 1)),
                 _ => trip.unsellable = Some("run at intervals, not at fixed times"),
             }
             ensure!(
-                trip.departures.len() <= MOST_DEPARTURES,
+                trip.departures.len() <= MAX_DEPARTURES,
                 row.fault(format!(
-                    "the limit is {MOST_DEPARTURES} departures for a trip"
+                    "the limit is {MAX_DEPARTURES} departures for a trip"
                 ))
             );
             Ok(())

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::buyer::Buyer;
-use super::stage::{Access, Stage, Subject};
+use super::rehearsal::{Access, Rehearsal, Subject};
 use super::tally::{BotShare, Summary};
 
 const LEAD: Duration = Duration::from_secs(3);
@@ -38,11 +38,11 @@ pub async fn contest(
             .to_string()
             .into();
         let has_room = !terms["gate"].is_null();
-        let stage = Stage::set(access, Subject::Sale(None, stock), terms).await?;
+        let rehearsal = Rehearsal::prepare(access, Subject::Sale(None, stock), terms).await?;
         let play = |number: u32| {
-            let stage = stage.clone();
+            let rehearsal = rehearsal.clone();
             tokio::spawn(async move {
-                let mut buyer = Buyer::new(&stage, number)?;
+                let mut buyer = Buyer::new(&rehearsal, number)?;
                 if number < bots {
                     buyer.pace /= 100;
                 } else {
@@ -62,10 +62,10 @@ pub async fn contest(
         for player in (0..buyers).map(play).collect::<Vec<_>>() {
             player.await??;
         }
-        let summary = last.insert(stage.conclude().await?);
+        let summary = last.insert(rehearsal.conclude().await?);
         faults.append(&mut summary.faults);
         wins += summary.orders;
-        bot_wins += stage
+        bot_wins += rehearsal
             .tally
             .lock()
             .orders

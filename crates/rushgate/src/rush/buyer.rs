@@ -9,14 +9,14 @@ use rand::seq::IndexedRandom;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::stage::Stage;
+use super::rehearsal::Rehearsal;
 
 /// A buyer gives up after this long.
-const PATIENCE: Duration = Duration::from_secs(120);
-const MOST_FAILURES: u32 = 5;
+const GIVE_UP_AFTER: Duration = Duration::from_secs(120);
+const MAX_FAILURES: u32 = 5;
 
 pub struct Buyer<'a> {
-    stage: &'a Stage,
+    rehearsal: &'a Rehearsal,
     pub number: u32,
     bearer: String,
     /// What every request's body starts from.
@@ -35,9 +35,9 @@ pub struct Answer {
 }
 
 impl<'a> Buyer<'a> {
-    pub fn new(stage: &'a Stage, number: u32) -> Result<Self> {
-        let id = format!("{}-{number}", stage.name);
-        let (bearer, identity) = match &stage.access.jwt_secret {
+    pub fn new(rehearsal: &'a Rehearsal, number: u32) -> Result<Self> {
+        let id = format!("{}-{number}", rehearsal.name);
+        let (bearer, identity) = match &rehearsal.access.jwt_secret {
             Some(secret) => (
                 crate::token::issue(
                     secret,
@@ -46,10 +46,10 @@ impl<'a> Buyer<'a> {
                 )?,
                 json!({}),
             ),
-            None => (stage.access.admin_key.clone(), json!({"buyer": id})),
+            None => (rehearsal.access.admin_key.clone(), json!({"buyer": id})),
         };
         let mut wish = identity.clone();
-        if let Some((from, to)) = random_ride(&stage.before["stops"]) {
+        if let Some((from, to)) = random_ride(&rehearsal.before["stops"]) {
             let party = [1, 1, 1, 2, 2, 3]
                 .choose(&mut rand::rng())
                 .copied()
@@ -58,10 +58,10 @@ impl<'a> Buyer<'a> {
                 .map(|seat| json!({"id": format!("{id}-{seat}")}))
                 .collect();
             (wish["from"], wish["to"], wish["class"]) =
-                (from, to, json!(stage.classes.choose(&mut rand::rng())));
+                (from, to, json!(rehearsal.classes.choose(&mut rand::rng())));
         }
         Ok(Self {
-            stage,
+            rehearsal,
             number,
             bearer,
             identity,
@@ -78,9 +78,9 @@ impl<'a> Buyer<'a> {
         headers: &[(&str, &str)],
         body: &Value,
     ) -> Answer {
-        let nodes = &self.stage.access.nodes;
+        let nodes = &self.rehearsal.access.nodes;
         let path: Vec<&str> = self
-            .stage
+            .rehearsal
             .path
             .iter()
             .map(String::as_str)
@@ -115,14 +115,17 @@ impl<'a> Buyer<'a> {
     /// Tries until there is an order or a refusal that is final. `click` makes the idempotency key.
     pub async fn buy(&self, mut node: usize, click: &str) -> Answer {
         let (began, mut pass, mut failures) = (Instant::now(), String::new(), 0);
-        let gate = &self.stage.before["gate"];
+        let gate = &self.rehearsal.before["gate"];
         let mut needs_pass = !gate["admit_per_second"].is_null() || gate["proof_of_work"] == true;
         loop {
             if needs_pass {
                 match self.queue(node, began).await {
                     Ok(granted) => pass = granted,
                     Err(refusal) => {
-                        self.stage.tally.lock().count(self.number, &refusal, None);
+                        self.rehearsal
+                            .tally
+                            .lock()
+                            .count(self.number, &refusal, None);
                         return refusal;
                     }
                 }
@@ -140,12 +143,13 @@ impl<'a> Buyer<'a> {
                     &self.wish,
                 )
                 .await;
-            self.stage
+            self.rehearsal
                 .tally
                 .lock()
                 .count(self.number, &answer, Some(sent.elapsed()));
             needs_pass = answer.outcome == "pass_required";
-            if !needs_pass && !answer.is_worth_a_retry(&mut failures) || began.elapsed() > PATIENCE
+            if !needs_pass && !answer.is_worth_a_retry(&mut failures)
+                || began.elapsed() > GIVE_UP_AFTER
             {
                 return answer;
             }
@@ -170,7 +174,7 @@ impl<'a> Buyer<'a> {
                     .flatten()
                     .ok_or(answer)?
                     .into();
-            } else if began.elapsed() > PATIENCE {
+            } else if began.elapsed() > GIVE_UP_AFTER {
                 return Err(Answer {
                     outcome: "gave_up_waiting".into(),
                     ..answer
@@ -191,7 +195,7 @@ impl Answer {
             "unavailable" | "outcome_unknown" | "no_answer"
         );
         *failures += u32::from(has_failed);
-        has_failed && *failures < MOST_FAILURES
+        has_failed && *failures < MAX_FAILURES
             || matches!(&*self.outcome, "slow_down" | "overloaded" | "not_open")
     }
 }

@@ -2,7 +2,7 @@
 
 mod bots;
 pub mod buyer;
-pub mod stage;
+pub mod rehearsal;
 mod tally;
 
 use std::process::ExitCode;
@@ -13,7 +13,7 @@ use buyer::Buyer;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::civil::Date;
-use stage::{Access, Stage, Subject};
+use rehearsal::{Access, Rehearsal, Subject};
 pub use tally::Summary;
 use url::Url;
 
@@ -88,7 +88,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             _ => Subject::Sale(args.sale, stock),
         };
         crowd(
-            Stage::set(&access, subject, terms).await?,
+            Rehearsal::prepare(&access, subject, terms).await?,
             args.buyers,
             args.connections,
         )
@@ -109,12 +109,12 @@ fn progress(length: u32, unit: &str) -> Result<ProgressBar> {
 }
 
 /// Everyone comes at once. One in ten clicks twice, on two nodes, and one in ten tries for a second order.
-pub async fn crowd(stage: Arc<Stage>, buyers: u32, at_once: u32) -> Result<Summary> {
+pub async fn crowd(rehearsal: Arc<Rehearsal>, buyers: u32, at_once: u32) -> Result<Summary> {
     let bar = progress(buyers, "buyers")?;
     let shop = |number: u32| {
-        let stage = stage.clone();
+        let rehearsal = rehearsal.clone();
         tokio::spawn(async move {
-            let buyer = Buyer::new(&stage, number)?;
+            let buyer = Buyer::new(&rehearsal, number)?;
             match number % 10 {
                 3 => drop(tokio::join!(buyer.buy(0, "first"), buyer.buy(1, "first"))),
                 7 => drop(tokio::join!(buyer.buy(0, "first"), buyer.buy(1, "second"))),
@@ -123,7 +123,7 @@ pub async fn crowd(stage: Arc<Stage>, buyers: u32, at_once: u32) -> Result<Summa
             anyhow::Ok(())
         })
     };
-    stage.tally.lock().start();
+    rehearsal.tally.lock().start();
     let mut crowd = stream::iter(0..buyers)
         .map(shop)
         .buffer_unordered(at_once as usize);
@@ -132,5 +132,5 @@ pub async fn crowd(stage: Arc<Stage>, buyers: u32, at_once: u32) -> Result<Summa
         bar.inc(1);
     }
     bar.finish_and_clear();
-    stage.conclude().await
+    rehearsal.conclude().await
 }

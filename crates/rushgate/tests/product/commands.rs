@@ -178,11 +178,7 @@ fn a_database_that_does_not_flush_is_refused_unless_accepted() {
             "--innodb-flush-log-at-trx-commit=2",
             "innodb_flush_log_at_trx_commit",
         ),
-        (
-            Brand::Postgres,
-            "--synchronous_commit=off",
-            "synchronous_commit",
-        ),
+        (Brand::Postgres, "--fsync=off", "fsync"),
     ] {
         let server = DatabaseServer::start(brand, &[option]);
         let arguments = [
@@ -272,8 +268,8 @@ fn a_page_of_orders_reads_only_its_rows_before_postgres_has_statistics() {
     let mut sql = shop.sql();
     sql.run(
         "ALTER TABLE rushgate_orders SET (autovacuum_enabled = off); \
-         INSERT INTO rushgate_orders (inventory, serial, id, buyer, buyer_print, nth, created_at) \
-         SELECT inventory, n, id, buyer, buyer_print, n, created_at \
+         INSERT INTO rushgate_orders (inventory, serial, id, buyer, buyer_hash, nth, created_at) \
+         SELECT inventory, n, id, buyer, buyer_hash, n, created_at \
          FROM rushgate_orders, generate_series(2, 20000) n",
     );
     let page = shop.admin().get("/v1/orders?sale=s&limit=1000").expect(200);

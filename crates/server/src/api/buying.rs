@@ -6,7 +6,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method};
 use rushgate_domain::Refusal;
-use rushgate_domain::command::Wish;
+use rushgate_domain::command::RequestedItems;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::trip::TripRequest;
 use rushgate_domain::values::{BuyerId, Quantity, SaleId};
@@ -18,7 +18,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Context, RunPath, SalePath};
 use crate::App;
 use crate::identity::Caller;
-use crate::problem::{Problem, Reply, made};
+use crate::problem::{Problem, Reply, created_or_ok};
 use crate::request::{Json, Path};
 
 #[derive(IntoParams)]
@@ -69,17 +69,17 @@ async fn place(
     (caller, named): (Caller, Option<BuyerId>),
     name: InventoryName,
     headers: OrderHeaders,
-    wish: Wish,
+    items: RequestedItems,
 ) -> Reply {
     let request = OrderRequest {
         from_shop: caller.buyer().is_none(),
         buyer: caller.acting_for(named)?,
-        wish,
+        items,
         idempotency_key: headers.key.as_deref(),
         pass: headers.pass.as_deref(),
     };
     let (order, created) = app.engine.order(&name, request).await?;
-    made(created, &OrderView::of(&order))
+    created_or_ok(created, &OrderView::of(&order))
 }
 
 /// Order vouchers
@@ -96,8 +96,8 @@ pub(super) async fn order_vouchers(
     headers: OrderHeaders,
     Json(request): Json<VoucherRequest>,
 ) -> Reply {
-    let wish = Wish::Units(request.quantity.unwrap_or(Quantity(1)));
-    place(&app, (caller, request.buyer), path.into(), headers, wish).await
+    let items = RequestedItems::Units(request.quantity.unwrap_or(Quantity(1)));
+    place(&app, (caller, request.buyer), path.into(), headers, items).await
 }
 
 /// The sale that a request orders from, if its path says so plainly.
@@ -139,7 +139,7 @@ pub(super) async fn order_seats(
         (caller, buyer),
         path.into(),
         headers,
-        Wish::Seats(Box::new(request)),
+        RequestedItems::Seats(Box::new(request)),
     )
     .await
 }

@@ -93,7 +93,7 @@ fn rows(orders: &[Order]) -> Vec<u8> {
         .expect("rows are of one length");
     };
     for order in orders {
-        let (stage, id) = (&order.stage, order.id.to_string());
+        let (revision, id) = (&order.current, order.id.to_string());
         let of_order =
             |status: &'static str, quantity: u32, price: Option<u64>, total: Option<u64>| {
                 [
@@ -104,25 +104,25 @@ fn rows(orders: &[Order]) -> Vec<u8> {
                     plain(price),
                     plain(total),
                     plain(order.currency.map(|currency| currency.code())),
-                    stage.reference.as_deref().map(text).unwrap_or_default(),
+                    revision.reference.as_deref().map(text).unwrap_or_default(),
                     plain(Some(order.created_at())),
-                    plain(stage.expires_at),
+                    plain(revision.expires_at),
                 ]
             };
         let Some(trip) = &order.trip else {
             write(&[&of_order(
-                stage.status.name(),
-                stage.quantity.0,
+                revision.status.name(),
+                revision.quantity.0,
                 order.price.map(|it| it.0),
                 order.total().map(|it| it.0),
             )]);
             continue;
         };
-        for ticket in &stage.tickets {
+        for ticket in &revision.tickets {
             let (status, price) = (
                 ticket
                     .cancelled
-                    .map_or(stage.status.name(), |_| "cancelled"),
+                    .map_or(revision.status.name(), |_| "cancelled"),
                 ticket.price.map(|it| it.0),
             );
             let journey = [

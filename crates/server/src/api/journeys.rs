@@ -6,7 +6,7 @@ use rushgate_domain::Moment;
 use rushgate_domain::terms::{State, Supply};
 use rushgate_domain::values::{Class, Currency, Money, PageSize, Station, TrainCode};
 use rushgate_domain::view::StationTime;
-use rushgate_engine::journeys::Journey;
+use rushgate_engine::Journey;
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::{IntoParams, ToSchema};
 

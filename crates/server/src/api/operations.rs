@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use rushgate_audit::Report;
 use rushgate_domain::values::BuyerId;
 use rushgate_domain::{Code, Moment, Refusal};
-use rushgate_engine::overview::Health;
+use rushgate_engine::Health;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -39,7 +39,7 @@ pub(super) async fn ready(State(app): Context) -> Reply {
     if app.stopping.load(Relaxed) {
         return Err(Code::Unavailable.because("this node is stopping").into());
     }
-    app.engine.check_database()?;
+    app.engine.check_can_sell()?;
     json(&app.engine.health())
 }
 

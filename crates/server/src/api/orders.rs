@@ -47,7 +47,7 @@ pub(super) async fn read_order(
 ) -> Reply {
     caller
         .buyer()
-        .map(|buyer| app.engine.count_read(buyer))
+        .map(|buyer| app.engine.count_request(buyer))
         .transpose()?;
     let order = app.engine.find_order(path.id()?).await?;
     if caller.buyer().is_some_and(|buyer| *buyer != order.buyer) {

@@ -92,8 +92,8 @@ struct RunView {
 pub(super) async fn read_run(With(app): Context, Path(path): Path<RunPath>) -> Reply {
     let view = |inventory: &Inventory| {
         let (run, (terms, supply), now) = (
-            inventory.run.as_ref()?,
-            inventory.outlook()?,
+            inventory.run()?,
+            inventory.availability()?,
             app.engine.now(),
         );
         let schedule = run.schedule.as_ref()?;

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 use super::{Context, NamePage, SalePath, last_if_full, page_size};
 use crate::App;
 use crate::identity::Admin;
-use crate::problem::{Reply, json, made};
+use crate::problem::{Reply, created_or_ok, json};
 use crate::request::{Json, Path, Query};
 
 /// A sale as it stands. `stock` is `available` + `held` + `sold` + `withdrawn`.
@@ -79,7 +79,7 @@ async fn manage(app: &App, id: SaleId, command: Command) -> Reply {
             sale,
             counts,
             created,
-        } => made(
+        } => created_or_ok(
             created,
             &SaleView::new(&id, &sale, counts, app.engine.now()),
         ),
@@ -128,7 +128,7 @@ pub(super) async fn read_sale(With(app): Context, Path(SalePath { id }): Path<Sa
     let name = InventoryName::Sale(id.clone());
     let (sale, counts) = app
         .engine
-        .read(&name, |it| Some((it.sale.clone()?, it.counts)))
+        .read(&name, |it| Some((it.sale().cloned()?, it.counts)))
         .await?;
     json(&SaleView::new(&id, &sale, counts, app.engine.now()))
 }

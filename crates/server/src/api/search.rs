@@ -60,7 +60,7 @@ async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter
                 .because("a buyer can list only their own orders")
                 .into());
         }
-        app.engine.count_read(&own)?;
+        app.engine.count_request(&own)?;
         buyer = Some(own);
     }
     let named = Scope { sale, train, run }.inventory()?;

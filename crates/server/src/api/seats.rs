@@ -44,8 +44,7 @@ struct Cars {
 
 async fn seats_of(app: &App, path: RunPath) -> Result<(Schedule, SeatMap), Refusal> {
     let copy = |it: &Inventory| {
-        it.run
-            .as_ref()
+        it.run()
             .and_then(|run| Some((run.schedule.clone()?, run.seating.map.clone())))
     };
     app.engine.read(&path.into(), copy).await

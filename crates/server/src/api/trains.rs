@@ -7,14 +7,14 @@ use rushgate_domain::Refusal;
 use rushgate_domain::json::{Object, from_object};
 use rushgate_domain::train::{Train, TrainDefinition};
 use rushgate_domain::values::{Station, Title, TrainCode};
-use rushgate_engine::trains::{Edit, Edited};
+use rushgate_engine::{Edit, Edited};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Context, NamePage, last_if_full, page_size};
 use crate::App;
 use crate::identity::Admin;
-use crate::problem::{Reply, json, made};
+use crate::problem::{Reply, created_or_ok, json};
 use crate::request::{Json, Path, Query};
 
 const TRAIN_BYTES: usize = 1 << 20;
@@ -36,11 +36,11 @@ struct TrainView<'a> {
 }
 
 fn show(created: bool, train: &Train) -> Reply {
-    made(
+    created_or_ok(
         created,
         &TrainView {
             code: &train.code,
-            definition: train.definition.spelt_out(),
+            definition: train.definition.with_defaults(),
         },
     )
 }

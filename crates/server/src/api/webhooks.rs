@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Context, last_if_full, page_size};
 use crate::identity::Admin;
-use crate::problem::{Reply, json, made};
+use crate::problem::{Reply, created_or_ok, json};
 use crate::request::{Json, Path, Query};
 
 #[derive(Deserialize, IntoParams)]
@@ -67,7 +67,7 @@ pub(super) async fn set_webhook(
     Json(webhook): Json<Webhook>,
 ) -> Reply {
     let (webhook, created) = app.engine.put_webhook(&path.id, webhook).await?;
-    made(created, &WebhookView::from((path.id, webhook)))
+    created_or_ok(created, &WebhookView::from((path.id, webhook)))
 }
 
 /// Read a webhook

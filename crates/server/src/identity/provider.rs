@@ -16,8 +16,8 @@ use super::{Claims, timeless, unauthorized};
 
 const REFRESH: Duration = Duration::from_secs(60);
 /// An unknown key is fetched at once, but no token can cause fetches faster than this.
-const SOONEST_FETCH: Duration = Duration::from_secs(2);
-const LARGEST_SET: usize = 1 << 20;
+const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_KEY_SET_BYTES: usize = 1 << 20;
 const TOKENS_PER_GENERATION: usize = 100_000;
 
 pub struct Provider {
@@ -77,7 +77,7 @@ impl Provider {
     /// While the provider is away, the keys at hand stay in use.
     async fn refresh(&self) {
         let mut last_fetch = self.last_fetch.lock().await;
-        if last_fetch.is_none_or(|at| at.elapsed() >= SOONEST_FETCH) {
+        if last_fetch.is_none_or(|at| at.elapsed() >= MIN_FETCH_INTERVAL) {
             *last_fetch = Some(Instant::now());
             if let Err(cause) = self.fetch().await {
                 tracing::warn!(%cause, "could not refresh the identity provider's keys");
@@ -101,8 +101,8 @@ impl Provider {
         );
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             published.extend(chunk);
-            if published.len() > LARGEST_SET {
-                return Err(format!("the key set is over {LARGEST_SET} bytes"));
+            if published.len() > MAX_KEY_SET_BYTES {
+                return Err(format!("the key set is over {MAX_KEY_SET_BYTES} bytes"));
             }
         }
         if self.keys.read().published == published && !published.is_empty() {

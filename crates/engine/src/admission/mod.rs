@@ -1,0 +1,23 @@
+//! The gate: what a purchase has to pass before it may join its queue.
+
+mod broker;
+mod limiter;
+mod memory_permits;
+mod memory_rooms;
+mod permit_request;
+pub(crate) mod proof;
+mod redis_gate;
+mod redis_permits;
+mod redis_rooms;
+mod room_types;
+mod rooms;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use broker::{Permit, PermitBroker};
+pub(crate) use limiter::BuyerRates;
+pub use limiter::Limiter;
+pub(crate) use permit_request::{Cooldown, Denial, PermitRequest};
+pub(crate) use redis_gate::RedisGate;
+pub(crate) use room_types::NewPlace;
+pub(crate) use rooms::WaitingRooms;

@@ -1,0 +1,148 @@
+//! Working out what edits would make of the trains, without storing anything.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rushgate_domain::json::{self, Object};
+use rushgate_domain::train::{Train, TrainDefinition};
+use rushgate_domain::values::TrainCode;
+use rushgate_domain::{Code, Refusal};
+
+use super::trains::Catalog;
+
+#[derive(Clone)]
+pub enum Edit {
+    /// Makes the train, or finds that an identical one exists.
+    Define(Box<TrainDefinition>),
+    /// A merge patch for a train that exists.
+    Patch(Object),
+    /// Makes or replaces the train. It keeps `paused`, `opens_at` and `gate` unless they are given, so
+    /// that importing a feed again does not put a train on sale.
+    Import(Object),
+    Remove,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edited {
+    Created,
+    Changed,
+    Unchanged,
+    Removed,
+}
+
+impl Edit {
+    /// The train as the edit leaves it, or as it was if the edit removes it.
+    fn apply(
+        self,
+        code: &TrainCode,
+        old: Option<&Arc<Train>>,
+        catalog: &Catalog,
+    ) -> Result<(Arc<Train>, Edited), Refusal> {
+        if matches!(self, Self::Patch(_) | Self::Remove) {
+            catalog.check_readable(code)?;
+        }
+        let build = |definition| catalog.build(code, definition);
+        let new = match (self, old) {
+            (Self::Patch(_) | Self::Remove, None) => return Err(Train::not_found(code)),
+            (Self::Remove, Some(old)) => return Ok((old.clone(), Edited::Removed)),
+            (Self::Patch(patch), Some(old)) => build(json::patched(&old.definition, &patch)?)?,
+            (Self::Define(definition), None) => build(*definition)?,
+            (Self::Define(definition), Some(old)) => {
+                let [was, is] =
+                    [&**old, &build(*definition)?].map(|train| train.definition.with_defaults());
+                let Some(field) = json::difference(&was, &is) else {
+                    return Ok((old.clone(), Edited::Unchanged));
+                };
+                return Err(Code::Conflict.because(format!(
+                    "the train exists with a different `{field}`; change it with PATCH"
+                )));
+            }
+            (Self::Import(members), old) => {
+                let mut object = old
+                    .map(|old| json::to_object(&old.definition))
+                    .unwrap_or_default();
+                if let Some(source) = object
+                    .get("source")
+                    .filter(|it| Some(*it) != members.get("source"))
+                {
+                    return Err(Code::Conflict.because(format!(
+                        "train {code} came from another source, {source}; keep the two apart with --prefix, \
+                         or PATCH its `source` to null to replace it"
+                    )));
+                }
+                object.retain(|name, _| ["paused", "opens_at", "gate"].contains(&name.as_str()));
+                object.extend(members);
+                json::from_object(object)
+                    .and_then(build)
+                    .map_err(|why| Refusal::invalid(format!("train {code}"), why))?
+            }
+        };
+        let compared = |old: &Arc<Train>| {
+            if old.definition == new.definition {
+                Edited::Unchanged
+            } else {
+                Edited::Changed
+            }
+        };
+        let edited = old.map_or(Edited::Created, compared);
+        Ok((Arc::new(new), edited))
+    }
+}
+
+/// A train whose runs, times or seats change.
+pub(super) struct Rerouted {
+    /// Absent if the stored definition cannot be read.
+    pub before: Option<Arc<Train>>,
+    /// Absent if the train is removed.
+    pub after: Option<Arc<Train>>,
+}
+
+#[derive(Default)]
+pub(crate) struct EditPlan {
+    /// One for each edit.
+    pub outcomes: Vec<(Arc<Train>, Edited)>,
+    /// The trains to store or to remove.
+    pub changes: Vec<(TrainCode, Option<Arc<Train>>)>,
+    pub(super) rerouted: HashMap<TrainCode, Rerouted>,
+    /// Each train as the edit found it.
+    based_on: Vec<(TrainCode, Option<Arc<Train>>)>,
+}
+
+impl EditPlan {
+    pub fn new(catalog: &Catalog, edits: &[(TrainCode, Edit)]) -> Result<Self, Refusal> {
+        let mut plan = Self::default();
+        for (code, edit) in edits {
+            let before = catalog.train(code);
+            let (train, edited) = edit.clone().apply(code, before.as_ref(), catalog)?;
+            let after = (edited != Edited::Removed).then(|| train.clone());
+            let is_rerouted = match &before {
+                Some(before) => after
+                    .as_ref()
+                    .is_none_or(|after| !after.definition.runs_like(&before.definition)),
+                None => catalog.check_readable(code).is_err(),
+            };
+            if is_rerouted {
+                plan.rerouted.insert(
+                    code.clone(),
+                    Rerouted {
+                        before: before.clone(),
+                        after: after.clone(),
+                    },
+                );
+            }
+            if edited != Edited::Unchanged {
+                plan.changes.push((code.clone(), after));
+            }
+            plan.based_on.push((code.clone(), before));
+            plan.outcomes.push((train, edited));
+        }
+        Ok(plan)
+    }
+
+    /// Whether the trains are still those that the edits were applied to.
+    pub fn is_based_on(&self, catalog: &Catalog) -> bool {
+        self.based_on.iter().all(|(code, before)| {
+            catalog.train(code).as_ref().map(Arc::as_ptr) == before.as_ref().map(Arc::as_ptr)
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! The trains in memory, kept as the database has them.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
+use rushgate_domain::seats::Layout;
+use rushgate_domain::train::{Train, TrainDefinition};
+use rushgate_domain::values::TrainCode;
+use rushgate_domain::{Code, Refusal};
+use rushgate_store::trains::CatalogStamp;
+use rushgate_store::{DatabaseSession, Result};
+
+use super::stations::Stations;
+use crate::clock::{MAX_AGE, Tick};
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    contents: RwLock<Contents>,
+    /// When the last poll that found these trains began.
+    verified_at: AtomicI64,
+    /// Held while reading, so that an older read can never be installed over a newer one.
+    syncing: tokio::sync::Mutex<()>,
+    /// A network has few kinds of train, so one copy of each stays in the processor's cache.
+    layouts: Mutex<HashSet<Arc<Layout>>>,
+}
+
+#[derive(Default)]
+struct Contents {
+    stamp: Option<CatalogStamp>,
+    trains: HashMap<TrainCode, (CatalogStamp, Arc<Train>)>,
+    /// The keys of `trains`, in order.
+    codes: BTreeSet<TrainCode>,
+    stations: Stations,
+    /// The stored trains whose definition cannot be read. They are not in `trains`.
+    unreadable: HashSet<TrainCode>,
+}
+
+impl Contents {
+    fn set(&mut self, code: &TrainCode, new: Option<(CatalogStamp, Arc<Train>)>) {
+        self.unreadable.remove(code);
+        if let Some((_, old)) = self.trains.remove(code) {
+            self.codes.remove(code);
+            self.stations.remove(&old);
+        }
+        let Some((stamp, train)) = new else { return };
+        self.stations.add(&train);
+        self.codes.insert(code.clone());
+        self.trains.insert(code.clone(), (stamp, train));
+    }
+}
+
+impl Catalog {
+    /// Checks a definition and prepares it for selling, without taking it in.
+    pub fn build(&self, code: &TrainCode, definition: TrainDefinition) -> Result<Train, Refusal> {
+        let mut train = Train::new(code.clone(), definition)?;
+        let mut layouts = self.layouts.lock();
+        if layouts.len() == layouts.capacity() {
+            layouts.retain(|layout| Arc::strong_count(layout) > 1);
+            let in_use = layouts.len();
+            layouts.reserve(in_use);
+        }
+        match layouts.get(&train.layout) {
+            Some(known) => train.layout = known.clone(),
+            None => _ = layouts.insert(train.layout.clone()),
+        }
+        Ok(train)
+    }
+
+    pub fn set_verified_at(&self, tick: Tick) {
+        self.verified_at.store(tick, Relaxed);
+    }
+
+    /// Whether the trains are as they were stored less than a second ago.
+    pub fn is_fresh(&self, now: Tick) -> bool {
+        now - self.verified_at.load(Relaxed) < MAX_AGE
+    }
+
+    pub fn check_readable(&self, code: &TrainCode) -> Result<(), Refusal> {
+        if self.contents.read().unreadable.contains(code) {
+            return Err(Code::Unavailable.because(format!(
+                "the stored definition of train `{code}` cannot be read; replace it with PUT"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn stamp(&self) -> Option<CatalogStamp> {
+        self.contents.read().stamp
+    }
+
+    pub fn train(&self, code: &TrainCode) -> Option<Arc<Train>> {
+        self.contents
+            .read()
+            .trains
+            .get(code)
+            .map(|(_, train)| train.clone())
+    }
+
+    /// The trains whose code starts with `prefix` and comes after `after`, in order.
+    pub fn page(&self, prefix: &str, after: &str, limit: usize) -> Vec<Arc<Train>> {
+        let contents = self.contents.read();
+        let start = if after < prefix {
+            Bound::Included(prefix)
+        } else {
+            Bound::Excluded(after)
+        };
+        let codes = contents.codes.range::<str, _>((start, Bound::Unbounded));
+        let codes = codes
+            .take_while(|code| code.starts_with(prefix))
+            .take(limit);
+        codes.map(|code| contents.trains[code].1.clone()).collect()
+    }
+
+    pub fn stations(&self) -> MappedRwLockReadGuard<'_, Stations> {
+        RwLockReadGuard::map(self.contents.read(), |contents| &contents.stations)
+    }
+
+    /// Reads the trains that differ from the database's.
+    pub async fn sync(&self, session: &mut dyn DatabaseSession) -> Result<()> {
+        let _only_reader = self.syncing.lock().await;
+        // The stamp is read first. If an edit slips in after it, the next poll reads again.
+        let stamp = session.catalog_stamp().await?;
+        if self.stamp() == Some(stamp) {
+            return Ok(());
+        }
+        // Until this is done, the trains are those of no stamp.
+        let known = self.contents.write().stamp.take();
+        let edited = match known {
+            Some(known) => session.edited_since(known).await?,
+            None => None,
+        };
+        let mut codes = match edited {
+            Some(codes) => codes,
+            None => self.differing(session.train_stamps().await?.into_iter().collect()),
+        };
+        codes.sort_unstable();
+        codes.dedup();
+        for codes in codes.chunks(200) {
+            let mut trains = HashMap::default();
+            let mut unreadable = Vec::new();
+            for stored in session.trains(codes).await? {
+                let definition = stored.definition.map_err(|error| error.to_string());
+                match definition.and_then(|definition| {
+                    self.build(&stored.code, definition)
+                        .map_err(|refusal| refusal.to_string())
+                }) {
+                    Ok(train) => _ = trains.insert(stored.code, (stored.stamp, Arc::new(train))),
+                    Err(cause) => {
+                        tracing::error!(train = %stored.code, cause, "a stored train cannot be read, and is off sale");
+                        unreadable.push(stored.code);
+                    }
+                }
+            }
+            for code in codes {
+                let mut contents = self.contents.write();
+                contents.set(code, trains.remove(code));
+                if unreadable.contains(code) {
+                    contents.unreadable.insert(code.clone());
+                }
+            }
+        }
+        self.contents.write().stamp = Some(stamp);
+        Ok(())
+    }
+
+    /// The codes that are not here as they are stored.
+    fn differing(&self, stored: HashMap<TrainCode, CatalogStamp>) -> Vec<TrainCode> {
+        let contents = self.contents.read();
+        let known = &contents.trains;
+        let differs = |code: &&TrainCode| known.get(*code).map(|it| &it.0) != stored.get(*code);
+        known
+            .keys()
+            .chain(stored.keys())
+            .filter(differs)
+            .chain(&contents.unreadable)
+            .cloned()
+            .collect()
+    }
+
+    /// Takes in this node's own edit without reading it back, if it is the next one.
+    pub async fn install(
+        &self,
+        before: CatalogStamp,
+        after: CatalogStamp,
+        changes: Vec<(TrainCode, Option<Arc<Train>>)>,
+    ) {
+        let _only_reader = self.syncing.lock().await;
+        let mut contents = self.contents.write();
+        if contents.stamp == Some(before) {
+            changes
+                .into_iter()
+                .for_each(|(code, train)| contents.set(&code, train.map(|it| (after, it))));
+            contents.stamp = Some(after);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The commands that are being committed.
+
+use rushgate_domain::Code;
+use rushgate_domain::command::Command;
+
+use super::doubt::UnacknowledgedWrites;
+use super::pending::{Outcome, Pending};
+use crate::cache::Entry;
+use crate::health::unavailable;
+
+/// One inventory's commands. More may be added at the end, until all are answered together.
+pub(super) struct Batch {
+    pub entry: Entry,
+    pub pending: Vec<Pending>,
+    pub unacknowledged: UnacknowledgedWrites,
+}
+
+/// Batches that take effect together or not at all. A transaction holds several units, and may be
+/// split between them but never within one.
+pub(super) struct WorkUnit {
+    pub batches: Vec<Batch>,
+}
+
+impl Batch {
+    pub fn new(entry: Entry) -> Self {
+        Self {
+            entry,
+            pending: Vec::new(),
+            unacknowledged: UnacknowledgedWrites::default(),
+        }
+    }
+
+    /// The commands that no visible write has carried out.
+    pub fn undecided_commands(&self) -> impl Iterator<Item = &Command> {
+        let decided = self.unacknowledged.visible_answers().len();
+        self.pending[decided..]
+            .iter()
+            .map(|pending| &pending.command)
+    }
+
+    pub fn answer(&mut self, answers: Vec<Outcome>) {
+        assert_eq!(
+            answers.len(),
+            self.pending.len(),
+            "each command has one answer"
+        );
+        self.unacknowledged = UnacknowledgedWrites::default();
+        for (pending, answer) in self.pending.drain(..).zip(answers) {
+            pending.responder.respond(answer);
+        }
+    }
+
+    fn give_up(&mut self) {
+        let unknown = Code::OutcomeUnknown.because(
+            "the database was lost during the commit; repeat the request, with the same Idempotency-Key",
+        );
+        let mut answers = vec![Err(unknown); self.unacknowledged.commands_at_stake()];
+        answers.resize(self.pending.len(), Err(unavailable()));
+        self.answer(answers);
+    }
+}
+
+impl WorkUnit {
+    /// Answers every command with what is known of it: that nothing was changed, or that this is unknown.
+    pub fn give_up(&mut self) {
+        self.batches.iter_mut().for_each(Batch::give_up);
+    }
+}
+
+pub(super) fn batches(units: &[WorkUnit]) -> impl Iterator<Item = &Batch> + Clone {
+    units.iter().flat_map(|unit| &unit.batches)
+}
+
+pub(super) fn batches_mut(units: &mut [WorkUnit]) -> impl Iterator<Item = &mut Batch> {
+    units.iter_mut().flat_map(|unit| &mut unit.batches)
+}

@@ -1,0 +1,210 @@
+//! The task that takes commit permits and runs the protocol against the database.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rushgate_domain::change::BatchId;
+use rushgate_domain::keyring::{InventoryId, Keyring};
+use rushgate_store::{DatabaseSession, Error, Result};
+
+use super::batch::{Batch, WorkUnit, batches};
+use super::queue::{CommandQueues, CommitPermit};
+use super::retry::{Next, Retries};
+use super::transaction::{Input, Reply, Request, Transaction};
+use crate::cache::Cache;
+use crate::catalog::Catalog;
+use crate::clock::{Clock, Host};
+use crate::health::DatabaseHealth;
+use crate::metrics::Metrics;
+
+const MAX_INVENTORIES: usize = 512;
+/// A commit that takes longer gives its leases up, so that other nodes do not wait for one that has
+/// lost its database. If this node does hold the row's lock, they wait for that instead.
+const MAX_TIME_WITH_LEASE: Duration = Duration::from_millis(250);
+
+/// A permit is with one committer at a time, so two never wait for each other's rows.
+pub(crate) struct Committer {
+    pub session: Box<dyn DatabaseSession>,
+    pub queues: Arc<CommandQueues>,
+    pub cache: Arc<Cache>,
+    pub catalog: Arc<Catalog>,
+    pub keyring: Arc<Keyring>,
+    pub clock: Arc<Clock>,
+    pub host: Arc<dyn Host>,
+    pub health: Arc<DatabaseHealth>,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Committer {
+    pub async fn run(mut self) {
+        let mut permits: Vec<CommitPermit> = Vec::new();
+        loop {
+            self.queues.receive_permits(&mut permits).await;
+            let mut taken: Vec<_> = permits
+                .drain(..permits.len().min(MAX_INVENTORIES))
+                .collect();
+            let unit = |permit: &CommitPermit| WorkUnit {
+                batches: vec![Batch::new(permit.entry.clone())],
+            };
+            {
+                let mut commit = pin!(self.answer_all(taken.iter().map(unit).collect()));
+                if tokio::time::timeout(MAX_TIME_WITH_LEASE, &mut commit)
+                    .await
+                    .is_err()
+                {
+                    taken
+                        .iter_mut()
+                        .chain(&mut permits)
+                        .for_each(CommitPermit::release_lease);
+                    commit.await;
+                }
+            }
+            permits.extend(
+                taken
+                    .into_iter()
+                    .filter_map(|permit| self.queues.end_turn(permit)),
+            );
+        }
+    }
+
+    /// Gets an answer to every command, whatever the database does.
+    async fn answer_all(&mut self, mut units: Vec<WorkUnit>) {
+        self.queues.fill(&mut units);
+        units.retain(|unit| unit.batches.iter().any(|batch| !batch.pending.is_empty()));
+        let mut groups = vec![units];
+        let mut may_be_optimistic = true;
+        while let Some(mut units) = groups.pop() {
+            let mut retries = Retries::new(self.clock.tick());
+            while !units.is_empty() {
+                let Err(error) = self.attempt(&mut units, may_be_optimistic).await else {
+                    break;
+                };
+                may_be_optimistic = false;
+                tracing::warn!(%error, inventories = units.len(), "a transaction failed");
+                self.metrics.failed_transactions.inc();
+                match retries.after_failure(&error, units.len(), self.clock.tick()) {
+                    Next::RetryAfter(delay) => tokio::time::sleep(delay).await,
+                    Next::Split => groups
+                        .extend([units.split_off(units.len() / 2), std::mem::take(&mut units)]),
+                    Next::GiveUp => units.drain(..).for_each(|mut unit| unit.give_up()),
+                }
+            }
+        }
+    }
+
+    /// Answers every command, unless it fails.
+    async fn attempt(
+        &mut self,
+        units: &mut Vec<WorkUnit>,
+        mut may_be_optimistic: bool,
+    ) -> Result<()> {
+        // Work that is in doubt goes on, since an answer may still be had for it.
+        if self.health.check_writable().is_err()
+            && batches(units).all(|batch| batch.unacknowledged.is_empty())
+        {
+            units.iter_mut().for_each(WorkUnit::give_up);
+            return Ok(());
+        }
+        self.give_up_on_locked_rows(units).await?;
+        while !units.is_empty() {
+            let began = self.clock.tick();
+            let id = BatchId(self.host.random());
+            let (mut transaction, request) =
+                Transaction::begin(id, may_be_optimistic, self.input(units));
+            let Err(error) = self.drive(&mut transaction, request, units).await else {
+                self.metrics
+                    .commit_time
+                    .observe(self.clock.seconds_since(began));
+                break;
+            };
+            let lost_a_race =
+                transaction.is_optimistic() && matches!(error, Error::ConstraintViolation(_));
+            transaction.on_error(&error, units);
+            self.session.roll_back().await;
+            if matches!(error, Error::LockTimeout) {
+                self.queues
+                    .suspect_of_being_locked(batches(units).map(|batch| batch.entry.id));
+            }
+            if !lost_a_race {
+                return Err(error);
+            }
+            may_be_optimistic = false;
+        }
+        Ok(())
+    }
+
+    async fn drive(
+        &mut self,
+        transaction: &mut Transaction,
+        first: Request,
+        units: &mut [WorkUnit],
+    ) -> Result<()> {
+        let mut next = Some(first);
+        while let Some(request) = next {
+            let reply = match request {
+                Request::Lock(request) => {
+                    let locked = self.session.lock(&request).await?;
+                    // What has arrived during the wait for the lock goes in too.
+                    self.queues.fill(units);
+                    Reply::Locked(locked)
+                }
+                Request::SyncCatalog => {
+                    self.catalog.sync(&mut *self.session).await?;
+                    Reply::Done
+                }
+                Request::ReadChanges(wanted) => {
+                    Reply::Changes(self.session.changes(&wanted).await?)
+                }
+                Request::ReadOrders(wanted) => Reply::Orders(self.session.orders(&wanted).await?),
+                Request::Write(request) => {
+                    self.session.store(&request, &self.keyring).await?;
+                    let commands: usize = batches(units).map(|batch| batch.pending.len()).sum();
+                    self.metrics.batch_size.observe(commands as f64);
+                    Reply::Done
+                }
+                Request::RollBack => {
+                    self.session.roll_back().await;
+                    Reply::Done
+                }
+            };
+            next = transaction.on_reply(reply, self.input(units))?;
+        }
+        Ok(())
+    }
+
+    fn input<'a>(&'a self, units: &'a mut [WorkUnit]) -> Input<'a> {
+        let tick = self.clock.tick();
+        Input {
+            units,
+            cache: &self.cache,
+            catalog: &self.catalog,
+            keyring: &self.keyring,
+            tick,
+            now: self.clock.at(tick),
+        }
+    }
+
+    /// Refuses the units whose row somebody, perhaps an operator, has kept locked since a transaction
+    /// timed out, so that the others need not wait with them again.
+    async fn give_up_on_locked_rows(&mut self, units: &mut Vec<WorkUnit>) -> Result<()> {
+        let suspects = self
+            .queues
+            .suspects_among(batches(units).map(|batch| batch.entry.id));
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let locked: Vec<InventoryId> = self.session.locked_elsewhere(&suspects).await?;
+        self.queues
+            .clear_suspicion(suspects.into_iter().filter(|id| !locked.contains(id)));
+        let is_locked = |unit: &mut WorkUnit| {
+            unit.batches
+                .iter()
+                .any(|batch| locked.contains(&batch.entry.id))
+        };
+        units
+            .extract_if(.., is_locked)
+            .for_each(|mut unit| unit.give_up());
+        Ok(())
+    }
+}

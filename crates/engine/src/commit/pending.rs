@@ -1,0 +1,41 @@
+//! A command that waits for its answer.
+
+use rushgate_domain::command::{Answer, Command};
+use rushgate_domain::{Code, Refusal};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+pub(crate) type Outcome = Result<Answer, Refusal>;
+
+/// Where a command's answer goes.
+pub(crate) trait Responder: Send + Sync {
+    /// Whether the caller is still there.
+    fn is_waiting(&self) -> bool;
+
+    fn respond(self: Box<Self>, outcome: Outcome);
+}
+
+impl Responder for oneshot::Sender<Outcome> {
+    fn is_waiting(&self) -> bool {
+        !self.is_closed()
+    }
+
+    fn respond(self: Box<Self>, outcome: Outcome) {
+        self.send(outcome).ok();
+    }
+}
+
+/// The answer for a command that was dropped without one.
+pub(crate) fn node_is_stopping() -> Refusal {
+    Code::OutcomeUnknown.because("the node is stopping")
+}
+
+/// Room for one command on this node, until it is answered.
+pub(crate) struct Reservation {
+    pub(super) _permit: OwnedSemaphorePermit,
+}
+
+pub(super) struct Pending {
+    pub command: Command,
+    pub responder: Box<dyn Responder>,
+    pub _reservation: Reservation,
+}

@@ -1,0 +1,344 @@
+//! Building a node's parts, and starting and stopping their tasks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rushgate_domain::keyring::{Keyring, Purpose};
+use rushgate_domain::{Moment, Refusal};
+use rushgate_store::feed::JournalPosition;
+use rushgate_store::{Database, Result, Store};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::admission::{BuyerRates, PermitBroker, RedisGate, WaitingRooms};
+use crate::cache::{Cache, Refresher};
+use crate::catalog::Catalog;
+use crate::clock::{Clock, Host, RealHost};
+use crate::commit::{CommandQueues, Committer, Leases};
+use crate::health::{DatabaseHealth, Health};
+use crate::jobs::{self, Job, Poller, Samples, Status, supervise};
+use crate::metrics::Metrics;
+use crate::redis::Redis;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// How many purchases may be under way on this node. As many other commands may be, besides.
+    pub queue_limit: usize,
+    /// How many times a second one buyer may ask.
+    pub buyer_rate: u32,
+    /// How long events and finished deliveries are kept.
+    pub event_retention: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            queue_limit: 4096,
+            buyer_rate: 20,
+            event_retention: Duration::from_secs(30 * 86_400),
+        }
+    }
+}
+
+/// A running node. It has no state of its own: it only holds its parts, for the use cases to call.
+///
+/// Selling works on any [`Database`]. Searches, the feed, webhooks and edits of trains need a [`Store`].
+pub struct Engine<D = Store> {
+    pub(crate) database: D,
+    pub(crate) keyring: Arc<Keyring>,
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) status: Status,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) cache: Arc<Cache>,
+    pub(crate) refresher: Arc<Refresher>,
+    pub(crate) queues: Arc<CommandQueues>,
+    pub(crate) rates: BuyerRates,
+    pub(crate) permits: Arc<PermitBroker>,
+    pub(crate) rooms: Arc<WaitingRooms>,
+    /// Tells this node from the others in reports and in claims on webhooks.
+    node_id: i64,
+    /// Dropping the engine ends them.
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl<D: Database + Clone> Engine<D> {
+    /// Starts only what selling needs, on the current runtime.
+    pub async fn start_selling(
+        database: D,
+        keyring: Keyring,
+        host: Arc<dyn Host>,
+        settings: Settings,
+    ) -> Result<Self> {
+        let engine = Self::new(database, keyring, None, host.random(), settings);
+        engine.start_selling_tasks(host).await?;
+        Ok(engine)
+    }
+
+    fn new(
+        database: D,
+        keyring: Keyring,
+        redis: Option<Arc<Redis>>,
+        node_id: i64,
+        settings: Settings,
+    ) -> Self {
+        // This starts every Redis key, so that several stores can share one Redis.
+        let prefix = format!(
+            "rushgate:{}",
+            hex::encode(&keyring.sign(Purpose::Store, &[])[..6])
+        );
+        let keyring = Arc::new(keyring);
+        let clock = Arc::new(Clock::new());
+        let metrics = Arc::new(Metrics::new());
+        let health = Arc::new(DatabaseHealth::new());
+        let catalog = Arc::new(Catalog::default());
+        let cache = Arc::new(Cache::new(keyring.clone(), catalog.clone()));
+        let gate = Arc::new(RedisGate::new(redis.clone(), &prefix));
+        let leases = Arc::new(Leases::new(redis, prefix));
+        Self {
+            refresher: Arc::new(Refresher::new(
+                cache.clone(),
+                catalog.clone(),
+                clock.clone(),
+                health.clone(),
+            )),
+            queues: Arc::new(CommandQueues::new(
+                settings.queue_limit,
+                leases.clone(),
+                clock.clone(),
+                metrics.clone(),
+            )),
+            rates: BuyerRates::new(settings.buyer_rate),
+            permits: Arc::new(PermitBroker::new(
+                gate.clone(),
+                clock.clone(),
+                settings.buyer_rate,
+            )),
+            rooms: Arc::new(WaitingRooms::new(gate.clone())),
+            status: Status {
+                database: health,
+                gate,
+                leases,
+            },
+            tasks: Mutex::default(),
+            database,
+            keyring,
+            clock,
+            metrics,
+            catalog,
+            cache,
+            node_id,
+        }
+    }
+
+    /// Reads what a node needs before its first request. Returns the polls and the end of the feed,
+    /// for the jobs that are started later.
+    async fn start_selling_tasks(
+        &self,
+        host: Arc<dyn Host>,
+    ) -> Result<(Samples, watch::Receiver<JournalPosition>)> {
+        let health = &self.status.database;
+        let mut poller = Poller::new(
+            self.database.open_session(),
+            self.clock.clone(),
+            host.clone(),
+            health.clone(),
+        );
+        let mut catalog_sync = jobs::CatalogSync {
+            samples: poller.subscribe(),
+            session: self.database.open_session(),
+            catalog: self.catalog.clone(),
+        };
+        let (feed_end, feed) = watch::channel(JournalPosition::default());
+        let mut follower = jobs::JournalFollower {
+            samples: poller.subscribe(),
+            session: self.database.open_session(),
+            cache: self.cache.clone(),
+            clock: self.clock.clone(),
+            position: None,
+            feed_end,
+        };
+        let expirer = jobs::Expirer::new(self.refresher.clone(), self.queues.clone());
+        let expiry = jobs::Expiry::new(
+            poller.subscribe(),
+            self.database.open_session(),
+            self.cache.clone(),
+            self.clock.clone(),
+            health.clone(),
+            self.metrics.clone(),
+            expirer,
+        );
+        let samples = poller.subscribe();
+        poller.step().await?;
+        catalog_sync.step().await?;
+        follower.step().await?;
+
+        self.spawn_job(poller);
+        self.spawn_job(catalog_sync);
+        self.spawn_job(follower);
+        self.spawn_job(expiry);
+        self.spawn_job(jobs::MemorySweep {
+            cache: self.cache.clone(),
+            queues: self.queues.clone(),
+            permits: self.permits.clone(),
+            rooms: self.rooms.clone(),
+            clock: self.clock.clone(),
+        });
+        let mut tasks = self.tasks.lock();
+        tasks.spawn(self.refresher.clone().run(Arc::new(self.database.clone())));
+        tasks.spawn(self.permits.clone().run());
+        // With a second committer, one decides while the other waits for the database.
+        let committers = if self.database.allows_concurrent_writers() {
+            2
+        } else {
+            1
+        };
+        for _ in 0..committers {
+            let committer = Committer {
+                session: self.database.open_session(),
+                queues: self.queues.clone(),
+                cache: self.cache.clone(),
+                catalog: self.catalog.clone(),
+                keyring: self.keyring.clone(),
+                clock: self.clock.clone(),
+                host: host.clone(),
+                health: health.clone(),
+                metrics: self.metrics.clone(),
+            };
+            tasks.spawn(committer.run());
+        }
+        Ok((samples, feed))
+    }
+}
+
+impl Engine {
+    /// Starts a node on the current runtime. Requests may come from another.
+    pub async fn start(
+        store: Store,
+        keyring: Keyring,
+        redis: Option<Redis>,
+        settings: Settings,
+    ) -> Result<Arc<Self>> {
+        let redis = redis.map(Arc::new);
+        let engine = Self::new(
+            store.clone(),
+            keyring,
+            redis.clone(),
+            RealHost.random(),
+            settings,
+        );
+        let (samples, feed_end) = engine.start_selling_tasks(Arc::new(RealHost)).await?;
+        store.keep_alive().await;
+        let Self {
+            clock,
+            status,
+            metrics,
+            node_id,
+            ..
+        } = &engine;
+        engine.spawn_job(jobs::KeepAlive {
+            store: store.clone(),
+        });
+        engine.spawn_job(jobs::Pruning {
+            store: store.clone(),
+            clock: clock.clone(),
+            health: status.database.clone(),
+            retention: settings.event_retention,
+        });
+        engine.spawn_job(jobs::Reporter {
+            store: store.clone(),
+            node_id: *node_id,
+            status: status.clone(),
+            clock: clock.clone(),
+            metrics: metrics.clone(),
+            last: None,
+            ticks: jobs::Reporter::ticks(),
+        });
+        let webhooks = jobs::WebhookContext {
+            store,
+            node_id: *node_id,
+            keyring: engine.keyring.clone(),
+            clock: clock.clone(),
+            health: status.database.clone(),
+            metrics: metrics.clone(),
+            feed_end,
+        };
+        engine.spawn_job(jobs::WebhookDispatcher::new(samples, webhooks));
+        if let Some(redis) = redis {
+            engine.spawn_job(jobs::RedisProbe {
+                redis,
+                leases: status.leases.clone(),
+                gate: status.gate.clone(),
+                node_id: *node_id,
+            });
+        }
+        Ok(Arc::new(engine))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.database
+    }
+
+    /// A session for a request. It is refused at once while the database is known to be away.
+    pub(crate) fn session(&self) -> Result<rushgate_store::Session, Refusal> {
+        self.status.database.check_readable()?;
+        Ok(self.database.session())
+    }
+
+    /// Gives back leases and permits and stops. Call it once no request is waiting for an answer.
+    pub async fn stop(&self) {
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
+        let tidy_up = async {
+            self.queues.wait_until_empty().await;
+            tasks.shutdown().await;
+            self.queues.release_leases().await;
+            self.permits.flush().await;
+            self.database
+                .session()
+                .forget_nodes(self.node_id, Moment::default())
+                .await
+                .ok();
+        };
+        tokio::time::timeout(Duration::from_secs(3), tidy_up)
+            .await
+            .ok();
+        drop(tasks);
+        self.database.close().await;
+    }
+}
+
+impl<D> Engine<D> {
+    fn spawn_job(&self, job: impl Job) {
+        self.tasks.lock().spawn(supervise(job));
+    }
+
+    /// The time on the database's clock.
+    pub fn now(&self) -> Moment {
+        self.clock.now()
+    }
+
+    pub fn keyring(&self) -> &Keyring {
+        &self.keyring
+    }
+
+    pub fn health(&self) -> Health {
+        self.status.health()
+    }
+
+    /// Refuses while the database is known not to take writes.
+    pub fn check_can_sell(&self) -> Result<(), Refusal> {
+        self.status.database.check_writable()
+    }
+
+    /// The metrics in OpenMetrics text format.
+    pub fn metrics(&self) -> String {
+        self.metrics.encode(self.health(), self.queues.len())
+    }
+
+    /// Resolves if a task that selling depends on ends, which only a bug can make it do. The node
+    /// should then exit.
+    pub async fn failure(&self) {
+        std::future::poll_fn(|context| self.tasks.lock().poll_join_next(context)).await;
+    }
+}

@@ -1,0 +1,20 @@
+//! Background work. Each job has a task of its own, so that none can stop another by failing.
+
+mod catalog_sync;
+mod expiry;
+mod heartbeat;
+mod housekeeping;
+mod journal;
+mod poller;
+mod report;
+mod supervisor;
+mod webhooks;
+
+pub(crate) use catalog_sync::CatalogSync;
+pub(crate) use expiry::{Expirer, Expiry};
+pub(crate) use housekeeping::{KeepAlive, MemorySweep, Pruning, RedisProbe};
+pub(crate) use journal::JournalFollower;
+pub(crate) use poller::{Poller, Samples};
+pub(crate) use report::{Report, Reporter, Status};
+pub(crate) use supervisor::{Job, supervise};
+pub(crate) use webhooks::{WebhookContext, WebhookDispatcher, signature};

@@ -1,0 +1,192 @@
+//! The way of a purchase up to its queue. Most of a crowd is answered here, from memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rushgate_domain::admission::Pass;
+use rushgate_domain::change::BatchId;
+use rushgate_domain::command::{Answer, Command, Credential, Purchase, RequestedItems};
+use rushgate_domain::name::InventoryName;
+use rushgate_domain::order::Order;
+use rushgate_domain::values::BuyerId;
+use rushgate_domain::{Code, Context, Refusal, Screening, screen};
+use tokio::sync::oneshot;
+
+use crate::admission::{Cooldown, Denial, Permit, PermitRequest};
+use crate::cache::Entry;
+use crate::clock::Tick;
+use crate::commit::{Outcome, Priority, Responder, node_is_stopping};
+use crate::engine::Engine;
+
+/// A request that gets no permit tries once more after about one commit. By then the buyer's own
+/// earlier request has its answer, or the last units have theirs, and there is more to say than
+/// `slow_down`.
+const SECOND_TRY_AFTER: Duration = Duration::from_millis(15);
+
+pub struct OrderRequest<'a> {
+    pub buyer: BuyerId,
+    pub items: RequestedItems,
+    pub idempotency_key: Option<&'a [u8]>,
+    /// Whether it came with a key, which needs no pass and vouches for the passengers' ids.
+    pub from_shop: bool,
+    pub pass: Option<&'a [u8]>,
+}
+
+/// Holds a purchase's permit until it is answered.
+struct PurchaseResponder {
+    permit: Permit,
+    reply: oneshot::Sender<Result<Outcome, Denial>>,
+}
+
+impl Responder for PurchaseResponder {
+    fn is_waiting(&self) -> bool {
+        !self.reply.is_closed()
+    }
+
+    fn respond(self: Box<Self>, outcome: Outcome) {
+        let Self { mut permit, reply } = *self;
+        if !outcome
+            .as_ref()
+            .is_err_and(|refusal| refusal.code.is_server_fault())
+        {
+            permit.keep_cooldown();
+        }
+        drop(permit);
+        reply.send(Ok(outcome)).ok();
+    }
+}
+
+impl<D> Engine<D> {
+    /// Places an order. Returns it, and whether it is new rather than a repeat.
+    pub async fn order(
+        &self,
+        name: &InventoryName,
+        request: OrderRequest<'_>,
+    ) -> Result<(Arc<Order>, bool), Refusal> {
+        let arrived = self.clock.tick();
+        let outcome = self
+            .purchase(name, request, arrived)
+            .await
+            .and_then(Answer::into_order);
+        let created = outcome.as_ref().map(|(_, created)| *created);
+        self.metrics
+            .count_order(name, created, self.clock.seconds_since(arrived));
+        outcome
+    }
+
+    async fn purchase(
+        &self,
+        name: &InventoryName,
+        request: OrderRequest<'_>,
+        arrived: Tick,
+    ) -> Outcome {
+        if let RequestedItems::Seats(trip) = &request.items {
+            trip.validate()?;
+        }
+        let keyring = &*self.keyring;
+        let now = self.clock.at(arrived);
+        let buyer_hash = keyring.buyer(&request.buyer);
+        let mut rate_charge = self.rates.count(buyer_hash, now)?;
+        let entry = self.refresher.current(name, keyring, arrived).await?;
+        let purchase = Purchase {
+            buyer: request.buyer,
+            buyer_hash,
+            key: request
+                .idempotency_key
+                .map(|key| keyring.idempotency_key(buyer_hash, key)),
+            items: request.items,
+            credential: if request.from_shop {
+                Credential::Shop
+            } else {
+                Pass::check(request.pass, keyring, entry.id, buyer_hash, now)
+            },
+        };
+        let mut is_last_try = false;
+        loop {
+            let screening = self.screen(&entry, &purchase, arrived).await?;
+            self.check_can_sell()?;
+            let Screening::Admit { terms, free, pool } = screening else {
+                // A repeat needs no permit. It is a yes all the same, which only a commit may give.
+                return self.queues.submit(&entry, Command::Buy(purchase)).await;
+            };
+            let mut permit_request = PermitRequest::new(keyring, entry.id, buyer_hash, pool, free);
+            permit_request.rate_charge = std::mem::take(&mut rate_charge);
+            permit_request.cooldown = terms
+                .gate
+                .cooldown_seconds
+                .filter(|seconds| seconds.0 > 0)
+                .map(|seconds| Cooldown {
+                    seconds: seconds.0,
+                    starts_if_denied: is_last_try,
+                });
+            let reply = self.queue_with_permit(&entry, purchase.clone(), permit_request)?;
+            match reply.await.map_err(|_| node_is_stopping())? {
+                Ok(outcome) => return outcome,
+                Err(denial) if denial.ends_with_next_commit() && !is_last_try => {
+                    // Boxed, or every purchase would carry a timer around.
+                    Box::pin(tokio::time::sleep(SECOND_TRY_AFTER)).await;
+                    is_last_try = true;
+                }
+                Err(denial) => return Err(denial.into()),
+            }
+        }
+    }
+
+    fn queue_with_permit(
+        &self,
+        entry: &Entry,
+        purchase: Purchase,
+        request: PermitRequest,
+    ) -> Result<oneshot::Receiver<Result<Outcome, Denial>>, Refusal> {
+        let reservation = self.queues.reserve(Priority::Purchase)?;
+        let (reply, receiver) = oneshot::channel();
+        let queues = self.queues.clone();
+        let entry = entry.clone();
+        let on_verdict = move |verdict| match verdict {
+            Ok(permit) => queues.enqueue(
+                entry,
+                Command::Buy(purchase),
+                reservation,
+                Box::new(PurchaseResponder { permit, reply }),
+            ),
+            Err(denial) => _ = reply.send(Err(denial)),
+        };
+        self.permits.request(request, Box::new(on_verdict));
+        Ok(receiver)
+    }
+
+    /// Checks a purchase against memory. A refusal writes nothing, so no version check would catch a
+    /// stale one. If the caller may have changed the answer on another node a moment ago, it is
+    /// refused only after a read that began after it arrived.
+    async fn screen(
+        &self,
+        entry: &Entry,
+        purchase: &Purchase,
+        arrived: Tick,
+    ) -> Result<Screening, Refusal> {
+        let check = || {
+            let context = Context {
+                now: self.now(),
+                batch: BatchId::default(),
+                keyring: &self.keyring,
+            };
+            screen(&self.cache.view(entry), purchase, context)
+        };
+        let was_verified = entry.was_verified_after(arrived);
+        match check() {
+            Err(refusal) if !was_verified && may_know_better(entry, purchase, &refusal) => {
+                self.refresher.refresh(entry).await?;
+                check()
+            }
+            screening => screening,
+        }
+    }
+}
+
+/// A request with a key may have won already. A buyer who has an order may have cancelled it, and so
+/// may whoever had the ticket that a passenger's conflict is with.
+fn may_know_better(entry: &Entry, purchase: &Purchase, refusal: &Refusal) -> bool {
+    purchase.key.is_some()
+        || refusal.code == Code::Conflict
+        || entry.read().knows_buyer(purchase.buyer_hash)
+}

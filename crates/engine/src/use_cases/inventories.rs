@@ -1,0 +1,83 @@
+//! Reading inventories, and an operator's commands to them.
+
+use rushgate_domain::command::{Answer, Command};
+use rushgate_domain::keyring::InventoryId;
+use rushgate_domain::name::InventoryName;
+use rushgate_domain::{Inventory, Refusal};
+use rushgate_store::Listing;
+
+use crate::cache::Entry;
+use crate::engine::Engine;
+
+impl<D> Engine<D> {
+    /// Looks at an inventory as it stood less than a second ago.
+    pub async fn read<T>(
+        &self,
+        name: &InventoryName,
+        look: impl FnOnce(&Inventory) -> Option<T>,
+    ) -> Result<T, Refusal> {
+        let id = self.keyring.inventory(name);
+        let now = self.clock.tick();
+        // Anyone can ask about millions of runs that have sold nothing. They get no entry and no read.
+        if let InventoryName::Run(code, _) = name
+            && self.catalog.is_fresh(now)
+            && self.cache.is_untouched(id, now)
+            && let Some(train) = self.catalog.train(code)
+        {
+            let mut unsold = Inventory::new(name.clone(), id);
+            unsold.use_train(Some(&train));
+            if unsold.availability().is_some() {
+                return look(&unsold).ok_or_else(|| name.not_found());
+            }
+        }
+        let entry = self.refresher.current(name, &self.keyring, now).await?;
+        look(&self.cache.view(&entry)).ok_or_else(|| name.not_found())
+    }
+
+    /// The id of an inventory that exists. Unlike a look at it, this does not read its history.
+    pub async fn existing(&self, name: &InventoryName) -> Result<InventoryId, Refusal> {
+        let id = self.keyring.inventory(name);
+        if self.cache.is_stored(id) {
+            return Ok(id);
+        }
+        self.read(name, |_| Some(id)).await
+    }
+
+    /// Gives an operator's command to an inventory, which only a definition may find missing.
+    pub async fn manage(&self, name: &InventoryName, command: Command) -> Result<Answer, Refusal> {
+        let now = self.clock.tick();
+        let entry = match command {
+            Command::Define(_) => self.cache.entry(name, now),
+            _ => self.refresher.current(name, &self.keyring, now).await?,
+        };
+        self.run_command(&entry, command).await
+    }
+
+    /// Runs a command that passes no gate. A long history is read first, so that it is not read under
+    /// the inventory's lock.
+    pub(super) async fn run_command(
+        &self,
+        entry: &Entry,
+        command: Command,
+    ) -> Result<Answer, Refusal> {
+        self.check_can_sell()?;
+        self.refresher.refresh_if_stale(entry).await?;
+        self.queues.submit(entry, command).await
+    }
+}
+
+impl Engine {
+    /// The inventories of a kind, such as [`InventoryName::SALES`], whose name starts with `prefix`.
+    pub async fn list(
+        &self,
+        kind: &str,
+        prefix: &str,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<Listing>, Refusal> {
+        let mut session = self.session()?;
+        Ok(session
+            .list(&[kind, prefix].concat(), &[kind, after].concat(), limit)
+            .await?)
+    }
+}

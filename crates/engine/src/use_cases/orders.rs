@@ -1,0 +1,59 @@
+//! Finding orders, and changing them.
+
+use std::sync::Arc;
+
+use rushgate_domain::Refusal;
+use rushgate_domain::command::{Amendment, Command};
+use rushgate_domain::keyring::OrderId;
+use rushgate_domain::order::Order;
+use rushgate_domain::values::BuyerId;
+use rushgate_store::{Database, Search};
+
+use crate::engine::Engine;
+
+impl<D: Database> Engine<D> {
+    pub async fn amend(&self, id: OrderId, amendment: Amendment) -> Result<Arc<Order>, Refusal> {
+        if let Amendment::GiveUp(buyer) = &amendment {
+            // Buyers must not be able to fill the queue that payments rely on.
+            self.count_request(buyer)?;
+        }
+        let (inventory, _) = self.keyring.locate(id);
+        let name = match self.cache.find(inventory) {
+            Some(entry) => entry.name.clone(),
+            None => Box::pin(self.find_order(id)).await?.name,
+        };
+        let entry = self.cache.entry(&name, self.clock.tick());
+        let (order, _) = self
+            .run_command(&entry, Command::Amend(id, amendment))
+            .await?
+            .into_order()?;
+        Ok(order)
+    }
+
+    /// Counts a request against its buyer's rate.
+    pub fn count_request(&self, buyer: &BuyerId) -> Result<(), Refusal> {
+        self.rates
+            .count(self.keyring.buyer(buyer), self.now())
+            .map(drop)
+    }
+
+    pub async fn find_order(&self, id: OrderId) -> Result<Order, Refusal> {
+        self.status.database.check_readable()?;
+        let (inventory, serial) = self.keyring.locate(id);
+        let mut found = self
+            .database
+            .open_request_session()
+            .orders(&[(inventory, vec![serial])])
+            .await?;
+        found
+            .pop()
+            .filter(|order| order.id == id)
+            .ok_or_else(Order::not_found)
+    }
+}
+
+impl Engine {
+    pub async fn search(&self, search: &Search) -> Result<Vec<Order>, Refusal> {
+        Ok(self.session()?.search(search, &self.keyring).await?)
+    }
+}

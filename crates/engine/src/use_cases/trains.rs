@@ -1,0 +1,100 @@
+//! Reading and editing trains. An edit that would harm a sold ticket is refused.
+
+use std::sync::Arc;
+
+use rushgate_domain::change::BatchId;
+use rushgate_domain::train::Train;
+use rushgate_domain::values::TrainCode;
+use rushgate_domain::{Code, Refusal};
+use rushgate_store::trains::CatalogStamp;
+use rushgate_store::{Error, Session};
+
+use crate::catalog::{Edit, EditPlan, Edited, TicketCheck};
+use crate::commit::node_is_stopping;
+use crate::engine::Engine;
+
+type Outcomes = Vec<(Arc<Train>, Edited)>;
+
+impl Engine {
+    pub async fn train(&self, code: &TrainCode) -> Result<Arc<Train>, Refusal> {
+        if self.catalog.train(code).is_none() || !self.catalog.is_fresh(self.clock.tick()) {
+            self.refresher.refresh_catalog().await?;
+            self.catalog.check_readable(code)?;
+        }
+        self.catalog
+            .train(code)
+            .ok_or_else(|| Train::not_found(code))
+    }
+
+    pub fn trains(&self, prefix: &str, after: &str, limit: usize) -> Vec<Arc<Train>> {
+        self.catalog.page(prefix, after, limit)
+    }
+
+    /// Makes all the edits or none. A dry run makes every check and stores nothing.
+    pub async fn edit_trains(
+        self: &Arc<Self>,
+        edits: Vec<(TrainCode, Edit)>,
+        dry_run: bool,
+    ) -> Result<Outcomes, Refusal> {
+        self.check_can_sell()?;
+        let engine = self.clone();
+        // In a task of its own, so that a client that hangs up cannot cut the transaction short.
+        let transaction = tokio::spawn(async move {
+            let mut session = engine.database.session();
+            let outcome = engine.edit_with(&mut session, &edits, dry_run).await;
+            session.roll_back().await;
+            outcome
+        });
+        transaction
+            .await
+            .unwrap_or_else(|_| Err(node_is_stopping()))
+    }
+
+    /// No seat is sold while the catalog is locked. So the edits are applied, and the tickets
+    /// checked, before that. Under the lock, only the tickets that were sold meanwhile are checked.
+    async fn edit_with(
+        &self,
+        session: &mut Session,
+        edits: &[(TrainCode, Edit)],
+        dry_run: bool,
+    ) -> Result<Outcomes, Refusal> {
+        self.catalog.sync(session).await?;
+        loop {
+            let plan = EditPlan::new(&self.catalog, edits)?;
+            let mut tickets = TicketCheck::new(&plan, &self.keyring, self.now());
+            tickets.check(session).await?;
+            if dry_run {
+                return Ok(plan.outcomes);
+            }
+            // The first check may have been long enough for many more tickets to be sold.
+            tickets.check(session).await?;
+            let before = session.lock_catalog().await?;
+            self.catalog.sync(session).await?;
+            if !plan.is_based_on(&self.catalog) {
+                session.roll_back().await;
+                continue;
+            }
+            tickets.check(session).await?;
+            if plan.changes.is_empty() {
+                session
+                    .commit_catalog_barrier(BatchId(rand::random()))
+                    .await?;
+            } else {
+                let after = CatalogStamp(rand::random());
+                session
+                    .store_trains(&plan.changes, after)
+                    .await
+                    .map_err(failed_commit)?;
+                self.catalog.install(before, after, plan.changes).await;
+            }
+            return Ok(plan.outcomes);
+        }
+    }
+}
+
+fn failed_commit(error: Error) -> Refusal {
+    if error.rules_out_commit() {
+        return error.into();
+    }
+    Code::OutcomeUnknown.because("the database was lost during the commit; repeat the request")
+}

@@ -1,0 +1,264 @@
+//! The transaction that changes inventories: lock their rows, then store what was decided.
+
+use std::sync::Arc;
+
+use rushgate_domain::change::{BatchId, Change};
+use rushgate_domain::keyring::{InventoryId, Keyring};
+use rushgate_domain::name::InventoryName;
+use rushgate_domain::{Decision, Summary};
+
+use crate::feed::{self, JournalItem};
+use crate::format::FORMAT;
+use crate::inventories::{
+    TERMS_PER_QUERY, Versions, change, head, in_order, select_changes, select_heads,
+};
+use crate::sql::{Sql, json, row, sql};
+use crate::trains::CatalogStamp;
+use crate::{Error, Heads, Result, Session, orders};
+
+#[derive(Clone, Debug)]
+pub struct LockRequest {
+    pub ids: Vec<InventoryId>,
+    /// Those that may have no row. They get an empty one, so that there is something to lock.
+    pub not_yet_inserted: Vec<(InventoryId, InventoryName)>,
+    /// Whether to keep the trains from being edited until the transaction ends.
+    pub locks_catalog: bool,
+    /// Changes to read in the same round trip, if they exist.
+    pub expected_changes: Vec<Versions>,
+}
+
+/// What a transaction found once it had its locks.
+pub struct Locked {
+    pub heads: Heads,
+    pub catalog: Option<CatalogStamp>,
+    pub changes: Vec<(InventoryId, Change)>,
+}
+
+#[derive(Clone)]
+pub struct WriteRequest {
+    pub batch: BatchId,
+    /// What the lock found. If this is absent, the write is a whole transaction in one round trip. It
+    /// locks each row as it goes, and fails unless the row is at the version that was decided on.
+    pub locked_heads: Option<Heads>,
+    pub writes: Vec<Write>,
+    /// A locked inventory whose row is to be written although no inventory changes. The commit then
+    /// waits for the replica, which shows that the replica also has all that was read.
+    pub barrier: Option<InventoryId>,
+}
+
+/// One inventory's part of a commit. Its decision has a change.
+#[derive(Clone)]
+pub struct Write {
+    pub id: InventoryId,
+    pub decision: Arc<Decision>,
+}
+
+impl Write {
+    pub fn change(&self) -> &Change {
+        self.decision
+            .change
+            .as_ref()
+            .expect("only a decision with a change is written")
+    }
+}
+
+impl Session {
+    /// Begins a transaction and locks rows, in sorted order so that nodes cannot deadlock.
+    pub async fn lock(&mut self, request: &LockRequest) -> Result<Locked> {
+        let dialect = self.dialect;
+        let mut sql = self.begin().await?;
+        if request.locks_catalog {
+            sql.raw(dialect.share_catalog());
+        }
+        if !request.not_yet_inserted.is_empty() {
+            let mut rows: Vec<_> = request.not_yet_inserted.iter().collect();
+            rows.sort_unstable_by_key(|(id, _)| *id);
+            sql.raw("INSERT INTO rushgate_inventories (id, name) VALUES ");
+            sql.joined(
+                ",",
+                rows,
+                |sql, (id, name)| sql!(*sql, "(" {*id} "," {name.to_string()} ")"),
+            );
+            sql.raw(dialect.unless_present());
+        }
+        select_heads(&mut sql, dialect.by_primary_key(), &request.ids);
+        sql.raw(dialect.for_update());
+        sql.end();
+        select_changes(&mut sql, &request.expected_changes);
+
+        let mut sets = self.run_each(sql).await?;
+        let change_queries = request.expected_changes.len().div_ceil(TERMS_PER_QUERY);
+        let mut change_sets = sets.split_off(sets.len().saturating_sub(change_queries));
+        let mut head_rows = sets
+            .pop()
+            .ok_or_else(|| Error::unreadable("a query gave no result"))?;
+        // Of the statements before those, only the catalog's gives a row.
+        let catalog_row = sets.iter_mut().flatten().next();
+        Ok(Locked {
+            heads: head_rows.iter_mut().map(head).collect::<Result<_>>()?,
+            catalog: catalog_row
+                .map(|row| row.number().map(CatalogStamp))
+                .transpose()?,
+            changes: in_order(
+                change_sets
+                    .iter_mut()
+                    .flatten()
+                    .map(change)
+                    .collect::<Result<_>>()?,
+            ),
+        })
+    }
+
+    /// Those of `ids` whose row another transaction has locked at this moment.
+    pub async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Vec<InventoryId>> {
+        let existing = self.heads(ids).await?;
+        let mut sql = self.sql();
+        select_heads(&mut sql, self.dialect.by_primary_key(), ids);
+        sql.raw(self.dialect.skip_locked());
+        let free: Heads = self.read(sql, head).await?.into_iter().collect();
+        Ok(existing
+            .into_keys()
+            .filter(|id| !free.contains_key(id))
+            .collect())
+    }
+
+    /// Stores decisions and commits. A change's row is keyed by its version, so no two can share one.
+    ///
+    /// After an error, [`Error::rules_out_commit`] says whether the commit may have happened.
+    pub async fn store(&mut self, request: &WriteRequest, keyring: &Keyring) -> Result<()> {
+        let WriteRequest {
+            batch,
+            locked_heads,
+            writes,
+            barrier,
+        } = request;
+        let mut sql = match locked_heads {
+            Some(_) => self.sql(),
+            None => self.begin().await?,
+        };
+        let checks_parent = locked_heads.is_none();
+        write_changes(
+            &mut sql,
+            writes,
+            checks_parent.then_some(self.dialect.for_update()),
+        );
+        if let Some(first) = writes.first() {
+            feed::append(
+                &mut sql,
+                self.guarded(*batch),
+                first.change().at,
+                &journal_items(writes),
+            );
+        }
+        for write in writes {
+            for erased in &write.decision.erased {
+                self.erase(&mut sql, write, erased).await?;
+            }
+            orders::update(&mut sql, write.id, &write.decision);
+        }
+        let decisions = || writes.iter().map(|write| &*write.decision);
+        orders::insert(&mut sql, decisions().flat_map(|decision| &decision.created));
+        orders::index_payments(&mut sql, decisions(), keyring);
+        write_heads(&mut sql, writes);
+        if let Some(heads) = locked_heads {
+            delete_unused_rows(&mut sql, heads, writes);
+            write_terms(&mut sql, heads, writes);
+        }
+        if let Some(id) = barrier {
+            sql!(sql, "UPDATE rushgate_inventories SET barrier = " {self.guarded(*batch)} " WHERE id = " {*id} ";");
+        }
+        self.commit(sql).await.map(drop)
+    }
+}
+
+fn journal_items(writes: &[Write]) -> Vec<JournalItem> {
+    let item = |write: &Write| JournalItem {
+        inventory: write.id,
+        version: write.change().version.number,
+        events: write.change().order_deltas().count() as u32,
+    };
+    writes.iter().map(item).collect()
+}
+
+/// With `lock`, a change reads its parent from its inventory's row, and so is refused as NULL if the
+/// row has moved or gone.
+fn write_changes(sql: &mut Sql, writes: &[Write], lock: Option<&'static str>) {
+    for writes in writes.chunks(256) {
+        sql.raw("INSERT INTO rushgate_changes (inventory, version, batch, created_at, effects, format, parent) VALUES ");
+        sql.joined(",", writes, |sql, write| {
+            let change = write.change();
+            sql!(*sql, "(" {write.id} "," {change.version.number} "," {change.version.batch} ","
+                {change.at} "," {change.encode_effects()} "," {FORMAT} ",");
+            match lock {
+                None => sql!(*sql, {change.parent} ")"),
+                Some(lock) => {
+                    sql!(*sql, "(SELECT batch FROM rushgate_inventories WHERE id = " {write.id}
+                    " AND batch = " {change.parent} (lock) "))")
+                }
+            }
+        });
+        sql.end();
+    }
+}
+
+fn write_heads(sql: &mut Sql, writes: &[Write]) {
+    let columns = [
+        "id",
+        "version",
+        "batch",
+        "stock",
+        "held",
+        "sold",
+        "withdrawn",
+        "orders",
+        "next_expiry",
+        "format",
+    ];
+    let mut rows = Vec::with_capacity(writes.len());
+    for write in writes {
+        let Summary {
+            stock,
+            counts,
+            next_expiry,
+            ..
+        } = &write.decision.summary;
+        let version = write.change().version;
+        rows.push(row![
+            write.id,
+            version.number,
+            version.batch,
+            stock.map(|stock| stock.0),
+            counts.held,
+            counts.sold,
+            counts.withdrawn,
+            counts.orders,
+            *next_expiry,
+            FORMAT
+        ]);
+    }
+    sql.update("rushgate_inventories", None, columns, &rows);
+}
+
+/// Deletes the empty rows that were inserted only to be locked.
+fn delete_unused_rows(sql: &mut Sql, heads: &Heads, writes: &[Write]) {
+    for (id, head) in heads {
+        if head.version.number == 0 && writes.iter().all(|write| write.id != *id) {
+            sql!(*sql, "DELETE FROM rushgate_inventories WHERE id = " {*id} ";");
+        }
+    }
+}
+
+/// Writes a new definition, and a limit per buyer that is higher than any before.
+fn write_terms(sql: &mut Sql, heads: &Heads, writes: &[Write]) {
+    for Write { id, decision } in writes {
+        let Summary {
+            per_buyer, defined, ..
+        } = &decision.summary;
+        let limit = per_buyer.map_or(0, |limit| limit.0);
+        let highest = heads.get(id).map_or(0, |head| head.buyer_limit);
+        if limit > highest || defined.is_some() {
+            sql!(*sql, "UPDATE rushgate_inventories SET buyer_limit = " {limit.max(highest)}
+                ", definition = COALESCE(" {defined.as_ref().map(json)} ", definition) WHERE id = " {*id} ";");
+        }
+    }
+}

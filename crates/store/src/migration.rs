@@ -1,0 +1,194 @@
+//! Bringing a database's tables up to this build's format.
+
+use std::time::Duration;
+
+use crate::format::FORMAT;
+use crate::session::only;
+use crate::sql::{Value, sql};
+use crate::{Error, Result, Session};
+
+/// One change to one table. MySQL commits each by itself, so a migration that was cut short must be
+/// able to tell which are done.
+enum Alteration {
+    Rename {
+        from: &'static str,
+        to: &'static str,
+    },
+    Add {
+        column: &'static str,
+        definition: &'static str,
+    },
+}
+
+const fn rename(from: &'static str, to: &'static str) -> Alteration {
+    Alteration::Rename { from, to }
+}
+
+/// The format that a record was written in. Those that exist already are in format 1.
+const ADD_FORMAT: Alteration = Alteration::Add {
+    column: "format",
+    definition: "INTEGER NOT NULL DEFAULT 1",
+};
+/// A transaction that changes nothing else writes this, so that its commit waits for the replica.
+const ADD_BARRIER: Alteration = Alteration::Add {
+    column: "barrier",
+    definition: "BIGINT NOT NULL DEFAULT 0",
+};
+
+/// None of these rewrites a row, so their time does not depend on the size of the store.
+///
+/// The renames also stop a node of format 1 that is still running, which never looks at the format
+/// again. Each of its transactions, and the query by which it judges its own health, names one of
+/// the old columns.
+const TO_FORMAT_2: [(&str, Alteration); 24] = [
+    ("rushgate_changes", rename("made_at", "created_at")),
+    ("rushgate_edits", rename("made_at", "created_at")),
+    ("rushgate_feed", rename("place", "position")),
+    ("rushgate_journal", rename("place", "position")),
+    ("rushgate_journal", rename("made_at", "created_at")),
+    ("rushgate_webhooks", rename("place", "position")),
+    ("rushgate_deliveries", rename("made_at", "created_at")),
+    ("rushgate_nodes", rename("made_at", "created_at")),
+    ("rushgate_orders", rename("buyer_print", "buyer_hash")),
+    ("rushgate_orders", rename("key_print", "key_hash")),
+    ("rushgate_orders", rename("shelf", "bucket")),
+    (
+        "rushgate_payments",
+        rename("reference_print", "reference_hash"),
+    ),
+    ("rushgate_payments", rename("shelf", "bucket")),
+    ("rushgate_inventories", ADD_BARRIER),
+    ("rushgate_catalog", ADD_BARRIER),
+    ("rushgate_inventories", ADD_FORMAT),
+    ("rushgate_orders", ADD_FORMAT),
+    ("rushgate_changes", ADD_FORMAT),
+    ("rushgate_journal", ADD_FORMAT),
+    ("rushgate_trains", ADD_FORMAT),
+    ("rushgate_edits", ADD_FORMAT),
+    ("rushgate_webhooks", ADD_FORMAT),
+    ("rushgate_deliveries", ADD_FORMAT),
+    ("rushgate_nodes", ADD_FORMAT),
+];
+
+const MAX_ATTEMPTS: u32 = 20;
+
+/// Checks the store's format, migrates it if allowed to, and returns its secret.
+pub(crate) async fn ensure_current(session: &mut Session, may_write: bool) -> Result<[u8; 32]> {
+    session.timeout = Duration::from_secs(600);
+    // A migration can lose a deadlock to a running node. And SQLite does not wait while another
+    // process turns its log on, as one that starts beside this one may.
+    for _ in 0..MAX_ATTEMPTS {
+        match try_ensure_current(session, may_write).await {
+            Err(Error::LockTimeout) => {
+                tokio::time::sleep(Duration::from_millis(rand::random_range(10..100))).await
+            }
+            outcome => return outcome,
+        }
+    }
+    Err(Error::LockTimeout)
+}
+
+async fn try_ensure_current(session: &mut Session, may_write: bool) -> Result<[u8; 32]> {
+    loop {
+        let problem = match read_control(session).await? {
+            Some((FORMAT, secret)) => return Ok(secret),
+            Some((format, _)) if format > FORMAT => format!(
+                "its data is in format {format}, and this build knows formats up to {FORMAT}; use a newer Rushgate"
+            ),
+            _ if may_write => {
+                migrate(session).await?;
+                continue;
+            }
+            Some((format, _)) => format!(
+                "its data is in format {format}; `rushgate serve` migrates it to format {FORMAT}"
+            ),
+            None => "it holds no store; `rushgate serve` makes one".into(),
+        };
+        return Err(Error::Setup(problem));
+    }
+}
+
+/// The store's format and its secret, if there is a store.
+async fn read_control(session: &mut Session) -> Result<Option<(u32, [u8; 32])>> {
+    if !has_column(session, "rushgate_control", "format").await? {
+        return Ok(None);
+    }
+    let row = session
+        .run_text("SELECT format, secret FROM rushgate_control")
+        .await?
+        .pop();
+    row.map(|mut row| Ok((row.number()?, row.array()?)))
+        .transpose()
+}
+
+async fn has_column(
+    session: &mut Session,
+    table: &'static str,
+    column: &'static str,
+) -> Result<bool> {
+    let [before_table, before_column] = session.dialect.count_columns();
+    let mut sql = session.sql();
+    sql!(sql, (before_table) {Value::Word(table)} (before_column) {Value::Word(column)});
+    only(session.run(sql).await?)?.flag()
+}
+
+async fn migrate(session: &mut Session) -> Result<()> {
+    let mut locked = session
+        .begin_on_own_connection(session.dialect.lock_for_migration())
+        .await?;
+    if !locked
+        .last_mut()
+        .is_some_and(|row| row.flag().is_ok_and(|is_locked| is_locked))
+    {
+        session.roll_back().await;
+        return Err(Error::LockTimeout);
+    }
+    // Another node may have done the work while this one waited for the lock.
+    let format = read_control(session).await?.map_or(0, |(format, _)| format);
+    if format < 1 {
+        create_format_1(session).await?;
+    }
+    if format < 2 {
+        if format > 0 {
+            tracing::info!(from = format, to = FORMAT, "migrating the store");
+        }
+        for (table, alteration) in &TO_FORMAT_2 {
+            alter(session, table, alteration).await?;
+        }
+        session
+            .run_text("UPDATE rushgate_control SET format = 2")
+            .await?;
+    }
+    session.commit(session.sql()).await.map(drop)
+}
+
+async fn create_format_1(session: &mut Session) -> Result<()> {
+    let dialect = session.dialect;
+    let mut tables = String::from(include_str!("../migrations/1.sql"));
+    for (placeholder, column_type) in dialect.column_types() {
+        tables = tables.replace(placeholder, column_type);
+    }
+    session.run_text(tables).await?;
+    let secret: [u8; 32] = rand::random();
+    let mut sql = session.sql();
+    sql!(sql, "INSERT INTO rushgate_catalog VALUES (1, 0)" (dialect.unless_present())
+        "INSERT INTO rushgate_feed VALUES (1, 0, 0, 0)" (dialect.unless_present())
+        "INSERT INTO rushgate_control VALUES (1, 1, " {&secret[..]} "," (dialect.now()) ", 0)"
+        (dialect.unless_present()));
+    session.run(sql).await.map(drop)
+}
+
+async fn alter(session: &mut Session, table: &'static str, alteration: &Alteration) -> Result<()> {
+    let (new_column, action) = match *alteration {
+        Alteration::Rename { from, to } => (to, format!("RENAME COLUMN {from} TO {to}")),
+        Alteration::Add { column, definition } => {
+            (column, format!("ADD COLUMN {column} {definition}"))
+        }
+    };
+    if !has_column(session, table, new_column).await? {
+        session
+            .run_text(format!("ALTER TABLE {table} {action}"))
+            .await?;
+    }
+    Ok(())
+}

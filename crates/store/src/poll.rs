@@ -1,0 +1,102 @@
+//! What a node asks the database a few times a second, in one statement whatever the store's size.
+
+use std::time::Duration;
+
+use rushgate_domain::Moment;
+use rushgate_domain::name::InventoryName;
+use tokio::time::Instant;
+
+use crate::feed::{JournalPosition, journal_position};
+use crate::row::Row;
+use crate::session::only;
+use crate::sql::{Sql, sql};
+use crate::trains::CatalogStamp;
+use crate::{Result, Session};
+
+/// A poll that has had no reply for this long is also sent over a new connection.
+const SILENCE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Poll {
+    pub now: Moment,
+    pub heartbeat: Heartbeat,
+    pub catalog: CatalogStamp,
+    pub feed: JournalPosition,
+    pub awaits_sequencing: bool,
+    /// The earliest deadline of any hold.
+    pub next_expiry: Option<Moment>,
+    pub webhooks: u64,
+}
+
+/// The nodes' shared record of outages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Heartbeat {
+    /// When a node last showed that it could write.
+    pub at: Moment,
+    /// No hold expires before this.
+    pub grace_until: Moment,
+}
+
+impl Session {
+    /// Also finds out if the open connections have gone silent, as when a firewall forgets them. They
+    /// have if a new one answers first. They are then all given up, so that nothing waits on them.
+    pub async fn poll(&mut self) -> Result<Poll> {
+        let shared = self.shared.clone();
+        let second_query = self.poll_query();
+        let over_new_connection = async {
+            tokio::time::sleep(SILENCE).await;
+            let began = Instant::now();
+            let rows = Self::new(shared.clone(), None)
+                .run_on_new_connection(second_query)
+                .await?;
+            tracing::warn!("the open connections to the database went silent; replacing them");
+            shared.pool.abandon_older_than(began);
+            Result::<_>::Ok(rows)
+        };
+        let rows = tokio::select! {
+            biased;
+            rows = self.run(self.poll_query()) => rows?,
+            Ok(rows) = over_new_connection => rows,
+        };
+        let mut row = only(rows)?;
+        Ok(Poll {
+            now: row.moment()?,
+            heartbeat: Heartbeat {
+                at: row.moment()?,
+                grace_until: row.moment()?,
+            },
+            catalog: CatalogStamp(row.number()?),
+            feed: journal_position(&mut row)?,
+            awaits_sequencing: row.optional(Row::number::<i64>)?.is_some(),
+            next_expiry: row.optional(Row::moment)?,
+            webhooks: row.number()?,
+        })
+    }
+
+    fn poll_query(&self) -> Sql {
+        let mut sql = self.sql();
+        sql!(sql, "SELECT " (self.dialect.now()) ", heartbeat, grace_until, stamp, position, batch,"
+            " (SELECT id FROM rushgate_journal WHERE position IS NULL ORDER BY position, id LIMIT 1),"
+            " (SELECT MIN(next_expiry) FROM rushgate_inventories),"
+            " (SELECT COUNT(*) FROM rushgate_webhooks)"
+            " FROM rushgate_control, rushgate_catalog, rushgate_feed");
+        sql
+    }
+
+    /// Replaces the heartbeat, unless another node has just done so.
+    pub async fn write_heartbeat(&mut self, old: Heartbeat, new: Heartbeat) -> Result<()> {
+        let mut sql = self.sql();
+        sql!(sql, "UPDATE rushgate_control SET heartbeat = " {new.at} ", grace_until = " {new.grace_until}
+            " WHERE heartbeat = " {old.at});
+        self.write(sql).await
+    }
+
+    /// The inventories that have a hold past its deadline, the most overdue first.
+    pub async fn overdue(&mut self, now: Moment) -> Result<Vec<InventoryName>> {
+        let mut sql = self.sql();
+        sql!(sql, "SELECT name FROM rushgate_inventories WHERE next_expiry <= " {now}
+            " ORDER BY next_expiry LIMIT 2000");
+        self.read_readable("rushgate_inventories", sql, Row::parsed)
+            .await
+    }
+}
