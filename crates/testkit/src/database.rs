@@ -40,8 +40,13 @@ impl DatabaseServer {
     pub fn start(brand: Brand, options: &[&str]) -> Self {
         let folder = Scratch::new();
         initialise(brand, &folder);
+        let options = options.iter().map(ToString::to_string).collect();
+        Self::start_in(folder, brand, options)
+    }
+
+    /// A server on the files that are already in `folder`, under `data`.
+    pub(crate) fn start_in(folder: Scratch, brand: Brand, options: Vec<String>) -> Self {
         let port = free_port();
-        let options: Vec<_> = options.iter().map(ToString::to_string).collect();
         let process = launch(brand, port, &options, &folder);
         Self {
             process,
@@ -51,6 +56,10 @@ impl DatabaseServer {
             databases: AtomicU32::new(0),
             folder,
         }
+    }
+
+    pub fn brand(&self) -> Brand {
+        self.brand
     }
 
     pub fn port(&self) -> u16 {
@@ -74,6 +83,54 @@ impl DatabaseServer {
         format!("{scheme}://root@127.0.0.1:{}/{name}", self.port)
     }
 
+    /// Creates a user who has rights to the database at `url` and to nothing else, and returns the
+    /// URL for that user.
+    pub fn create_user(&self, url: &str) -> String {
+        let name = database_name(url);
+        self.sql(&match self.brand {
+            Brand::Postgres => format!("CREATE USER {name}; ALTER DATABASE {name} OWNER TO {name}"),
+            _ => format!("CREATE USER {name}; GRANT ALL ON {name}.* TO {name}"),
+        });
+        url.replace("//root@", &format!("//{name}@"))
+    }
+
+    /// The URL of the same database on this server, given its URL on another.
+    pub fn relocate(&self, url: &str) -> String {
+        let (before_port, _) = url.rsplit_once(':').expect("a URL with a port");
+        format!("{before_port}:{}/{}", self.port, database_name(url))
+    }
+
+    /// Makes the server refuse writes or accept them again, on open connections too. MariaDB and
+    /// MySQL let `root` write all the same.
+    pub fn set_read_only(&self, read_only: bool) {
+        let value = if read_only { "on" } else { "off" };
+        if self.brand != Brand::Postgres {
+            self.sql(&format!("SET GLOBAL read_only = {value}"));
+            return;
+        }
+        self.sql(&format!(
+            "ALTER SYSTEM SET default_transaction_read_only = {value}"
+        ));
+        self.sql("SELECT pg_reload_conf()");
+        wait_for("PostgreSQL to reload its settings", || {
+            (self.sql("SHOW default_transaction_read_only").trim() == value).then_some(())
+        });
+    }
+
+    /// How many connections the server has to the database at `url`. That includes those whose client
+    /// has gone without the server noticing.
+    pub fn connections(&self, url: &str) -> usize {
+        let name = database_name(url);
+        let count = self.sql(&match self.brand {
+            Brand::Postgres => format!(
+                "SELECT COUNT(*) FROM pg_stat_activity \
+                 WHERE datname = '{name}' AND backend_type = 'client backend'"
+            ),
+            _ => format!("SELECT COUNT(*) FROM information_schema.processlist WHERE db = '{name}'"),
+        });
+        count.trim().parse().expect("a count")
+    }
+
     /// Runs statements through the server's own client, and returns what it prints.
     pub fn sql(&self, statements: &str) -> String {
         run(&mut one_command(self.brand, self.port, statements))
@@ -82,7 +139,7 @@ impl DatabaseServer {
     /// Runs statements in a transaction that stays open, with its locks, until the result is dropped.
     pub fn open_transaction(&self, url: &str, statements: &str) -> OpenTransaction {
         let mut command = client(self.brand, self.port);
-        let database = url.rsplit('/').next().expect("a database's URL");
+        let database = database_name(url);
         command.arg(match self.brand {
             Brand::Postgres => format!("--dbname={database}"),
             _ => format!("--database={database}"),
@@ -128,6 +185,10 @@ impl Drop for OpenTransaction {
         // Waiting closes the client's input first, which ends it.
         self.0.wait().ok();
     }
+}
+
+fn database_name(url: &str) -> &str {
+    url.rsplit('/').next().expect("a database's URL")
 }
 
 fn initialise(brand: Brand, folder: &Scratch) {

@@ -9,4 +9,5 @@ pub mod pgbouncer;
 pub mod process;
 pub mod proxy;
 pub mod redis;
+pub mod replication;
 pub mod sentinel;
