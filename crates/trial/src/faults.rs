@@ -11,6 +11,7 @@ use rushgate_testkit::database::DatabaseServer;
 use rushgate_testkit::node::Node;
 use rushgate_testkit::proxy::Proxy;
 use rushgate_testkit::redis::RedisServer;
+use rushgate_testkit::replication::Replica;
 
 use crate::shop::{Redis, fill_disk, skew_clock};
 
@@ -203,5 +204,32 @@ pub fn of_database(
         });
         pause(random, 0..400);
         proxy.heal();
+    })
+}
+
+pub fn of_replicated_database(
+    primary: &mut DatabaseServer,
+    replica: &mut Replica,
+    proxy: &Proxy,
+    count: usize,
+    random: &mut StdRng,
+) -> Vec<&'static str> {
+    let kinds = ["planned switchover", "failover"];
+    schedule(&kinds, count, random, |kind, random| {
+        if kind == "planned switchover" {
+            let mut old_primary = replica.switch_over(primary);
+            proxy.redirect(primary.port());
+            // Open connections go on reading the old primary while the new one takes orders.
+            pause(random, 2000..5000);
+            old_primary.crash();
+        } else {
+            // The primary dies with commits that its replica never gets. None may have been answered.
+            replica.link.stall();
+            pause(random, 300..1200);
+            replica.fail_over(primary);
+            proxy.retarget(primary.port());
+        }
+        // The next fault should strike nodes that are selling again.
+        pause(random, 1000..2000);
     })
 }

@@ -44,16 +44,21 @@ fn main() -> ExitCode {
             Topology::Quorum,
             Topology::Cluster,
         ][seed as usize % 5];
+        // Every second round on MariaDB and on PostgreSQL has a replica to fail over to.
+        let replicated =
+            matches!(database, Some(Brand::MariaDb | Brand::Postgres)) && seed % 8 >= 4;
         println!(
-            "seed {seed}: {}, {topology:?}",
-            database.map_or("SQLite".into(), |brand| format!("{brand:?}"))
+            "seed {seed}: {}{}, {topology:?}",
+            database.map_or("SQLite".into(), |brand| format!("{brand:?}")),
+            if replicated { " with a replica" } else { "" }
         );
-        let verdict = round(
-            Plan::new(&binary, database).topology(topology),
-            seed,
-            192,
-            [24, 40, 36],
-        );
+        let plan = Plan::new(&binary, database).topology(topology);
+        let verdict = if replicated {
+            // A failover takes several times as long as the database's other faults.
+            round(plan.replicated(), seed, 192, [24, 40, 8])
+        } else {
+            round(plan, seed, 192, [24, 40, 36])
+        };
         if !verdict.findings.is_empty() {
             verdict
                 .findings

@@ -10,6 +10,7 @@ use rushgate_testkit::node::{self, Node};
 use rushgate_testkit::process::{Scratch, program, run};
 use rushgate_testkit::proxy::Proxy;
 use rushgate_testkit::redis::RedisServer;
+use rushgate_testkit::replication::{self, Replica};
 use rushgate_testkit::sentinel::SentinelGroup;
 use serde_json::Value;
 
@@ -42,6 +43,10 @@ pub struct Plan {
     pub flags: Vec<String>,
     /// A database server of its own, behind a proxy, so that both can be broken.
     pub breakable: bool,
+    /// The nodes connect as a user with rights to their database only, and not as `root`.
+    pub unprivileged: bool,
+    /// The database server has a synchronous replica.
+    pub replicated: bool,
 }
 
 impl Plan {
@@ -55,6 +60,8 @@ impl Plan {
             nodes: 2,
             flags: Vec::new(),
             breakable: false,
+            unprivileged: false,
+            replicated: false,
         }
     }
 
@@ -73,6 +80,22 @@ impl Plan {
         }
     }
 
+    /// Also makes it breakable, since the point of such a user is that `read_only` stops it.
+    pub fn unprivileged(self) -> Self {
+        Self {
+            unprivileged: true,
+            ..self.breakable()
+        }
+    }
+
+    /// For PostgreSQL and MariaDB. Also makes it breakable and unprivileged.
+    pub fn replicated(self) -> Self {
+        Self {
+            replicated: true,
+            ..self.unprivileged()
+        }
+    }
+
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
         self
@@ -80,16 +103,24 @@ impl Plan {
 
     pub fn start(self) -> Shop {
         let folder = Scratch::new();
-        let server = self
-            .database
-            .filter(|_| self.breakable)
-            .map(|brand| DatabaseServer::start(brand, &[]));
+        let (server, replica) = match self.database {
+            Some(brand) if self.replicated => {
+                let (primary, replica) = replication::start_pair(brand);
+                (Some(primary), Some(replica))
+            }
+            Some(brand) if self.breakable => (Some(DatabaseServer::start(brand, &[])), None),
+            _ => (None, None),
+        };
         let url = match self.database {
             Some(brand) => server
                 .as_ref()
                 .unwrap_or_else(|| DatabaseServer::shared(brand))
                 .create_database(),
             None => format!("sqlite://{}", folder.join("store.db").display()),
+        };
+        let url = match &server {
+            Some(server) if self.unprivileged => server.create_user(&url),
+            _ => url,
         };
         let redis = match self.topology {
             Topology::NoRedis => Redis::Plain(Vec::new()),
@@ -103,6 +134,7 @@ impl Plan {
             nodes: Vec::new(),
             proxy,
             server,
+            replica,
             redis,
             url,
             folder,
@@ -117,7 +149,9 @@ impl Plan {
 pub struct Shop {
     pub nodes: Vec<Node>,
     pub proxy: Option<Proxy>,
+    /// The current primary, if it has a replica.
     pub server: Option<DatabaseServer>,
+    pub replica: Option<Replica>,
     pub redis: Redis,
     /// The database's URL.
     pub url: String,
@@ -172,6 +206,39 @@ impl Shop {
 
     pub fn sql(&self) -> Sql {
         Sql::connect(&self.url)
+    }
+
+    /// A planned switchover. New connections go to the promoted replica, and open ones stay with the
+    /// old primary, which is read-only and runs until the result is dropped.
+    #[must_use]
+    pub fn switch_over(&mut self) -> DatabaseServer {
+        let (primary, replica, proxy) = self.replication();
+        let old_primary = replica.switch_over(primary);
+        proxy.redirect(primary.port());
+        self.update_url();
+        old_primary
+    }
+
+    /// Crashes the primary, and sends the nodes to the promoted replica.
+    pub fn fail_over(&mut self) {
+        let (primary, replica, proxy) = self.replication();
+        replica.fail_over(primary);
+        proxy.retarget(primary.port());
+        self.update_url();
+    }
+
+    fn replication(&mut self) -> (&mut DatabaseServer, &mut Replica, &Proxy) {
+        match (&mut self.server, &mut self.replica, &self.proxy) {
+            (Some(primary), Some(replica), Some(proxy)) => (primary, replica, proxy),
+            _ => panic!("the plan is not replicated"),
+        }
+    }
+
+    /// Points `url` at the current primary.
+    pub(crate) fn update_url(&mut self) {
+        if let Some(server) = &self.server {
+            self.url = server.relocate(&self.url);
+        }
     }
 
     /// The Redis servers that take writes.

@@ -31,7 +31,8 @@ impl Drop for Curtain<'_> {
     }
 }
 
-/// `faults` is how many each of nodes, Redis and the database suffer.
+/// `faults` is how many each of nodes, Redis and the database suffer. A replicated database
+/// suffers only switchovers and failovers.
 pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdict {
     let mut shop = plan.nodes(3).breakable().start();
     let crowd = Crowd {
@@ -51,6 +52,7 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
         drop(curtain);
         (injected, clients.join().expect("a client failed"))
     });
+    shop.update_url();
     let mut verdict = Verdict::default();
     injected
         .into_iter()
@@ -106,6 +108,7 @@ fn inject(
         nodes,
         redis,
         server,
+        replica,
         proxy,
         ..
     } = shop;
@@ -115,8 +118,15 @@ fn inject(
         let injectors = [
             scope.spawn(|| faults::of_nodes(nodes, on_sqlite, of_nodes, &mut random(0))),
             scope.spawn(|| faults::of_redis(redis, of_redis, &mut random(1))),
-            scope.spawn(|| match (server, proxy) {
-                (Some(server), Some(proxy)) => {
+            scope.spawn(|| match (server, replica, proxy) {
+                (Some(primary), Some(replica), Some(proxy)) => faults::of_replicated_database(
+                    primary,
+                    replica,
+                    proxy,
+                    of_database,
+                    &mut random(2),
+                ),
+                (Some(server), None, Some(proxy)) => {
                     faults::of_database(server, proxy, of_database, &mut random(2))
                 }
                 _ => Vec::new(),
