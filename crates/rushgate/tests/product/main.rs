@@ -4,6 +4,7 @@ mod bad_input;
 mod busy;
 mod commands;
 mod events;
+mod failover;
 mod faults;
 mod gate;
 mod identity;
