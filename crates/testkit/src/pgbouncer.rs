@@ -13,13 +13,19 @@ pub struct PgBouncer {
 }
 
 impl PgBouncer {
-    /// `pool_mode` is `session` or `transaction`.
+    /// `pool_mode` is `session`, `transaction` or `statement`.
     pub fn start(server: &DatabaseServer, pool_mode: &str) -> Self {
+        Self::start_with(server, pool_mode, &[])
+    }
+
+    /// The same, with further lines for the configuration file.
+    pub fn start_with(server: &DatabaseServer, pool_mode: &str, lines: &[&str]) -> Self {
         let (folder, port, target) = (Scratch::new(), free_port(), server.port());
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={target}\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
-             auth_type = trust\nauth_file = users.txt\npool_mode = {pool_mode}\n"
+             auth_type = trust\nauth_file = users.txt\npool_mode = {pool_mode}\n{}\n",
+            lines.join("\n")
         );
         std::fs::write(folder.join("pgbouncer.ini"), settings).expect("write the settings");
         std::fs::write(folder.join("users.txt"), "\"root\" \"\"\n").expect("write the users");

@@ -1,9 +1,12 @@
 //! What most tests start from.
 
+use std::process::Command;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rushgate_testkit::process::wait_for;
+use rushgate_testkit::node::{self, Node};
+use rushgate_testkit::process::{Process, Scratch, wait_for};
+use rushgate_testkit::proxy::Proxy;
 pub use rushgate_trial::api::{Answer, Api, race, settled};
 pub use rushgate_trial::shop::{Brand, Plan, Shop, Topology};
 pub use serde_json::{Value, json};
@@ -43,7 +46,15 @@ macro_rules! on_every_store {
     };
 }
 
-pub(crate) use {on_every_store, on_servers};
+/// The same as [`on_servers`], for tests to which MySQL would add only time.
+macro_rules! on_mariadb_and_postgres {
+    ($($test:ident),* $(,)?) => {
+        $crate::support::on_servers!(@one mariadb, MariaDb, "needs MariaDB and Redis", $($test)*);
+        $crate::support::on_servers!(@one postgres, Postgres, "needs PostgreSQL and Redis", $($test)*);
+    };
+}
+
+pub(crate) use {on_every_store, on_mariadb_and_postgres, on_servers};
 
 pub fn on(brand: Brand) -> Plan {
     Plan::new(BINARY, Some(brand))
@@ -58,6 +69,61 @@ pub fn selling(plan: Plan, sale: Value) -> Shop {
     let shop = plan.start();
     shop.admin().put(SALE, sale).expect(201);
     shop
+}
+
+/// The command for a node without Redis on the database at `url`.
+pub fn serve_alone(url: &str) -> Command {
+    let mut command = node::command(BINARY);
+    command.args(["serve", "--database", url]);
+    command
+}
+
+/// Adds a node that reaches the shop's database at another URL.
+pub fn add_node(shop: &mut Shop, url: String) -> Api {
+    let direct = std::mem::replace(&mut shop.url, url);
+    let node = Node::start(shop.serve());
+    shop.url = direct;
+    let api = Api::new(node.url());
+    shop.nodes.push(node);
+    api
+}
+
+/// Adds a node that reaches the database through a proxy that no other node uses.
+pub fn add_node_behind_proxy(shop: &mut Shop) -> (Api, Proxy) {
+    let proxy = Proxy::start(url::Url::parse(&shop.url).unwrap().port().unwrap());
+    // The proxy has to be able to read what passes.
+    let without_tls = match shop.plan.database {
+        Some(Brand::Postgres) => "sslmode=disable",
+        _ => "ssl-mode=disabled",
+    };
+    let url = format!("{}?{without_tls}", proxy.reroute(&shop.url));
+    (add_node(shop, url), proxy)
+}
+
+/// Starts a node and stops it again. If it refuses to start, returns what it printed.
+pub fn try_start(mut serve: Command) -> Result<(), String> {
+    let folder = Scratch::new();
+    serve.arg("--listen=127.0.0.1:0").current_dir(folder.path());
+    let mut process = Process::spawn(&serve, &folder.join("log"));
+    wait_for("the node to listen or to exit", || {
+        let Some(status) = process.exit_code() else {
+            return process.output().contains("listening").then_some(Ok(()));
+        };
+        assert_ne!(status, 0, "{}", process.output());
+        Some(Err(process.output()))
+    })
+}
+
+/// Insists that a node starts, makes a sale of its own and sells its unit.
+#[track_caller]
+pub fn assert_sells(serve: Command) {
+    let node = Node::start(serve);
+    let api = Api::new(node.url());
+    let sale = format!("/v1/sales/s{}", node.port());
+    api.admin().put(&sale, json!({"stock": 1})).expect(201);
+    api.buyer("ann")
+        .post(&format!("{sale}/orders"), json!({}))
+        .created();
 }
 
 pub fn buy(api: &Api, buyer: impl ToString) -> Answer {
