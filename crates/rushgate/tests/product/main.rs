@@ -3,6 +3,7 @@
 mod bad_input;
 mod busy;
 mod commands;
+mod connections;
 mod database_settings;
 mod events;
 mod failover;
