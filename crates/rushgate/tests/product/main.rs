@@ -4,6 +4,7 @@ mod bad_input;
 mod busy;
 mod commands;
 mod connections;
+mod database_clock;
 mod database_settings;
 mod events;
 mod failover;
