@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rushgate_testkit::process::wait_for;
+use rushgate_testkit::proxy::{Direction, Mishap, Trap};
 
 use crate::support::*;
 
@@ -29,6 +30,7 @@ macro_rules! on_both_gates {
 on_both_gates!(
     a_token_is_the_buyers_lock_and_there_are_no_more_than_units,
     a_cooldown_delays_the_next_try_but_not_a_repeat,
+    an_order_that_the_store_could_not_take_starts_no_cooldown,
     early_buyers_are_shuffled_and_late_ones_queue_behind,
     a_place_takes_a_proof_of_work_that_is_good_for_one_buyer
 );
@@ -83,6 +85,47 @@ fn a_cooldown_delays_the_next_try_but_not_a_repeat(plan: Plan) {
     assert!((20..=30).contains(&wait.to_str().unwrap().parse::<u32>().unwrap()));
     buy(&shop.on(0).key(1), "ann").expect(200);
     buy(&shop.on(1), "bob").created();
+}
+
+/// Its cooldown is far longer than [`settled`] waits.
+fn sale_with_long_cooldown() -> Value {
+    json!({"stock": 9, "per_buyer": 2, "gate": {"cooldown_seconds": 600}})
+}
+
+fn an_order_that_the_store_could_not_take_starts_no_cooldown(plan: Plan) {
+    let shop = selling(plan, sale_with_long_cooldown());
+    let mut sql = shop.sql();
+    sql.run("BEGIN IMMEDIATE");
+    assert_eq!(buy(&shop.on(0), "ann").status, 503);
+    sql.run("COMMIT");
+    settled(|| buy(&shop.on(1), "ann")).created();
+    // The control: an order that is served does start it.
+    buy(&shop.on(0), "ann").refused("slow_down", "");
+}
+
+#[test]
+#[ignore = "needs MariaDB and Redis"]
+fn an_order_that_was_lost_on_its_way_to_the_database_starts_no_cooldown() {
+    race(2, |racer| {
+        let topology = [Topology::NoRedis, Topology::Single][racer];
+        let mut shop = on(Brand::MariaDb).topology(topology).nodes(0).start();
+        let (api, proxy) = add_node_behind_proxy(&mut shop);
+        api.admin().put(SALE, sale_with_long_cooldown()).expect(201);
+        buy(&api, "bob").created();
+        proxy.set_trap(Trap {
+            direction: Direction::Request,
+            text: "INSERT INTO rushgate_orders".into(),
+            mishap: Mishap::Drop,
+        });
+        std::thread::scope(|scope| {
+            let ann = scope.spawn(|| buy(&api.key("k"), "ann"));
+            wait_for("the order's write", || proxy.sprung_traps().pop());
+            proxy.cut();
+            assert_eq!(ann.join().unwrap().status, 503);
+        });
+        proxy.heal();
+        settled(|| buy(&api.key("k"), "ann")).created();
+    });
 }
 
 fn early_buyers_are_shuffled_and_late_ones_queue_behind(plan: Plan) {
