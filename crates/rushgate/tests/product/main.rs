@@ -17,6 +17,7 @@ mod life;
 mod logs;
 mod mistakes;
 mod overload;
+mod reordering;
 mod selling;
 mod stores;
 mod support;
