@@ -21,5 +21,6 @@ mod reordering;
 mod selling;
 mod stores;
 mod support;
+mod train_edits;
 mod trains;
 mod webhooks;
