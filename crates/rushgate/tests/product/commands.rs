@@ -143,7 +143,6 @@ fn a_wrong_set_up_is_named_without_its_password() {
         ),
         ("--database", "store.db".into(), "must start with"),
         ("--database", "sqlite::memory:".into(), "does not flush"),
-        ("--redis", format!("redis://:hunter2@{server}"), &server),
     ] {
         let (status, output) = outcome(
             node::command(BINARY)

@@ -1,6 +1,8 @@
 //! Single faults, one at a time, and then the seeded trial.
 
+use rushgate_testkit::node::Node;
 use rushgate_testkit::process::wait_for;
+use rushgate_testkit::redis::{RedisConfig, RedisServer};
 use rushgate_trial::shop::{fill_disk, skew_clock};
 use rushgate_trial::trial::round;
 
@@ -166,6 +168,40 @@ fn selling_goes_on_without_redis_and_goes_back_to_it() {
         ))
     });
     assert_eq!(shop.audit()["sold"], 3);
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_node_that_starts_while_redis_is_down_sells_and_uses_it_once_it_is_back() {
+    let mut redis = RedisServer::start_with(&RedisConfig {
+        password: Some("hunter2".into()),
+        ..RedisConfig::default()
+    });
+    redis.process.kill();
+    let plan = sqlite().nodes(0).flag(format!("--redis={}", redis.url()));
+    let mut shop = plan.start();
+    shop.nodes = (0..2).map(|_| Node::start(shop.serve())).collect();
+    let sale = json!({"stock": 9, "per_buyer": 2, "gate": {"cooldown_seconds": 600}});
+    shop.admin().put(SALE, sale).expect(201);
+    for node in 0..2 {
+        buy(&shop.on(node), node).created();
+        assert_eq!(shop.on(node).get("/readyz").expect(200)["redis"], false);
+    }
+    let log = shop.nodes[0].process.output();
+    assert!(
+        log.contains(&redis.address()) && !log.contains("hunter2"),
+        "{log}"
+    );
+
+    redis.restart();
+    for node in 0..2 {
+        let connected = json!({"redis": true, "leases": true});
+        shows(&shop.on(node), "/readyz", connected);
+    }
+    // Only through Redis can one node know of a cooldown that began on the other.
+    buy(&shop.on(0), "ann").created();
+    buy(&shop.on(1), "ann").refused("slow_down", "");
+    assert_eq!(shop.audit()["orders"], 3);
 }
 
 #[test]
