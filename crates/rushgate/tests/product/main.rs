@@ -4,6 +4,7 @@ mod bad_input;
 mod busy;
 mod commands;
 mod connections;
+mod damaged_trains;
 mod database_clock;
 mod database_settings;
 mod database_tls;
