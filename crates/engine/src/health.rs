@@ -1,14 +1,19 @@
 //! Whether the servers that a node depends on work.
 
 use std::fmt::Display;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rushgate_domain::{Code, Refusal};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
+
+use crate::clock::{MILLISECOND, Tick};
+
+/// The time of two polls.
+const MAX_SILENCE: Tick = 500 * MILLISECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Health {
@@ -62,6 +67,8 @@ pub(crate) struct DatabaseHealth {
     pub reads: Breaker,
     /// Tripped while writes stall, as under a backup's lock or without a synchronous standby.
     pub writes: Breaker,
+    /// When the database last answered a poll.
+    last_contact: AtomicI64,
 }
 
 impl DatabaseHealth {
@@ -69,7 +76,18 @@ impl DatabaseHealth {
         Self {
             reads: Breaker::new("the database", true),
             writes: Breaker::new("the ability to write to the database", true),
+            last_contact: AtomicI64::new(0),
         }
+    }
+
+    pub fn record_contact(&self, now: Tick) {
+        self.last_contact.store(now, Relaxed);
+        self.reads.reset();
+    }
+
+    /// This turns false well before a breaker trips.
+    pub fn is_in_contact(&self, now: Tick) -> bool {
+        now - self.last_contact.load(Relaxed) < MAX_SILENCE
     }
 
     pub fn check_readable(&self) -> Result<(), Refusal> {

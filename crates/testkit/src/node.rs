@@ -71,7 +71,7 @@ impl Node {
     }
 
     /// Kills the node if it runs, and starts it again on the same port. Like a supervisor, it keeps
-    /// trying, because a node does not start while its database or its Redis is away.
+    /// trying, because a node does not start while its database is away.
     pub fn restart(&mut self) {
         self.process.kill();
         let already_logged = self.process.output().len();

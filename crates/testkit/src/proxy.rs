@@ -250,7 +250,10 @@ fn connect(client: TcpStream, shared: &Arc<Mutex<State>>) -> std::io::Result<()>
         shared.clone(),
         move |state, packet| {
             if let Some(stay_cut) = doomed.lock().expect("the doom").take() {
-                state.cut |= stay_cut;
+                if stay_cut {
+                    state.cut = true;
+                    state.close_sockets();
+                }
                 state.faults += 1;
                 return Mishap::Cut;
             }

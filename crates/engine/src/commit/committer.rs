@@ -19,9 +19,8 @@ use crate::health::DatabaseHealth;
 use crate::metrics::Metrics;
 
 const MAX_INVENTORIES: usize = 512;
-/// A commit that takes longer gives its leases up, so that other nodes do not wait for one that has
-/// lost its database. If this node does hold the row's lock, they wait for that instead.
-const MAX_TIME_WITH_LEASE: Duration = Duration::from_millis(250);
+/// How often a slow commit looks whether the node is still in contact with its database.
+const CONTACT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A permit is with one committer at a time, so two never wait for each other's rows.
 pub(crate) struct Committer {
@@ -48,16 +47,20 @@ impl Committer {
                 batches: vec![Batch::new(permit.entry.clone())],
             };
             {
+                let (health, clock) = (self.health.clone(), self.clock.clone());
                 let mut commit = pin!(self.answer_all(taken.iter().map(unit).collect()));
-                if tokio::time::timeout(MAX_TIME_WITH_LEASE, &mut commit)
+                while tokio::time::timeout(CONTACT_CHECK_INTERVAL, &mut commit)
                     .await
                     .is_err()
                 {
-                    taken
-                        .iter_mut()
-                        .chain(&mut permits)
-                        .for_each(CommitPermit::release_lease);
-                    commit.await;
+                    // Other nodes must not wait for one that has lost its database. If it does hold
+                    // a row's lock, they wait for that instead.
+                    if !health.is_in_contact(clock.tick()) {
+                        taken
+                            .iter_mut()
+                            .chain(&mut permits)
+                            .for_each(CommitPermit::release_lease);
+                    }
                 }
             }
             permits.extend(

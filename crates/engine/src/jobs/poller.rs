@@ -86,7 +86,7 @@ impl Job for Poller {
         let poll = outcome.inspect_err(|error| self.health.reads.trip(error))?;
         self.clock
             .sample(poll.now, began, self.clock.tick(), self.host.wall_clock());
-        self.health.reads.reset();
+        self.health.record_contact(self.clock.tick());
         for subscriber in &self.subscribers {
             subscriber.send_replace(Some(Sample { poll, began }));
         }

@@ -319,7 +319,7 @@ fn twice_as_many_tokens_as_units_sell_only_the_stock() {
     let (api, mut sql) = (shop.on(0), shop.sql());
     let redis = &shop.masters()[0];
     let tokens = || {
-        let sets = redis.cli(&["KEYS", "*:tokens:*"]);
+        let sets = redis.cli(&["KEYS", "*:permits:*"]);
         let count = |set| {
             redis
                 .cli(&["ZCOUNT", set, "0", "+inf"])

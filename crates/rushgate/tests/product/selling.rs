@@ -17,7 +17,7 @@ on_every_store!(
     many_sales_share_transactions,
     the_database_refuses_to_oversell_and_the_audit_finds_tampering,
     a_restarted_node_knows_its_buyers_and_keys,
-    a_buyer_or_reference_is_found_on_any_shelf_of_a_large_sale,
+    a_buyer_or_reference_is_found_on_any_bucket_of_a_large_sale,
 );
 
 /// 120 buyers, each of whom asks on two nodes at once with one key.
@@ -330,7 +330,7 @@ fn the_database_refuses_to_oversell_and_the_audit_finds_tampering(plan: Plan) {
             &["without a deadline", "counts 0 held"],
         ),
         (
-            "key_print = '123456789012'",
+            "key_hash = '123456789012'",
             &["repeats the idempotency key"],
         ),
         ("id = '1234567890123456'", &["two orders have the id"]),
@@ -369,7 +369,7 @@ fn a_restarted_node_knows_its_buyers_and_keys(plan: Plan) {
     assert_eq!(shop.on(0).get(SALE).expect(200)["available"], 50);
 }
 
-fn a_buyer_or_reference_is_found_on_any_shelf_of_a_large_sale(plan: Plan) {
+fn a_buyer_or_reference_is_found_on_any_bucket_of_a_large_sale(plan: Plan) {
     let shop = selling(plan.nodes(1), json!({"stock": 9999, "per_buyer": 2}));
     let paid_order = || {
         let id = buy(&shop.on(0), "ann").created();
@@ -383,7 +383,7 @@ fn a_buyer_or_reference_is_found_on_any_shelf_of_a_large_sale(plan: Plan) {
     let last = paid_order();
     assert_eq!(
         shop.sql()
-            .run("SELECT COUNT(DISTINCT shelf) FROM rushgate_payments"),
+            .run("SELECT COUNT(DISTINCT bucket) FROM rushgate_payments"),
         [2]
     );
     for query in [
