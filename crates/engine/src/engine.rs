@@ -15,7 +15,7 @@ use crate::admission::{BuyerRates, PermitBroker, RedisGate, WaitingRooms};
 use crate::cache::{Cache, Refresher};
 use crate::catalog::Catalog;
 use crate::clock::{Clock, Host, RealHost};
-use crate::commit::{CommandQueues, Committer, Leases};
+use crate::commit::{CommandQueues, Committer, Leases, StuckRows};
 use crate::health::{DatabaseHealth, Health};
 use crate::jobs::{self, Job, Poller, Samples, Status, supervise};
 use crate::metrics::Metrics;
@@ -194,8 +194,10 @@ impl<D: Database + Clone> Engine<D> {
         } else {
             1
         };
+        let stuck_rows = Arc::new(StuckRows::default());
         for _ in 0..committers {
             let committer = Committer {
+                stuck_rows: stuck_rows.clone(),
                 session: self.database.open_session(),
                 queues: self.queues.clone(),
                 cache: self.cache.clone(),

@@ -35,17 +35,31 @@ impl History {
     /// Says whether the inventory has changed.
     pub fn record_state(&mut self, id: InventoryId, rows: &InventoryRows) -> bool {
         let states = self.states.entry(id).or_default();
-        let is_new = states
+        let version = rows.head.version;
+        if states.last().is_some_and(|last| last.version == version) {
+            return false;
+        }
+        // Within one batch, units can run out and then come back.
+        let deltas = rows
+            .changes
             .last()
-            .is_none_or(|last| last.version != rows.head.version);
-        if is_new {
+            .into_iter()
+            .flat_map(|change| change.order_deltas());
+        let taken: u64 = deltas
+            .map(|delta| (delta.held + delta.sold).max(0) as u64)
+            .sum();
+        let midway = states
+            .last()
+            .and_then(|last| last.free_units)
+            .map(|free| free.saturating_sub(taken));
+        for free_units in [midway, rows.free_units()] {
             states.push(State {
                 since: Instant::now(),
-                version: rows.head.version,
-                free_units: rows.free_units(),
+                version,
+                free_units,
             });
         }
-        is_new
+        true
     }
 
     /// Whether a sale had fewer than `quantity` free units at any time since `max_age` before `asked`.

@@ -294,6 +294,14 @@ impl DatabaseSession for Session {
         outcome
     }
 
+    async fn begin_reading(&mut self) -> Result<bool> {
+        if self.transaction.is_some() {
+            return Ok(false);
+        }
+        self.transaction = Some(self.send(false, statements::begin_reading).await?);
+        Ok(true)
+    }
+
     async fn roll_back(&mut self) {
         if self.transaction.is_some() {
             self.send(false, statements::roll_back).await.ok();
@@ -301,7 +309,7 @@ impl DatabaseSession for Session {
         }
     }
 
-    async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Vec<InventoryId>> {
+    async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Heads> {
         self.send(false, |connection| {
             statements::locked_elsewhere(connection, ids.to_vec())
         })

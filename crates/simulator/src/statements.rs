@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rushgate_domain::Moment;
 use rushgate_domain::keyring::InventoryId;
-use rushgate_store::{Error, LockRequest, Locked, Result, WriteRequest};
+use rushgate_store::{Error, Heads, LockRequest, Locked, Result, WriteRequest};
 use tokio::time::{Instant, sleep};
 
 use crate::database::{Tables, TransactionId};
@@ -107,14 +107,17 @@ pub async fn lock(connection: Connection, request: LockRequest) -> Result<(Trans
     Ok((transaction, locked))
 }
 
-pub async fn locked_elsewhere(
-    connection: Connection,
-    mut ids: Vec<InventoryId>,
-) -> Result<Vec<InventoryId>> {
+pub async fn locked_elsewhere(connection: Connection, mut ids: Vec<InventoryId>) -> Result<Heads> {
     let mut world = connection.world.lock();
     connection.check_is_writable(&mut world)?;
     ids.retain(|id| world.server.is_locked(*id));
-    Ok(ids)
+    Ok(world.server.tables.heads(&ids))
+}
+
+pub async fn begin_reading(connection: Connection) -> Result<TransactionId> {
+    connection
+        .wait_for(|world| world.server.try_begin(&[], false))
+        .await
 }
 
 pub async fn roll_back(connection: Connection) -> Result<()> {

@@ -109,17 +109,15 @@ impl Session {
         })
     }
 
-    /// Those of `ids` whose row another transaction has locked at this moment.
-    pub async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Vec<InventoryId>> {
-        let existing = self.heads(ids).await?;
+    /// The heads of those of `ids` whose row another transaction has locked at this moment.
+    pub async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Heads> {
+        let mut heads = self.heads(ids).await?;
         let mut sql = self.sql();
         select_heads(&mut sql, self.dialect.by_primary_key(), ids);
         sql.raw(self.dialect.skip_locked());
         let free: Heads = self.read(sql, head).await?.into_iter().collect();
-        Ok(existing
-            .into_keys()
-            .filter(|id| !free.contains_key(id))
-            .collect())
+        heads.retain(|id, _| !free.contains_key(id));
+        Ok(heads)
     }
 
     /// Stores decisions and commits. A change's row is keyed by its version, so no two can share one.

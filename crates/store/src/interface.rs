@@ -30,8 +30,9 @@ pub trait Database: Send + Sync + 'static {
 pub trait DatabaseSession: Send {
     async fn lock(&mut self, request: &LockRequest) -> Result<Locked>;
     async fn store(&mut self, request: &WriteRequest, keyring: &Keyring) -> Result<()>;
+    async fn begin_reading(&mut self) -> Result<bool>;
     async fn roll_back(&mut self);
-    async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Vec<InventoryId>>;
+    async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Heads>;
 
     async fn heads(&mut self, ids: &[InventoryId]) -> Result<Heads>;
     async fn changes(&mut self, wanted: &[Versions]) -> Result<Vec<(InventoryId, Change)>>;
@@ -74,11 +75,15 @@ impl DatabaseSession for Session {
         Self::store(self, request, keyring).await
     }
 
+    async fn begin_reading(&mut self) -> Result<bool> {
+        Self::begin_reading(self).await
+    }
+
     async fn roll_back(&mut self) {
         Self::roll_back(self).await
     }
 
-    async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Vec<InventoryId>> {
+    async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Heads> {
         Self::locked_elsewhere(self, ids).await
     }
 

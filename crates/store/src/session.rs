@@ -143,6 +143,17 @@ impl Session {
         Ok(sql)
     }
 
+    /// Makes the reads that follow, until [`Self::roll_back`], all go to one server. Around a failover,
+    /// two connections can lead to two histories. Returns false if a transaction is open already.
+    pub async fn begin_reading(&mut self) -> Result<bool> {
+        if self.transaction.is_some() {
+            return Ok(false);
+        }
+        self.transaction = Some(self.check_out(false).await?);
+        self.run_text(self.settings().concat() + "BEGIN").await?;
+        Ok(true)
+    }
+
     /// Keeps one connection for all that follows, and closes it in the end.
     pub(crate) async fn begin_on_own_connection(
         &mut self,

@@ -123,13 +123,37 @@ impl Catalog {
     /// Reads the trains that differ from the database's.
     pub async fn sync(&self, session: &mut dyn DatabaseSession) -> Result<()> {
         let _only_reader = self.syncing.lock().await;
-        // The stamp is read first. If an edit slips in after it, the next poll reads again.
-        let stamp = session.catalog_stamp().await?;
-        if self.stamp() == Some(stamp) {
+        if Some(session.catalog_stamp().await?) == self.stamp() {
             return Ok(());
         }
+        let began_transaction = session.begin_reading().await?;
+        let outcome = self.read_changed_trains(session).await;
+        if began_transaction {
+            session.roll_back().await;
+        }
+        outcome
+    }
+
+    async fn read_changed_trains(&self, session: &mut dyn DatabaseSession) -> Result<()> {
         // Until this is done, the trains are those of no stamp.
-        let known = self.contents.write().stamp.take();
+        let mut known = self.contents.write().stamp.take();
+        // An edit can slip in while trains are read, so this ends only when the stamp has stood still.
+        loop {
+            let stamp = session.catalog_stamp().await?;
+            if known == Some(stamp) {
+                self.contents.write().stamp = known;
+                return Ok(());
+            }
+            self.read_trains_edited_since(session, known).await?;
+            known = Some(stamp);
+        }
+    }
+
+    async fn read_trains_edited_since(
+        &self,
+        session: &mut dyn DatabaseSession,
+        known: Option<CatalogStamp>,
+    ) -> Result<()> {
         let edited = match known {
             Some(known) => session.edited_since(known).await?,
             None => None,
@@ -164,7 +188,6 @@ impl Catalog {
                 }
             }
         }
-        self.contents.write().stamp = Some(stamp);
         Ok(())
     }
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rushgate_domain::change::BatchId;
-use rushgate_domain::keyring::{InventoryId, Keyring};
+use rushgate_domain::keyring::Keyring;
 use rushgate_store::{DatabaseSession, Error, Result};
 
 use super::batch::{Batch, WorkUnit, batches};
 use super::queue::{CommandQueues, CommitPermit};
 use super::retry::{Next, Retries};
+use super::stuck_rows::StuckRows;
 use super::transaction::{Input, Reply, Request, Transaction};
 use crate::cache::Cache;
 use crate::catalog::Catalog;
@@ -19,6 +20,8 @@ use crate::health::DatabaseHealth;
 use crate::metrics::Metrics;
 
 const MAX_INVENTORIES: usize = 512;
+/// Long enough for a row that is only locked by another node's commit to move on.
+const TIME_FOR_A_COMMIT: Duration = Duration::from_millis(100);
 /// How often a slow commit looks whether the node is still in contact with its database.
 const CONTACT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -26,6 +29,7 @@ const CONTACT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) struct Committer {
     pub session: Box<dyn DatabaseSession>,
     pub queues: Arc<CommandQueues>,
+    pub stuck_rows: Arc<StuckRows>,
     pub cache: Arc<Cache>,
     pub catalog: Arc<Catalog>,
     pub keyring: Arc<Keyring>,
@@ -109,7 +113,7 @@ impl Committer {
             units.iter_mut().for_each(WorkUnit::give_up);
             return Ok(());
         }
-        self.give_up_on_locked_rows(units).await?;
+        self.give_up_on_stuck_rows(units).await?;
         while !units.is_empty() {
             let began = self.clock.tick();
             let id = BatchId(self.host.random());
@@ -126,8 +130,7 @@ impl Committer {
             transaction.on_error(&error, units);
             self.session.roll_back().await;
             if matches!(error, Error::LockTimeout) {
-                self.queues
-                    .suspect_of_being_locked(batches(units).map(|batch| batch.entry.id));
+                self.note_locked_rows(units).await;
             }
             if !lost_a_race {
                 return Err(error);
@@ -188,25 +191,30 @@ impl Committer {
         }
     }
 
-    /// Refuses the units whose row somebody, perhaps an operator, has kept locked since a transaction
-    /// timed out, so that the others need not wait with them again.
-    async fn give_up_on_locked_rows(&mut self, units: &mut Vec<WorkUnit>) -> Result<()> {
+    async fn note_locked_rows(&mut self, units: &[WorkUnit]) {
+        let ids: Vec<_> = batches(units).map(|batch| batch.entry.id).collect();
+        if let Ok(locked) = self.session.locked_elsewhere(&ids).await {
+            self.stuck_rows.suspect(&locked);
+            tokio::time::sleep(TIME_FOR_A_COMMIT).await;
+        }
+    }
+
+    async fn give_up_on_stuck_rows(&mut self, units: &mut Vec<WorkUnit>) -> Result<()> {
         let suspects = self
-            .queues
+            .stuck_rows
             .suspects_among(batches(units).map(|batch| batch.entry.id));
         if suspects.is_empty() {
             return Ok(());
         }
-        let locked: Vec<InventoryId> = self.session.locked_elsewhere(&suspects).await?;
-        self.queues
-            .clear_suspicion(suspects.into_iter().filter(|id| !locked.contains(id)));
-        let is_locked = |unit: &mut WorkUnit| {
+        let locked = self.session.locked_elsewhere(&suspects).await?;
+        let stuck = self.stuck_rows.confirm(suspects, &locked);
+        let is_stuck = |unit: &mut WorkUnit| {
             unit.batches
                 .iter()
-                .any(|batch| locked.contains(&batch.entry.id))
+                .any(|batch| stuck.contains(&batch.entry.id))
         };
         units
-            .extract_if(.., is_locked)
+            .extract_if(.., is_stuck)
             .for_each(|mut unit| unit.give_up());
         Ok(())
     }

@@ -12,9 +12,11 @@ mod pending;
 mod proposal;
 mod queue;
 mod retry;
+mod stuck_rows;
 mod transaction;
 
 pub(crate) use committer::Committer;
 pub(crate) use lease::Leases;
 pub(crate) use pending::{Outcome, Responder, node_is_stopping};
 pub(crate) use queue::{CommandQueues, Priority};
+pub(crate) use stuck_rows::StuckRows;

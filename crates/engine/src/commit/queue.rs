@@ -17,7 +17,7 @@ use super::batch::{WorkUnit, batches, batches_mut};
 use super::lease::Leases;
 use super::pending::{Outcome, Pending, Reservation, Responder, node_is_stopping};
 use crate::cache::Entry;
-use crate::clock::{Clock, MILLISECOND, SECOND, Tick};
+use crate::clock::{Clock, MILLISECOND, Tick};
 use crate::metrics::Metrics;
 
 const MAX_COMMANDS_PER_TRANSACTION: usize = 4096;
@@ -26,7 +26,6 @@ const MAX_COMMANDS_PER_TRANSACTION: usize = 4096;
 const KEEP_LEASE_FOR: Tick = 100 * MILLISECOND;
 /// A queue whose last turn ended this recently is busy.
 const BUSY_WITHIN: Tick = 2 * KEEP_LEASE_FOR;
-const SUSPECT_FOR: Tick = 60 * SECOND;
 
 /// Other commands go before purchases and have room of their own, so that a flood of buyers cannot
 /// hold up a payment.
@@ -51,8 +50,6 @@ struct CommandQueue {
     purchases: VecDeque<Pending>,
     state: QueueState,
     last_turn: Option<Tick>,
-    /// Until then, its row may be the one that made a transaction time out.
-    suspect_until: Tick,
 }
 
 #[derive(Default)]
@@ -293,41 +290,11 @@ impl CommandQueues {
         Some(CommitPermit { entry, lease })
     }
 
-    pub(super) fn suspect_of_being_locked(&self, ids: impl Iterator<Item = InventoryId>) {
-        self.set_suspect_until(ids, self.clock.tick() + SUSPECT_FOR);
-    }
-
-    pub(super) fn clear_suspicion(&self, ids: impl Iterator<Item = InventoryId>) {
-        self.set_suspect_until(ids, 0);
-    }
-
-    fn set_suspect_until(&self, ids: impl Iterator<Item = InventoryId>, until: Tick) {
-        let mut queues = self.queues.lock();
-        for id in ids {
-            queues.entry(id).or_default().suspect_until = until;
-        }
-    }
-
-    pub(super) fn suspects_among(
-        &self,
-        ids: impl Iterator<Item = InventoryId>,
-    ) -> Vec<InventoryId> {
-        let now = self.clock.tick();
-        let queues = self.queues.lock();
-        ids.filter(|id| {
-            queues
-                .get(id)
-                .is_some_and(|queue| queue.suspect_until > now)
-        })
-        .collect()
-    }
-
     /// Drops the idle queues that have nothing left to remember.
     pub fn sweep(&self) {
         let now = self.clock.tick();
         self.queues.lock().retain(|_, queue| {
             !matches!(queue.state, QueueState::Idle)
-                || queue.suspect_until > now
                 || queue
                     .last_turn
                     .is_some_and(|last_turn| now - last_turn < BUSY_WITHIN)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rushgate_domain::change::Version;
 use rushgate_store::feed::{Cursor, JournalPosition};
-use rushgate_store::{DatabaseSession, Result};
+use rushgate_store::{DatabaseSession, Error, Result};
 use tokio::sync::watch;
 
 use super::poller::Samples;
@@ -39,10 +39,9 @@ impl Job for JournalFollower {
             .send_if_modified(|old| std::mem::replace(old, end) != end);
         while self.position != Some(end) {
             if !self.announce_next_rows(end).await? {
-                // This is the start, or the database was restored.
-                let stored = self.session.inventory_ids().await?;
-                self.cache.distrust_all(stored, self.clock.tick());
-                self.position = Some(end);
+                let outcome = self.start_over_at(end).await;
+                self.session.roll_back().await;
+                outcome?;
             }
         }
         self.cache.set_followed_until(sample.began);
@@ -51,6 +50,18 @@ impl Job for JournalFollower {
 }
 
 impl JournalFollower {
+    /// This is for the node's start, and for when the database has been restored.
+    async fn start_over_at(&mut self, end: JournalPosition) -> Result<()> {
+        self.session.begin_reading().await?;
+        if self.session.journal(Cursor::after(end), 0).await?.is_none() {
+            return Err(Error::Interrupted("the journal has changed since the poll"));
+        }
+        let stored = self.session.inventory_ids().await?;
+        self.cache.distrust_all(stored, self.clock.tick());
+        self.position = Some(end);
+        Ok(())
+    }
+
     /// Returns false if the journal does not lead from this node's position towards `end`.
     async fn announce_next_rows(&mut self, end: JournalPosition) -> Result<bool> {
         let Some(start) = self.position.filter(|start| start.number < end.number) else {
