@@ -14,7 +14,7 @@ use super::memory_permits::MemoryPermits;
 use super::memory_rooms::MemoryRooms;
 use super::redis_permits::Returned;
 use super::{Cooldown, Denial, NewPlace, PermitRequest, RedisGate, redis_permits, redis_rooms};
-use crate::Redis;
+use crate::redis::Redis;
 
 const NOW: Moment = Moment::from_millis(1_900_000_000_000);
 

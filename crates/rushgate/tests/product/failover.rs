@@ -211,3 +211,25 @@ fn the_promises_hold_through_a_switchover_and_a_failover(plan: Plan) {
         assert!(verdict.faults.contains_key(kind), "{verdict:?}");
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and Redis"]
+fn a_commit_whose_wait_for_the_standby_is_cancelled_is_no_yes() {
+    let shop = selling(
+        on(Brand::Postgres).nodes(1).replicated(),
+        json!({"stock": 9}),
+    );
+    let (api, server) = (shop.on(0), shop.server.as_ref().unwrap());
+    shop.replica.as_ref().unwrap().link.cut();
+    let answer = std::thread::scope(|scope| {
+        let order = scope.spawn(|| buy(&api.key("k"), "ann"));
+        // PostgreSQL then reports success, with only a warning.
+        while !order.is_finished() {
+            server.sql(
+                "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'",
+            );
+        }
+        order.join().unwrap()
+    });
+    answer.refused("outcome_unknown", "");
+}

@@ -49,31 +49,42 @@ fn is_kept(saved: &Value, now: &Value) -> bool {
     }
 }
 
-fn a_saved_store_opens_whole_and_goes_on_selling(plan: Plan) {
-    let (plan, root) = (
-        plan.topology(Topology::NoRedis).flag(KEEP_EVENTS),
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores"),
-    );
-    if let Some(format) =
-        std::env::var_os("SAVE_STORES").filter(|_| plan.database != Some(Brand::MySql))
-    {
-        save(plan.clone(), &root.join(format));
+fn folder_of(format: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/stores")
+        .join(format)
+}
+
+/// A database with a saved store in it, and no node yet.
+pub fn load(plan: &Plan, format: &str) -> Shop {
+    let file = folder_of(format).join(file_name(plan));
+    let shop = plan.clone().nodes(0).start();
+    match plan.database {
+        None => drop(std::fs::copy(&file, shop.folder.join("store.db")).unwrap()),
+        Some(_) => drop(
+            shop.sql()
+                .try_run(&std::fs::read_to_string(&file).unwrap())
+                .unwrap(),
+        ),
     }
-    let formats: Vec<PathBuf> = std::fs::read_dir(root)
+    shop
+}
+
+fn a_saved_store_opens_whole_and_goes_on_selling(plan: Plan) {
+    let plan = plan.topology(Topology::NoRedis).flag(KEEP_EVENTS);
+    if let Ok(format) = std::env::var("SAVE_STORES")
+        && plan.database != Some(Brand::MySql)
+    {
+        save(plan.clone(), &folder_of(&format));
+    }
+    let formats: Vec<String> = std::fs::read_dir(folder_of(""))
         .unwrap()
-        .map(|entry| entry.unwrap().path())
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
         .collect();
     assert!(!formats.is_empty());
-    for file in formats.iter().map(|format| format.join(file_name(&plan))) {
-        let mut shop = plan.clone().nodes(0).start();
-        match plan.database {
-            None => drop(std::fs::copy(&file, shop.folder.join("store.db")).unwrap()),
-            Some(_) => drop(
-                shop.sql()
-                    .try_run(&std::fs::read_to_string(&file).unwrap())
-                    .unwrap(),
-            ),
-        }
+    for format in formats {
+        let mut shop = load(&plan, &format);
+        let file = folder_of(&format).join(file_name(&plan));
         shop.nodes.push(Node::start(shop.serve()));
         let saved: Value =
             serde_json::from_slice(&std::fs::read(file.with_extension("json")).unwrap()).unwrap();
