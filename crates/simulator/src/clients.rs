@@ -9,9 +9,9 @@ use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
 use rushgate_domain::trip::Disposal;
 use rushgate_domain::values::Quantity;
-use rushgate_domain::{Code, Refusal};
+use rushgate_domain::{Code, Moment, Refusal};
 use rushgate_engine::OrderRequest;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::nodes::Node;
@@ -317,23 +317,31 @@ impl Client {
         }
     }
 
-    /// Adds a little stock to the sales now and then, until the time is up.
-    pub async fn restock(self, until: Instant) {
+    /// Restocks the sales now and then, until the time is up. Sometimes a sale also closes for a
+    /// moment, so that a retry is decided differently from the write before it.
+    pub async fn operate(self, until: Instant) {
         let keyring = scenario::keyring();
         while Instant::now() < until {
             self.pause(300..3000).await;
-            let node = self.any_node();
-            let Some(engine) = node.engine() else {
-                continue;
-            };
             let name = scenario::inventories()[self.world.lock().random.random_range(0..2)].clone();
+            if self.world.lock().chance(0.3) {
+                let soon = Moment::from_millis(self.world.lock().true_time().millis() + 200);
+                self.edit(&name, "closes_at", json!(soon)).await;
+                self.pause(250..500).await;
+                self.edit(&name, "closes_at", Value::Null).await;
+            }
             let stock =
                 self.world.lock().server.tables.inventories[&keyring.inventory(&name)].stock;
-            let patch = [("stock".to_owned(), json!(stock.unwrap_or(0) + 3))]
-                .into_iter()
-                .collect();
-            node.answer(engine.manage(&name, Command::Edit(patch)))
+            self.edit(&name, "stock", json!(stock.unwrap_or(0) + 3))
                 .await;
+        }
+    }
+
+    pub async fn edit(&self, sale: &InventoryName, field: &str, value: Value) {
+        let node = self.any_node();
+        if let Some(engine) = node.engine() {
+            let patch = [(field.to_owned(), value)].into_iter().collect();
+            node.answer(engine.manage(sale, Command::Edit(patch))).await;
         }
     }
 }

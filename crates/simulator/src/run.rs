@@ -143,6 +143,11 @@ async fn run(world: SharedWorld) {
         world.log(|| "the faults are over".into());
     }
     sleep(RECOVERY_TIME).await;
+    for sale in &scenario::inventories()[..2] {
+        client
+            .edit(sale, "closes_at", serde_json::Value::Null)
+            .await;
+    }
     wait_for_holds_to_end(&client).await;
     sell_out(&client).await;
     let mut world = world.lock();
@@ -178,7 +183,7 @@ fn start_crowd_and_faults(client: &Client) -> JoinSet<()> {
                 .shop(format!("buyer{number}"), until, favourite.clone()),
         );
     }
-    tasks.spawn(client.clone().restock(until));
+    tasks.spawn(client.clone().operate(until));
     let faults = Faults {
         world: client.world.clone(),
         nodes: client.nodes.clone(),

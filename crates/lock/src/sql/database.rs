@@ -39,7 +39,11 @@ impl Database {
         let (title, options, dialect) = match url.split_once(':').unwrap_or_default().0 {
             #[cfg(feature = "mysql")]
             "mysql" | "mariadb" => {
-                let options: sqlx::mysql::MySqlConnectOptions = url.parse().map_err(bad_url)?;
+                use sqlx::mysql::MySqlSslMode::{Preferred, Required, VerifyCa};
+                let mut options: sqlx::mysql::MySqlConnectOptions = url.parse().map_err(bad_url)?;
+                if names_authority(url) && matches!(options.get_ssl_mode(), Preferred | Required) {
+                    options = options.ssl_mode(VerifyCa);
+                }
                 let title = format!("MySQL at {}:{}", options.get_host(), options.get_port());
                 let dialect = Dialect {
                     now: "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
@@ -57,7 +61,11 @@ impl Database {
             }
             #[cfg(feature = "postgres")]
             "postgres" | "postgresql" => {
-                let options: sqlx::postgres::PgConnectOptions = url.parse().map_err(bad_url)?;
+                use sqlx::postgres::PgSslMode::{Prefer, Require, VerifyCa};
+                let mut options: sqlx::postgres::PgConnectOptions = url.parse().map_err(bad_url)?;
+                if names_authority(url) && matches!(options.get_ssl_mode(), Prefer | Require) {
+                    options = options.ssl_mode(VerifyCa);
+                }
                 let title = format!(
                     "PostgreSQL at {}:{}",
                     options.get_host(),
@@ -164,6 +172,13 @@ impl Database {
             max_lease: self.guard.max_lease,
         })
     }
+}
+
+/// Whoever names an authority wants it checked, which the driver does only in the verifying modes.
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+fn names_authority(url: &str) -> bool {
+    const NAMES: [&str; 4] = ["ssl-ca", "sslca", "sslrootcert", "ssl-root-cert"];
+    url::Url::parse(url).is_ok_and(|url| url.query_pairs().any(|(name, _)| NAMES.contains(&&*name)))
 }
 
 /// A session cannot make MySQL flush its commits. If the server does not, it may have lost locks

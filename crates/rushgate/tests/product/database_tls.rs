@@ -47,9 +47,7 @@ enum Mode {
     VerifyHostName,
 }
 
-/// The command for a node whose URL names the authority of `named`, on a system that trusts the
-/// authority of `system`.
-fn serve(url: &str, mode: Mode, named: Option<&Certificates>, system: &Certificates) -> Command {
+fn url_with(url: &str, mode: Mode, named: Option<&Certificates>) -> String {
     let is_postgres = url.starts_with("postgres");
     let mode = match (is_postgres, mode) {
         (true, Mode::Require) => "sslmode=require",
@@ -61,7 +59,13 @@ fn serve(url: &str, mode: Mode, named: Option<&Certificates>, system: &Certifica
     };
     let parameter = if is_postgres { "sslrootcert" } else { "ssl-ca" };
     let authority = named.map(|it| format!("&{parameter}={}", it.authority().display()));
-    let mut command = serve_alone(&format!("{url}?{mode}{}", authority.unwrap_or_default()));
+    format!("{url}?{mode}{}", authority.unwrap_or_default())
+}
+
+/// The command for a node whose URL names the authority of `named`, on a system that trusts the
+/// authority of `system`.
+fn serve(url: &str, mode: Mode, named: Option<&Certificates>, system: &Certificates) -> Command {
+    let mut command = serve_alone(&url_with(url, mode, named));
     command
         .env("SSL_CERT_FILE", system.authority())
         .env_remove("SSL_CERT_DIR");
@@ -102,6 +106,14 @@ fn an_authority_in_the_url_is_checked_in_every_mode(plan: Plan) {
         .filter(|mode| accepts(serve(&url, *mode, Some(&wrong), system)))
         .collect();
     assert_eq!(too_trusting, []);
+
+    let lock_accepts = |named| {
+        let url = url_with(&url, Mode::Require, Some(named));
+        let mut lock = rushgate_testkit::node::command(BINARY);
+        rushgate_trial::shop::outcome(lock.args(["lock", "status", "any", "--database", &url])).0
+            == 0
+    };
+    assert_eq!([&right, &wrong].map(lock_accepts), [true, false]);
 }
 
 fn only_the_strictest_mode_checks_the_host_name(plan: Plan) {
