@@ -44,7 +44,9 @@ impl Report {
 /// Audits one inventory, or all. It reads a snapshot, so sales can go on meanwhile.
 pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
     let mut snapshot = Snapshot::take(store, only).await?;
-    let (mut report, mut orders, mut more_orders) = (Report::default(), VecDeque::new(), true);
+    let mut report = Report::default();
+    let mut orders = VecDeque::new();
+    let mut more_orders = true;
     loop {
         let inventories = snapshot.inventories().await?;
         if inventories.is_empty() {

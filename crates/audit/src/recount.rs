@@ -45,7 +45,8 @@ impl<K: Eq + Hash> Stretches<K> {
 impl<'a> Recount<'a> {
     pub fn new(totals: &'a StoredTotals, report: &'a mut Report) -> Self {
         let (units, ids, keys) = Default::default();
-        let (seats, passengers) = (Stretches(HashMap::new()), Stretches(HashMap::new()));
+        let seats = Stretches(HashMap::new());
+        let passengers = Stretches(HashMap::new());
         Self {
             totals,
             report,
@@ -67,7 +68,8 @@ impl<'a> Recount<'a> {
     }
 
     pub fn add(&mut self, order: Order) {
-        let (id, quantity) = (order.id, i64::from(order.current.quantity.0));
+        let id = order.id;
+        let quantity = i64::from(order.current.quantity.0);
         self.orders += 1;
         self.withdrawn += i64::from(order.current.withdrawn);
         if !self.ids.insert(id) {
@@ -90,10 +92,8 @@ impl<'a> Recount<'a> {
         }
         self.add_tickets(&order, is_live);
         if is_live {
-            let (units, limit) = (
-                self.units.entry(order.buyer).or_default(),
-                self.totals.buyer_limit,
-            );
+            let units = self.units.entry(order.buyer).or_default();
+            let limit = self.totals.buyer_limit;
             *units += quantity;
             if *units > limit {
                 self.breach(format!(
@@ -150,7 +150,8 @@ impl<'a> Recount<'a> {
     }
 
     pub fn finish(mut self) {
-        let (totals, taken) = (self.totals, self.held + self.sold + self.withdrawn);
+        let totals = self.totals;
+        let taken = self.held + self.sold + self.withdrawn;
         if let Some(stock) = totals.stock.filter(|stock| taken > *stock) {
             self.breach(format!(
                 "oversold: its orders take {taken} of a stock of {stock}"

@@ -80,10 +80,13 @@ impl Frontier {
         }
         let ordered = orders.saturating_sub(self.older.orders);
         // When most of a queue has gone home, each round is twice the last until somebody orders.
-        self.empty_rounds *= u8::from(ordered == 0);
+        if ordered > 0 {
+            self.empty_rounds = 0;
+        }
         let free = free << self.empty_rounds;
         let undecided = (self.admitted - self.older.admitted).saturating_sub(ordered);
-        let (now, each) = (now.millis() * 1000, 1_000_000 / i64::from(rate.0));
+        let now = now.millis() * 1000;
+        let each = 1_000_000 / i64::from(rate.0);
         // A second's worth can be saved up, so that a short queue moves at once.
         let paid_until = self.paid_until.max(now - 1_000_000);
         let earned = (now - paid_until).max(0) / each;
@@ -142,7 +145,8 @@ impl Pass {
         };
         let expiry = || {
             let (expiry, given) = str::from_utf8(text).ok()?.split_once('.')?;
-            let (expiry, given) = (expiry.parse().ok()?, u128::from_str_radix(given, 16).ok()?);
+            let expiry = expiry.parse().ok()?;
+            let given = u128::from_str_radix(given, 16).ok()?;
             (given ^ signature(keyring, inventory, buyer, expiry) == 0).then_some(expiry)
         };
         match expiry() {

@@ -152,7 +152,8 @@ impl OrderDelta {
     /// The difference between an order's last two revisions. Every count is derived here, so no command
     /// does arithmetic of its own.
     pub(crate) fn of(order: &Order, keyring: &Keyring) -> Self {
-        let (before, after) = (order.past.last(), &order.current);
+        let before = order.past.last();
+        let after = &order.current;
         let moved =
             |units: fn(&OrderRevision) -> u32| units(after) as i32 - before.map_or(0, units) as i32;
         let trip = order.trip.as_deref();

@@ -55,7 +55,8 @@ pub fn to_object(value: &impl Serialize) -> Object {
 
 /// The first member in which two values differ.
 pub fn difference<T: Serialize>(one: &T, other: &T) -> Option<String> {
-    let (one, other) = (to_object(one), to_object(other));
+    let one = to_object(one);
+    let other = to_object(other);
     one.keys()
         .chain(other.keys())
         .find(|name| one.get(*name) != other.get(*name))

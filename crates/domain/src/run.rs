@@ -44,9 +44,10 @@ impl Seating {
                     .for_each(|step| self.mark(step.seat, step.span, step.after, schedule));
             }
             Effect::Blocked(seat, blocked) => {
-                match blocked {
-                    true => self.blocked.insert(*seat),
-                    false => self.blocked.remove(seat),
+                if *blocked {
+                    self.blocked.insert(*seat)
+                } else {
+                    self.blocked.remove(seat)
                 };
                 self.map.block(*seat, *blocked);
             }

@@ -47,7 +47,8 @@ pub(crate) fn one() -> Quantity {
 impl Sale {
     pub fn terms(&self) -> Terms {
         let priced = self.price.is_some_and(|price| price.0 > 0);
-        let (hold, longest) = (self.hold_seconds, self.max_hold_seconds);
+        let hold = self.hold_seconds;
+        let longest = self.max_hold_seconds;
         Terms {
             per_buyer: self.per_buyer,
             opens_at: self.opens_at,

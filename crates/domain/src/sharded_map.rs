@@ -68,7 +68,8 @@ mod tests {
     fn nothing_is_lost_when_it_splits() {
         let keyring = Keyring::new(&[7; 32]);
         let hash = |number: usize| keyring.fingerprint(Purpose::Buyer, &[&number.to_le_bytes()]);
-        let (mut map, count) = (ShardedMap::default(), SPLIT_AT + 1000);
+        let mut map = ShardedMap::default();
+        let count = SPLIT_AT + 1000;
         assert_eq!(map.get(hash(0)), None);
         for number in 0..count {
             map.shard_mut(hash(number)).insert(hash(number), number);

@@ -132,7 +132,8 @@ pub struct Supply {
 
 impl Supply {
     pub fn check(self, wanted: u32) -> Result<(), Refusal> {
-        let (Self { free, held }, wanted) = (self, u64::from(wanted));
+        let Self { free, held } = self;
+        let wanted = u64::from(wanted);
         match free {
             _ if free >= wanted => Ok(()),
             _ if free + held >= wanted => Err(Code::AllHeld.because(format!(

@@ -107,7 +107,8 @@ impl<'a> OrderView<'a> {
             InventoryName::Sale(id) => (Some(id), None, None),
             InventoryName::Run(train, date) => (None, Some(train), Some(*date)),
         };
-        let (revision, trip) = (&order.current, order.trip.as_deref());
+        let revision = &order.current;
+        let trip = order.trip.as_deref();
         let tickets = revision.tickets.iter().map(|ticket| TicketView {
             passenger: &ticket.passenger,
             car: ticket.seat.car,

@@ -17,7 +17,7 @@ use crate::catalog::Catalog;
 use crate::clock::{Clock, Host, RealHost};
 use crate::commit::{CommandQueues, Committer, Leases, StuckRows};
 use crate::health::{DatabaseHealth, Health};
-use crate::jobs::{self, Job, Poller, Samples, Status, supervise};
+use crate::jobs::{self, HealthSources, Job, Poller, Samples, supervise};
 use crate::metrics::Metrics;
 use crate::redis::Redis;
 
@@ -48,7 +48,7 @@ pub struct Engine<D = Store> {
     pub(crate) database: D,
     pub(crate) keyring: Arc<Keyring>,
     pub(crate) clock: Arc<Clock>,
-    pub(crate) status: Status,
+    pub(crate) health: HealthSources,
     pub(crate) metrics: Arc<Metrics>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) cache: Arc<Cache>,
@@ -116,7 +116,7 @@ impl<D: Database + Clone> Engine<D> {
                 settings.buyer_rate,
             )),
             rooms: Arc::new(WaitingRooms::new(gate.clone())),
-            status: Status {
+            health: HealthSources {
                 database: health,
                 gate,
                 leases,
@@ -138,7 +138,7 @@ impl<D: Database + Clone> Engine<D> {
         &self,
         host: Arc<dyn Host>,
     ) -> Result<(Samples, watch::Receiver<JournalPosition>)> {
-        let health = &self.status.database;
+        let health = &self.health.database;
         let mut poller = Poller::new(
             self.database.open_session(),
             self.clock.clone(),
@@ -172,7 +172,8 @@ impl<D: Database + Clone> Engine<D> {
         let samples = poller.subscribe();
         poller.step().await?;
         catalog_sync.step().await?;
-        follower.step().await?;
+        // Without the journal a node only reads more, so it can start all the same.
+        follower.step().await.ok();
 
         self.spawn_job(poller);
         self.spawn_job(catalog_sync);
@@ -234,7 +235,7 @@ impl Engine {
         store.keep_alive().await;
         let Self {
             clock,
-            status,
+            health,
             metrics,
             node_id,
             ..
@@ -245,13 +246,13 @@ impl Engine {
         engine.spawn_job(jobs::Pruning {
             store: store.clone(),
             clock: clock.clone(),
-            health: status.database.clone(),
+            health: health.database.clone(),
             retention: settings.event_retention,
         });
         engine.spawn_job(jobs::Reporter {
             store: store.clone(),
             node_id: *node_id,
-            status: status.clone(),
+            health: health.clone(),
             clock: clock.clone(),
             metrics: metrics.clone(),
             last: None,
@@ -262,7 +263,7 @@ impl Engine {
             node_id: *node_id,
             keyring: engine.keyring.clone(),
             clock: clock.clone(),
-            health: status.database.clone(),
+            health: health.database.clone(),
             metrics: metrics.clone(),
             feed_end,
         };
@@ -270,8 +271,8 @@ impl Engine {
         if let Some(redis) = redis {
             engine.spawn_job(jobs::RedisProbe {
                 redis,
-                leases: status.leases.clone(),
-                gate: status.gate.clone(),
+                leases: health.leases.clone(),
+                gate: health.gate.clone(),
                 node_id: *node_id,
             });
         }
@@ -284,7 +285,7 @@ impl Engine {
 
     /// A session for a request. It is refused at once while the database is known to be away.
     pub(crate) fn session(&self) -> Result<rushgate_store::Session, Refusal> {
-        self.status.database.check_readable()?;
+        self.health.database.check_readable()?;
         Ok(self.database.session())
     }
 
@@ -325,12 +326,12 @@ impl<D> Engine<D> {
     }
 
     pub fn health(&self) -> Health {
-        self.status.health()
+        self.health.summary()
     }
 
     /// Refuses while the database is known not to take writes.
     pub fn check_can_sell(&self) -> Result<(), Refusal> {
-        self.status.database.check_writable()
+        self.health.database.check_writable()
     }
 
     /// The metrics in OpenMetrics text format.

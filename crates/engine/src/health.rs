@@ -1,19 +1,15 @@
 //! Whether the servers that a node depends on work.
 
 use std::fmt::Display;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rushgate_domain::{Code, Refusal};
 use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 use tokio::time::Instant;
-
-use crate::clock::{MILLISECOND, Tick};
-
-/// The time of two polls.
-const MAX_SILENCE: Tick = 500 * MILLISECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Health {
@@ -67,8 +63,9 @@ pub(crate) struct DatabaseHealth {
     pub reads: Breaker,
     /// Tripped while writes stall, as under a backup's lock or without a synchronous standby.
     pub writes: Breaker,
-    /// When the database last answered a poll.
-    last_contact: AtomicI64,
+    /// Set while a poll is late or has failed, which is well before a breaker trips.
+    is_out_of_contact: AtomicBool,
+    lost_contact: Notify,
 }
 
 impl DatabaseHealth {
@@ -76,18 +73,26 @@ impl DatabaseHealth {
         Self {
             reads: Breaker::new("the database", true),
             writes: Breaker::new("the ability to write to the database", true),
-            last_contact: AtomicI64::new(0),
+            is_out_of_contact: AtomicBool::new(false),
+            lost_contact: Notify::new(),
         }
     }
 
-    pub fn record_contact(&self, now: Tick) {
-        self.last_contact.store(now, Relaxed);
+    pub fn lose_contact(&self) {
+        self.is_out_of_contact.store(true, Relaxed);
+        self.lost_contact.notify_waiters();
+    }
+
+    pub fn regain_contact(&self) {
+        self.is_out_of_contact.store(false, Relaxed);
         self.reads.reset();
     }
 
-    /// This turns false well before a breaker trips.
-    pub fn is_in_contact(&self, now: Tick) -> bool {
-        now - self.last_contact.load(Relaxed) < MAX_SILENCE
+    pub async fn wait_until_out_of_contact(&self) {
+        let lost_contact = self.lost_contact.notified();
+        if !self.is_out_of_contact.load(Relaxed) {
+            lost_contact.await;
+        }
     }
 
     pub fn check_readable(&self) -> Result<(), Refusal> {

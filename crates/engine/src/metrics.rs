@@ -124,7 +124,8 @@ impl Metrics {
             Ok(true) => self.created.inc(),
             Ok(false) => self.repeated.inc(),
             Err(Refusal { code, .. }) => {
-                let (mut tally, key) = (self.tally.lock(), (name.clone(), *code));
+                let mut tally = self.tally.lock();
+                let key = (name.clone(), *code);
                 if *code != Code::NotFound
                     && (tally.len() < MAX_TALLIED || tally.contains_key(&key))
                 {

@@ -23,9 +23,10 @@ pub struct Args {
 pub async fn run(args: Args) -> ExitCode {
     match check(&args).await {
         Ok(report) => {
-            match args.json {
-                true => println!("{}", serde_json::json!(report)),
-                false => print(&report),
+            if args.json {
+                println!("{}", serde_json::json!(report))
+            } else {
+                print(&report)
             }
             ExitCode::from(u8::from(report.breaches > 0))
         }

@@ -123,7 +123,8 @@ impl DataDir {
     }
 
     pub fn require(&self, secret: Secret) -> Result<String> {
-        let (variable, folder) = (secret.variable(), self.path.display());
+        let variable = secret.variable();
+        let folder = self.path.display();
         self.find(secret)?.with_context(|| {
             format!(
                 "set {variable}, or point --data-dir at a node's folder ({folder} has no {})",

@@ -36,14 +36,12 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let key = secret_in(Secret::ShopKey.variable())?
         .map_or_else(|| args.data.require(Secret::AdminKey), Ok)?;
-    let (node, scope) = (
-        Node::new(args.url)?,
-        [
-            ("sale", args.sale),
-            ("train", args.train),
-            ("run", args.run),
-        ],
-    );
+    let node = Node::new(args.url)?;
+    let scope = [
+        ("sale", args.sale),
+        ("train", args.train),
+        ("run", args.run),
+    ];
     let mut response = node
         .send(node.request(Method::GET, &["export"], &key).query(&scope))
         .await?;

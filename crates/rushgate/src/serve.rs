@@ -165,7 +165,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .build()
     };
     // On one runtime, each step of a commit and each renewal would queue behind a whole flood.
-    let (for_engine, for_requests) = (runtime("engine")?, runtime("requests")?);
+    let for_engine = runtime("engine")?;
+    let for_requests = runtime("requests")?;
     let (store, keyring, redis) = for_engine.block_on(connect(&args))?;
     let identities = for_requests.block_on(identities(&args, store.is_embedded()))?;
     let listener = for_requests
@@ -230,13 +231,15 @@ async fn serve(
     identities: Identities,
     listener: TcpListener,
 ) -> Result<ExitCode> {
-    let (database, redis) = (engine.store().name(), !args.redis.urls().is_empty());
+    let database = engine.store().name();
+    let redis = !args.redis.urls().is_empty();
     let addresses = args
         .address_rate
         .map(|rate| AddressLimit::new(rate.get(), args.trusted_proxy));
     let app = App::new(engine.clone(), identities, addresses, &args.cors_origin);
 
-    let (stop, address) = (stop_signal()?, listener.local_addr()?);
+    let stop = stop_signal()?;
+    let address = listener.local_addr()?;
     tracing::info!(%address, database, redis, version = env!("CARGO_PKG_VERSION"), "listening");
     let key = match secret_in(Secret::AdminKey.variable())? {
         Some(_) => Secret::AdminKey.variable().to_owned(),

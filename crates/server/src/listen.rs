@@ -46,7 +46,8 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// Serves until `stop`, and then answers every request that it has begun to read.
 pub async fn serve(listener: TcpListener, app: Arc<App>, stop: impl Future<Output = ()>) {
-    let (router, graceful) = (app.router(), GracefulShutdown::new());
+    let router = app.router();
+    let graceful = GracefulShutdown::new();
     let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
@@ -65,7 +66,8 @@ pub async fn serve(listener: TcpListener, app: Arc<App>, stop: impl Future<Outpu
                 }
             };
             tune(&stream).ok();
-            let (app, router) = (app.clone(), router.clone());
+            let app = app.clone();
+            let router = router.clone();
             let service =
                 service_fn(move |request| answer(&app, &router, Peer(peer.ip()), request));
             let connection = graceful.watch(http.serve_connection(TokioIo::new(stream), service));

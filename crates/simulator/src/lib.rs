@@ -11,6 +11,7 @@ mod network;
 mod nodes;
 mod run;
 mod scenario;
+mod session;
 mod statements;
 mod world;
 

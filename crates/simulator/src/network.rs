@@ -7,24 +7,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use rand::RngExt;
-use rushgate_domain::Moment;
-use rushgate_domain::change::Change;
-use rushgate_domain::keyring::{InventoryId, Keyring, Serial};
-use rushgate_domain::name::InventoryName;
-use rushgate_domain::order::Order;
-use rushgate_domain::values::TrainCode;
-use rushgate_store::feed::{Cursor, JournalPosition, JournalRow};
-use rushgate_store::trains::{CatalogStamp, StoredTrain};
-use rushgate_store::{
-    Database, DatabaseSession, Error, Heads, Heartbeat, LockRequest, Locked, Poll, Result,
-    Versions, WriteRequest,
-};
+use rushgate_store::{Error, Result};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::database::{Tables, TransactionId};
-use crate::scenario;
 use crate::statements::{self, Connection, connection_lost};
 use crate::world::{SharedWorld, World};
 
@@ -87,26 +74,9 @@ pub struct Link {
     pub is_cut: Arc<AtomicBool>,
 }
 
-impl Database for Link {
-    fn open_session(&self) -> Box<dyn DatabaseSession> {
-        Box::new(Session {
-            link: self.clone(),
-            transaction: None,
-        })
-    }
-
-    fn open_request_session(&self) -> Box<dyn DatabaseSession> {
-        self.open_session()
-    }
-
-    fn allows_concurrent_writers(&self) -> bool {
-        true
-    }
-}
-
-struct Session {
-    link: Link,
-    transaction: Option<TransactionId>,
+pub struct Session {
+    pub link: Link,
+    pub transaction: Option<TransactionId>,
 }
 
 /// What happens to one request and its reply.
@@ -159,7 +129,7 @@ impl Session {
         ))
     }
 
-    async fn send<T: Send + 'static, F>(
+    pub async fn send<T: Send + 'static, F>(
         &mut self,
         writes: bool,
         statement: impl FnOnce(Connection) -> F,
@@ -191,7 +161,7 @@ impl Session {
         outcome
     }
 
-    async fn read<T: Send + 'static>(
+    pub async fn read<T: Send + 'static>(
         &mut self,
         query: impl FnOnce(&Tables) -> T + Send + 'static,
     ) -> Result<T> {
@@ -201,7 +171,7 @@ impl Session {
         .await
     }
 
-    fn log(&self, event: impl FnOnce() -> String) {
+    pub fn log(&self, event: impl FnOnce() -> String) {
         self.link
             .world
             .lock()
@@ -252,144 +222,5 @@ async fn travel<T: Send + 'static>(
         Some(Mishap::ReplyCut) => Err(connection_lost()),
         Some(Mishap::ReplyDropped) => silence.await,
         _ => reply.unwrap_or_else(|_| Err(connection_lost())),
-    }
-}
-
-#[async_trait]
-impl DatabaseSession for Session {
-    async fn lock(&mut self, request: &LockRequest) -> Result<Locked> {
-        assert!(self.transaction.is_none(), "a transaction was left open");
-        let (transaction, locked) = self
-            .send(false, |connection| {
-                statements::lock(connection, request.clone())
-            })
-            .await?;
-        self.transaction = Some(transaction);
-        Ok(locked)
-    }
-
-    async fn store(&mut self, request: &WriteRequest, _: &Keyring) -> Result<()> {
-        assert_eq!(self.transaction.is_some(), request.locked_heads.is_some());
-        let batch = request.batch.0 as u16;
-        self.log(|| {
-            let versions: Vec<_> = request
-                .writes
-                .iter()
-                .map(|write| write.change().version.number)
-                .collect();
-            let how = if self.transaction.is_some() {
-                "under the lock"
-            } else {
-                "optimistically"
-            };
-            format!("writes batch {batch:04x} {how}, as versions {versions:?}")
-        });
-        let outcome = self
-            .send(true, |connection| {
-                statements::store(connection, request.clone())
-            })
-            .await;
-        self.log(|| format!("batch {batch:04x}: {outcome:?}"));
-        self.transaction = None;
-        outcome
-    }
-
-    async fn begin_reading(&mut self) -> Result<bool> {
-        if self.transaction.is_some() {
-            return Ok(false);
-        }
-        self.transaction = Some(self.send(false, statements::begin_reading).await?);
-        Ok(true)
-    }
-
-    async fn roll_back(&mut self) {
-        if self.transaction.is_some() {
-            self.send(false, statements::roll_back).await.ok();
-            self.transaction = None;
-        }
-    }
-
-    async fn locked_elsewhere(&mut self, ids: &[InventoryId]) -> Result<Heads> {
-        self.send(false, |connection| {
-            statements::locked_elsewhere(connection, ids.to_vec())
-        })
-        .await
-    }
-
-    async fn heads(&mut self, ids: &[InventoryId]) -> Result<Heads> {
-        let ids = ids.to_vec();
-        self.read(move |tables| tables.heads(&ids)).await
-    }
-
-    async fn changes(&mut self, wanted: &[Versions]) -> Result<Vec<(InventoryId, Change)>> {
-        let wanted = wanted.to_vec();
-        self.read(move |tables| tables.changes(&wanted)).await
-    }
-
-    async fn orders(&mut self, wanted: &[(InventoryId, Vec<Serial>)]) -> Result<Vec<Order>> {
-        let wanted = wanted.to_vec();
-        self.read(move |tables| tables.orders(&wanted)).await
-    }
-
-    async fn inventory_ids(&mut self) -> Result<Vec<InventoryId>> {
-        self.read(|tables| tables.inventories.keys().copied().collect())
-            .await
-    }
-
-    async fn poll(&mut self) -> Result<Poll> {
-        self.send(false, |connection| {
-            statements::read(connection, Tables::poll)
-        })
-        .await
-    }
-
-    async fn write_heartbeat(&mut self, old: Heartbeat, new: Heartbeat) -> Result<()> {
-        let write = move |tables: &mut Tables| {
-            if tables.heartbeat.at == old.at {
-                tables.heartbeat = new;
-            }
-        };
-        self.send(false, |connection| statements::write(connection, write))
-            .await
-    }
-
-    async fn overdue(&mut self, now: Moment) -> Result<Vec<InventoryName>> {
-        self.read(move |tables| tables.overdue(now)).await
-    }
-
-    async fn sequence(&mut self) -> Result<JournalPosition> {
-        self.send(false, |connection| {
-            statements::write(connection, Tables::sequence)
-        })
-        .await
-    }
-
-    async fn journal(&mut self, cursor: Cursor, _limit: u32) -> Result<Option<Vec<JournalRow>>> {
-        self.read(move |tables| tables.journal_after(cursor)).await
-    }
-
-    async fn catalog_stamp(&mut self) -> Result<CatalogStamp> {
-        self.read(|tables| tables.catalog).await
-    }
-
-    /// The model keeps no list of edits, as if they had been pruned.
-    async fn edited_since(&mut self, _: CatalogStamp) -> Result<Option<Vec<TrainCode>>> {
-        self.read(|_| None).await
-    }
-
-    async fn train_stamps(&mut self) -> Result<Vec<(TrainCode, CatalogStamp)>> {
-        self.read(|tables| vec![(scenario::train_code(), tables.catalog)])
-            .await
-    }
-
-    async fn trains(&mut self, _: &[TrainCode]) -> Result<Vec<StoredTrain>> {
-        self.read(|tables| {
-            vec![StoredTrain {
-                code: scenario::train_code(),
-                stamp: tables.catalog,
-                definition: Ok(scenario::train(tables.cars)),
-            }]
-        })
-        .await
     }
 }

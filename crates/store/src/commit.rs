@@ -16,7 +16,7 @@ use crate::sql::{Sql, json, row, sql};
 use crate::trains::CatalogStamp;
 use crate::{Error, Heads, Result, Session, orders};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct LockRequest {
     pub ids: Vec<InventoryId>,
     /// Those that may have no row. They get an empty one, so that there is something to lock.

@@ -27,7 +27,8 @@ impl Session {
         let orders = self
             .orders(&[(id, orders.iter().map(|order| order.serial).collect())])
             .await?;
-        let (mut sql, searched) = (self.sql(), head.version.number);
+        let mut sql = self.sql();
+        let searched = head.version.number;
         sql!(sql, "SELECT version FROM rushgate_changes WHERE inventory = " {id}
             " AND version <= " {searched} " AND created_at IN (" {times(orders.iter())} ")");
         Ok(Mentions {

@@ -87,10 +87,8 @@ impl Session {
             self.roll_back().await;
             return only(rows);
         };
-        let (shift, last) = (
-            (head.number + 1) as i64 - first.number as i64,
-            rows[rows.len() - 1],
-        );
+        let shift = (head.number + 1) as i64 - first.number as i64;
+        let last = rows[rows.len() - 1];
         let head = JournalPosition {
             number: last.number.saturating_add_signed(shift),
             batch: last.batch,
@@ -124,10 +122,8 @@ impl Session {
 
     /// The rows that a reader at `cursor` has not finished, or `None` if some of them are gone.
     pub async fn journal(&mut self, cursor: Cursor, limit: u32) -> Result<Option<Vec<JournalRow>>> {
-        let (mut rows, finished) = (
-            self.rows_from(cursor.at.number, limit + 1).await?,
-            cursor.item == u32::MAX,
-        );
+        let mut rows = self.rows_from(cursor.at.number, limit + 1).await?;
+        let finished = cursor.item == u32::MAX;
         match rows
             .first()
             .filter(|first| first.at.number == cursor.at.number)
@@ -153,7 +149,8 @@ impl Session {
     /// at the end of the feed.
     pub async fn events(&mut self, mut cursor: Cursor, limit: u32) -> Result<Option<Events>> {
         let mut wanted = Vec::new();
-        let (mut room, mut rows_at_once) = (limit, 8);
+        let mut room = limit;
+        let mut rows_at_once = 8;
         while room > 0 {
             let Some(rows) = self.journal(cursor, rows_at_once).await? else {
                 return Ok(None);
@@ -161,7 +158,8 @@ impl Session {
             let is_last_page = rows.len() < rows_at_once as usize;
             for JournalRow { at, items } in rows {
                 let start = if at == cursor.at { cursor.item } else { 0 };
-                let (mut seen, end) = (0, start.saturating_add(room));
+                let mut seen = 0;
+                let end = start.saturating_add(room);
                 for item in items {
                     let range = start.max(seen) - seen..end.saturating_sub(seen).min(item.events);
                     seen += item.events;

@@ -76,7 +76,8 @@ pub(crate) fn change(row: &mut Row) -> Result<(InventoryId, Change)> {
         number: row.number()?,
         batch: BatchId(row.number()?),
     };
-    let (parent, at) = (BatchId(row.number()?), row.moment()?);
+    let parent = BatchId(row.number()?);
+    let at = row.moment()?;
     let effects = Change::decode_effects(&row.bytes()?).map_err(Error::Unreadable)?;
     Ok((
         id,
@@ -116,7 +117,8 @@ impl Session {
     pub async fn inventory_ids(&mut self) -> Result<Vec<InventoryId>> {
         let mut ids = Vec::new();
         loop {
-            let (mut sql, after) = (self.sql(), ids.last().copied().unwrap_or(InventoryId(-1)));
+            let mut sql = self.sql();
+            let after = ids.last().copied().unwrap_or(InventoryId(-1));
             sql!(sql, "SELECT id FROM rushgate_inventories WHERE id > " {after} " ORDER BY id LIMIT 50000");
             let page = self.read(sql, |row| row.number().map(InventoryId)).await?;
             ids.extend(&page);
@@ -137,7 +139,9 @@ impl Session {
         sql!(sql, " ORDER BY name LIMIT " {limit});
         let read = |row: &mut Row| {
             row.check_format()?;
-            let (name, held, sold) = (row.parsed()?, row.number()?, row.number()?);
+            let name = row.parsed()?;
+            let held = row.number()?;
+            let sold = row.number()?;
             let counts = Counts {
                 held,
                 sold,

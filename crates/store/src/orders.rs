@@ -111,11 +111,10 @@ pub(crate) fn order(row: &mut Row) -> Result<Order> {
     let word = row.word()?;
     let status = Status::ALL.into_iter().find(|status| status.name() == word);
     let status = status.ok_or_else(|| Error::unreadable("an unknown status"))?;
-    let (quantity, withdrawn) = (
-        Quantity(row.number()?),
-        row.optional(Row::number)?.unwrap_or(0),
-    );
-    let (changed_at, expires_at) = (row.optional(Row::moment)?, row.optional(Row::moment)?);
+    let quantity = Quantity(row.number()?);
+    let withdrawn = row.optional(Row::number)?.unwrap_or(0);
+    let changed_at = row.optional(Row::moment)?;
+    let expires_at = row.optional(Row::moment)?;
     let reference = row.optional(Row::parsed)?;
     let Details {
         trip,
@@ -177,9 +176,10 @@ pub(crate) fn update(sql: &mut Sql, inventory: InventoryId, decision: &Decision)
             &rows,
         );
     }
-    match decision.erased.is_empty() {
-        true => leading::<REVISION_COLUMNS>(sql, inventory, &decision.updated),
-        false => leading::<ERASURE_COLUMNS>(sql, inventory, &decision.updated),
+    if decision.erased.is_empty() {
+        leading::<REVISION_COLUMNS>(sql, inventory, &decision.updated)
+    } else {
+        leading::<ERASURE_COLUMNS>(sql, inventory, &decision.updated)
     }
 }
 

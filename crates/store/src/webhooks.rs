@@ -52,22 +52,23 @@ fn select_deliveries(sql: &mut Sql, webhook: &WebhookId) {
 fn delivery(row: &mut Row) -> Result<Delivery> {
     row.check_format()?;
     let unknown = || Error::unreadable("an unknown word in a delivery");
-    let (number, order, revision) = (row.number()?, OrderId(row.array()?), row.number()?);
+    let number = row.number()?;
+    let order = OrderId(row.array()?);
+    let revision = row.number()?;
     let word = row.word()?;
     let event_type = EVENT_TYPES
         .into_iter()
         .find(|it| *it == word)
         .ok_or_else(unknown)?;
-    let (created_at, word) = (row.moment()?, row.word()?);
+    let created_at = row.moment()?;
+    let word = row.word()?;
     let state = DeliveryState::ALL
         .into_iter()
         .find(|it| it.name() == word)
         .ok_or_else(unknown)?;
-    let (attempts, next_at, last_at) = (
-        row.number()?,
-        row.optional(Row::moment)?,
-        row.optional(Row::moment)?,
-    );
+    let attempts = row.number()?;
+    let next_at = row.optional(Row::moment)?;
+    let last_at = row.optional(Row::moment)?;
     let last_result = row.optional(Row::parsed)?;
     Ok(Delivery {
         number,
@@ -126,7 +127,8 @@ impl Session {
         condition: impl Fn(&mut Sql),
         statement: impl Fn(&mut Sql),
     ) -> Result<u64> {
-        let (mut before, mut count) = (i64::MAX, 0);
+        let mut before = i64::MAX;
+        let mut count = 0;
         loop {
             let mut sql = self.sql();
             sql!(sql, "SELECT id, CASE WHEN 1 = 1");
@@ -174,7 +176,8 @@ impl Session {
         events: &[&Order],
         (next, now): (Cursor, Moment),
     ) -> Result<()> {
-        let (mut sql, id) = (self.begin().await?, &*from.id);
+        let mut sql = self.begin().await?;
+        let id = &*from.id;
         sql!(sql, (SELECT_WEBHOOKS) " WHERE id = " {id} (self.dialect.for_update()));
         if self
             .read(sql, subscription)
@@ -188,10 +191,8 @@ impl Session {
         let pending = Value::Word(DeliveryState::Pending.name());
         let mut rows = Vec::new();
         for order in events {
-            let (revision, kind) = (
-                order.past.len() as u32,
-                Value::Word(order.current.event_type()),
-            );
+            let revision = order.past.len() as u32;
+            let kind = Value::Word(order.current.event_type());
             rows.push(row![
                 id,
                 &order.id.0[..],
@@ -241,7 +242,8 @@ impl Session {
         ];
         let mut rows = Vec::new();
         for it in deliveries {
-            let (state, result) = (Value::Word(it.state.name()), it.last_result.as_deref());
+            let state = Value::Word(it.state.name());
+            let result = it.last_result.as_deref();
             rows.push(row![
                 it.number,
                 state,

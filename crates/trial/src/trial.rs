@@ -23,9 +23,9 @@ pub struct Verdict {
 }
 
 /// Stops the crowd when the faults are over, also if injecting one has failed.
-struct Curtain<'a>(&'a Crowd);
+struct StopOnDrop<'a>(&'a Crowd);
 
-impl Drop for Curtain<'_> {
+impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
         self.0.stop.store(true, Relaxed);
     }
@@ -47,9 +47,9 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
             })
             .concat()
         });
-        let curtain = Curtain(&crowd);
+        let stop_crowd = StopOnDrop(&crowd);
         let injected = inject(&mut shop, seed, faults);
-        drop(curtain);
+        drop(stop_crowd);
         (injected, clients.join().expect("a client failed"))
     });
     shop.update_url();

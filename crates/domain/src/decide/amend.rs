@@ -74,7 +74,8 @@ impl Draft<'_> {
     }
 
     fn confirm(&mut self, order: Arc<Order>, reference: Option<&Reference>) -> Amended {
-        let (now, known) = (self.context.now, order.current.reference.as_ref());
+        let now = self.context.now;
+        let known = order.current.reference.as_ref();
         if known
             .zip(reference)
             .is_some_and(|(known, given)| known != given)
@@ -122,7 +123,8 @@ impl Draft<'_> {
 
     /// The confirmed revision of an expired order, if the stock and the buyer's limit allow one.
     fn revival(&mut self, order: &Order) -> Option<OrderRevision> {
-        let (now, quantity) = (self.context.now, order.current.quantity);
+        let now = self.context.now;
+        let quantity = order.current.quantity;
         // Nobody could tell what else an erased buyer has.
         let is_erased = self
             .pseudonym_hashes()
@@ -229,7 +231,8 @@ impl Draft<'_> {
         if status == Status::Redeemed {
             return Err(conflict(&order, "so it cannot be cancelled"));
         }
-        let (now, withdraw) = (self.context.now, how.disposal == Disposal::Withdrawn);
+        let now = self.context.now;
+        let withdraw = how.disposal == Disposal::Withdrawn;
         let mut revision;
         if let Some(at) = ticket.filter(|_| quantity.0 > 1) {
             revision = order

@@ -59,7 +59,8 @@ impl Draft<'_> {
         wanted: Quantity,
         terms: &Terms,
     ) -> Result<(), Refusal> {
-        let (has, limit) = (self.totals(buyer).units, terms.per_buyer.0);
+        let has = self.totals(buyer).units;
+        let limit = terms.per_buyer.0;
         if u64::from(has) + u64::from(wanted.0) > u64::from(limit) {
             let wanted = wanted.0;
             let detail =
@@ -70,7 +71,8 @@ impl Draft<'_> {
     }
 
     pub fn buy(&mut self, purchase: &Purchase) -> Result<Answer, Refusal> {
-        let (keyring, now) = (self.context.keyring, self.context.now);
+        let keyring = self.context.keyring;
+        let now = self.context.now;
         let terms = match self.screen(purchase)? {
             Screening::Admit { terms, .. } => terms,
             Screening::Repeat(serial) => {
@@ -78,7 +80,8 @@ impl Draft<'_> {
                     .repeat(self.order(serial).map(|order| Order::clone(order)), keyring);
             }
         };
-        let (serial, hold) = (Serial(self.counts.orders + 1), terms.holds.hold_seconds.0);
+        let serial = Serial(self.counts.orders + 1);
+        let hold = terms.holds.hold_seconds.0;
         let mut order = Order {
             id: keyring.seal(self.base.id, serial, self.context.batch.0 as u32),
             name: self.base.name.clone(),

@@ -205,7 +205,8 @@ impl<'a> Draft<'a> {
 
     /// Stores an order without an event.
     pub fn rewrite(&mut self, order: Order) -> Arc<Order> {
-        let (serial, order) = (order.serial, Arc::new(order));
+        let serial = order.serial;
+        let order = Arc::new(order);
         let unpaid = || {
             self.order(serial)
                 .is_none_or(|old| old.current.reference.is_none())
@@ -267,7 +268,8 @@ impl<'a> Draft<'a> {
                 .for_each(|erased| _ = change.erase(erased.buyer, erased.pseudonym_hash));
             change
         });
-        let (created, erased) = (self.created, self.erased);
+        let created = self.created;
+        let erased = self.erased;
         Decision {
             change,
             created,

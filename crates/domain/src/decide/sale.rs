@@ -51,7 +51,8 @@ impl Draft<'_> {
         let existing = self.sale().ok_or_else(|| self.base.name.not_found())?;
         let sale: Sale = json::patched::<Sale>(existing, patch)?;
         sale.validate()?;
-        let (stock, taken) = (sale.stock.0, self.counts.taken());
+        let stock = sale.stock.0;
+        let taken = self.counts.taken();
         if stock < taken {
             let detail =
                 format!("stock: {stock} is below the {taken} units sold, held or withdrawn");

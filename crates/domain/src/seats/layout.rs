@@ -42,7 +42,8 @@ impl CarLayout {
     }
 
     pub fn seat(&self, index: usize) -> Seat {
-        let (within, width) = (index - self.first, self.columns.len());
+        let within = index - self.first;
+        let width = self.columns.len();
         let row = Row((within / width) as u16 + 1);
         Seat {
             car: self.number,
@@ -85,7 +86,8 @@ impl Layout {
                 .iter()
                 .position(|class| class.name == car.class);
             let class = known.unwrap_or_else(|| {
-                let (name, position) = (car.class.clone(), layout.classes.len());
+                let name = car.class.clone();
+                let position = layout.classes.len();
                 layout.classes.push(ClassLayout {
                     name,
                     position,

@@ -90,7 +90,8 @@ impl SeatMap {
         let layout = schedule.train.layout.clone();
         let seats = layout.seat_count();
         let all = Legs::between(0, schedule.timetable().calls.len() - 1);
-        let (taken, held) = (BySeat::new(seats, all), BySeat::new(seats, all));
+        let taken = BySeat::new(seats, all);
+        let held = BySeat::new(seats, all);
         let by_leg = vec![0; seats.div_ceil(64) * (1 + all.positions().end)];
         Self {
             layout,
@@ -150,7 +151,8 @@ impl SeatMap {
 
     /// The free seat with the least slack, and of those the first.
     pub(crate) fn tightest(&self, seats: Range<usize>, legs: Legs) -> Option<usize> {
-        let (mut best, mut gap) = (None, Legs(u128::MAX));
+        let mut best = None;
+        let mut gap = Legs(u128::MAX);
         for index in seats {
             // A seat that is free throughout the best gap so far cannot have a smaller one.
             if (best.is_none() || self.taken.get(index) & gap.0 != 0) && self.is_free(index, legs) {
@@ -166,7 +168,8 @@ impl SeatMap {
     /// The free stretch of a seat that a journey lies in.
     fn gap(&self, index: usize, legs: Legs) -> Legs {
         let taken = self.taken.get(index) | !self.all.0;
-        let (first, end) = (legs.positions().start as u32, legs.positions().end as u32);
+        let first = legs.positions().start as u32;
+        let end = legs.positions().end as u32;
         let before = taken
             .checked_shl(128 - first)
             .map_or(0, u128::leading_zeros)
@@ -205,9 +208,10 @@ impl SeatMap {
     pub(crate) fn supply_on_any_leg(&self) -> Supply {
         let mut supply = Supply { free: 0, held: 0 };
         for index in (0..self.layout.seat_count()).filter(|index| !self.is_blocked(*index)) {
-            match self.taken.get(index) == self.all.0 {
-                true => supply.held += u64::from(self.held.get(index) != 0),
-                false => supply.free += 1,
+            if self.taken.get(index) == self.all.0 {
+                supply.held += u64::from(self.held.get(index) != 0)
+            } else {
+                supply.free += 1
             }
         }
         supply

@@ -114,7 +114,8 @@ fn together(
 
 /// The cost of a group that is sorted as `free` is.
 fn cost(group: &[Spot]) -> Cost {
-    let (first, last) = (group[0], group[group.len() - 1]);
+    let first = group[0];
+    let last = group[group.len() - 1];
     let slack = group.iter().map(|spot| spot.slack).sum();
     let mut cost = Cost {
         cars_apart: last.car - first.car,

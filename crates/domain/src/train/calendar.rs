@@ -120,7 +120,8 @@ impl ServiceDays<'_> {
             .copied()
             .find(both)
             .or_else(|| {
-                let (ours, theirs) = (self.1?, other.1?);
+                let ours = self.1?;
+                let theirs = other.1?;
                 // Each week of overlap without a shared date uses up an exception.
                 let days = 7 * (ours.except.len() + theirs.except.len() + 1);
                 let end = ours

@@ -70,7 +70,8 @@ fn five() -> Quantity {
 
 impl TrainDefinition {
     pub fn terms(&self) -> Terms {
-        let (hold, longest) = (self.hold_seconds, self.max_hold_seconds);
+        let hold = self.hold_seconds;
+        let longest = self.max_hold_seconds;
         Terms {
             per_buyer: self.per_buyer,
             opens_at: self.opens_at,
@@ -85,7 +86,8 @@ impl TrainDefinition {
     /// The same train with its defaults written out.
     pub fn with_defaults(&self) -> Self {
         let holds = self.terms().holds;
-        let (hold_seconds, max_lapses) = (Some(holds.hold_seconds), Some(holds.max_lapses));
+        let hold_seconds = Some(holds.hold_seconds);
+        let max_lapses = Some(holds.max_lapses);
         Self {
             hold_seconds,
             max_lapses,
@@ -196,10 +198,8 @@ pub struct Fares {
 impl Fares {
     /// For each class, the price of a metre in minor units.
     pub(super) fn rates(&self, layout: &Layout) -> Result<Vec<Decimal>, Refusal> {
-        let (mut rates, scale) = (
-            Vec::new(),
-            Decimal::new(10i64.pow(self.currency.decimals()), 3),
-        );
+        let mut rates = Vec::new();
+        let scale = Decimal::new(10i64.pow(self.currency.decimals()), 3);
         for class in &layout.classes {
             let field = format!("fares.per_km.{}", class.name);
             let rate = self.per_km.get(&class.name);

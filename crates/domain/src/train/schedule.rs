@@ -171,7 +171,8 @@ impl Schedule {
             start: from,
             end: to,
         } = self.timetable().legs_of(trip.span).positions();
-        let (ride, calls) = (Ride { from, to }, &self.timetable().calls);
+        let ride = Ride { from, to };
+        let calls = &self.timetable().calls;
         let same = from < to
             && self.timetable().span(ride) == trip.span
             && (calls[from].boarding && calls[from].station == trip.from)
@@ -192,7 +193,8 @@ impl Schedule {
                 trip.from, trip.to
             ));
         }
-        let (layout, tickets) = (&self.train.layout, order.current.tickets.iter());
+        let layout = &self.train.layout;
+        let tickets = order.current.tickets.iter();
         let seats = layout
             .class(&trip.class)
             .map(|class| class.seats.clone())

@@ -30,10 +30,8 @@ impl Limiter {
 
     /// Which of the sender's requests in this second it is, or `None` past the limit.
     pub fn count(&self, sender: u64, now: Moment) -> Option<u32> {
-        let (mut window, second) = (
-            self.shards[sender as usize % SHARDS].lock(),
-            now.millis() / 1000,
-        );
+        let mut window = self.shards[sender as usize % SHARDS].lock();
+        let second = now.millis() / 1000;
         // A request that was timed just before the turn of the second must not turn it back.
         if second != window.second && second != window.second - 1 {
             window.second = second;

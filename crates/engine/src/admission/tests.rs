@@ -48,7 +48,8 @@ async fn redis_and_memory_give_the_same_verdicts() {
     let redis = connect(&server).await;
     let mut memory = MemoryPermits::default();
     let mut random = StdRng::seed_from_u64(1);
-    let (mut taken, mut seen) = (Vec::new(), Vec::new());
+    let mut taken = Vec::new();
+    let mut seen = Vec::new();
     for round in 0..300 {
         let most = if round % 2 == 0 { 6 } else { 1000 };
         let draw = |_| {

@@ -1,13 +1,13 @@
 //! The inventories that this node has in memory, and the one protocol that keeps them fresh.
 
+mod catch_up;
 mod eviction;
 mod freshness;
 mod inventory;
 mod refresher;
-mod replay;
 mod table;
 
+pub(crate) use catch_up::CatchUp;
 pub(crate) use inventory::Entry;
 pub(crate) use refresher::Refresher;
-pub(crate) use replay::Replay;
 pub(crate) use table::Cache;

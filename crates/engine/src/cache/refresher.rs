@@ -13,8 +13,8 @@ use rushgate_store::{Database, DatabaseSession, Error, Result};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
 
+use super::catch_up::CatchUp;
 use super::inventory::Entry;
-use super::replay::Replay;
 use super::table::Cache;
 use crate::catalog::Catalog;
 use crate::clock::{Clock, MILLISECOND, Tick};
@@ -185,16 +185,16 @@ impl Refresher {
         side_reads: &mut JoinSet<()>,
     ) -> Result<()> {
         let entries = waiters.values().map(|(entry, _)| entry.clone());
-        let mut replay = Replay::begin(&self.cache, entries, self.clock.tick());
-        let ids = replay.ids();
+        let mut catch_up = CatchUp::begin(&self.cache, entries, self.clock.tick());
+        let ids = catch_up.ids();
         // One lost connection is not an outage.
         let heads = match session.heads(&ids).await {
             Ok(heads) => heads,
             Err(_) => session.heads(&ids).await?,
         };
-        replay.set_heads(&self.cache, &heads);
-        let mut read_on_the_side = |replays: Vec<(Entry, Replay)>| {
-            for (entry, replay) in replays {
+        catch_up.set_heads(&self.cache, &heads);
+        let mut read_on_the_side = |catch_ups: Vec<(Entry, CatchUp)>| {
+            for (entry, catch_up) in catch_ups {
                 let (_, waiters) = waiters
                     .remove(&entry.id)
                     .expect("each inventory has its waiters");
@@ -202,25 +202,25 @@ impl Refresher {
                     database.open_request_session(),
                     self.clock.clone(),
                     entry,
-                    replay,
+                    catch_up,
                     waiters,
                 ));
             }
         };
-        read_on_the_side(replay.split_off_far());
-        match read_changes(session, &mut replay).await {
-            Err(Error::Unreadable(_)) => read_on_the_side(replay.split_off_unfinished()),
+        read_on_the_side(catch_up.split_off_far());
+        match read_changes(session, &mut catch_up).await {
+            Err(Error::Unreadable(_)) => read_on_the_side(catch_up.split_off_unfinished()),
             outcome => outcome?,
         }
-        replay.finish(self.clock.tick());
+        catch_up.finish(self.clock.tick());
         waiters.into_values().for_each(|(_, waiters)| wake(waiters));
         Ok(())
     }
 }
 
-async fn read_changes(session: &mut dyn DatabaseSession, replay: &mut Replay) -> Result<()> {
-    while let Some(wanted) = replay.next_read() {
-        replay.apply_read(&session.changes(&wanted).await?)?;
+async fn read_changes(session: &mut dyn DatabaseSession, catch_up: &mut CatchUp) -> Result<()> {
+    while let Some(wanted) = catch_up.next_read() {
+        catch_up.apply_read(&session.changes(&wanted).await?)?;
     }
     Ok(())
 }
@@ -229,14 +229,14 @@ async fn read_alone(
     mut session: Box<dyn DatabaseSession>,
     clock: Arc<Clock>,
     entry: Entry,
-    mut replay: Replay,
+    mut catch_up: CatchUp,
     waiters: Vec<Waiter>,
 ) {
     let _only_reader = entry.loading.lock().await;
-    replay.reserve();
-    match read_changes(&mut *session, &mut replay).await {
+    catch_up.reserve();
+    match read_changes(&mut *session, &mut catch_up).await {
         Ok(()) => {
-            replay.finish(clock.tick());
+            catch_up.finish(clock.tick());
             wake(waiters);
         }
         Err(error) => {

@@ -54,7 +54,9 @@ impl Stations {
         let mut by_station = HashMap::<&Station, Vec<Visit>>::default();
         for (timetable, variant) in train.timetables.iter().zip(0..) {
             for (call, stop) in timetable.calls.iter().zip(0..) {
-                let (train, boarding, leaving) = (train.clone(), call.boarding, call.leaving);
+                let train = train.clone();
+                let boarding = call.boarding;
+                let leaving = call.leaving;
                 let visit = Visit {
                     train,
                     variant,

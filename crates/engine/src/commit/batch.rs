@@ -67,7 +67,7 @@ impl WorkUnit {
     }
 }
 
-pub(super) fn batches(units: &[WorkUnit]) -> impl Iterator<Item = &Batch> + Clone {
+pub(super) fn batches(units: &[WorkUnit]) -> impl Iterator<Item = &Batch> {
     units.iter().flat_map(|unit| &unit.batches)
 }
 

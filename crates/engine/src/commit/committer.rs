@@ -1,6 +1,5 @@
 //! The task that takes commit permits and runs the protocol against the database.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,10 +8,11 @@ use rushgate_domain::keyring::Keyring;
 use rushgate_store::{DatabaseSession, Error, Result};
 
 use super::batch::{Batch, WorkUnit, batches};
+use super::messages::{Input, Reply, Request};
 use super::queue::{CommandQueues, CommitPermit};
 use super::retry::{Next, Retries};
 use super::stuck_rows::StuckRows;
-use super::transaction::{Input, Reply, Request, Transaction};
+use super::transaction::Transaction;
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::clock::{Clock, Host};
@@ -22,8 +22,6 @@ use crate::metrics::Metrics;
 const MAX_INVENTORIES: usize = 512;
 /// Long enough for a row that is only locked by another node's commit to move on.
 const TIME_FOR_A_COMMIT: Duration = Duration::from_millis(100);
-/// How often a slow commit looks whether the node is still in contact with its database.
-const CONTACT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A permit is with one committer at a time, so two never wait for each other's rows.
 pub(crate) struct Committer {
@@ -50,22 +48,22 @@ impl Committer {
             let unit = |permit: &CommitPermit| WorkUnit {
                 batches: vec![Batch::new(permit.entry.clone())],
             };
-            {
-                let (health, clock) = (self.health.clone(), self.clock.clone());
-                let mut commit = pin!(self.answer_all(taken.iter().map(unit).collect()));
-                while tokio::time::timeout(CONTACT_CHECK_INTERVAL, &mut commit)
-                    .await
-                    .is_err()
-                {
-                    // Other nodes must not wait for one that has lost its database. If it does hold
-                    // a row's lock, they wait for that instead.
-                    if !health.is_in_contact(clock.tick()) {
-                        taken
-                            .iter_mut()
-                            .chain(&mut permits)
-                            .for_each(CommitPermit::release_lease);
-                    }
-                }
+            let health = self.health.clone();
+            let commit = self.answer_all(taken.iter().map(unit).collect());
+            // Other nodes must not wait for one that has lost its database. If it does hold a row's
+            // lock, they wait for that instead.
+            let release_leases = async {
+                health.wait_until_out_of_contact().await;
+                taken
+                    .iter_mut()
+                    .chain(&mut permits)
+                    .for_each(CommitPermit::release_lease);
+                std::future::pending().await
+            };
+            tokio::select! {
+                biased;
+                () = commit => {}
+                () = release_leases => {}
             }
             permits.extend(
                 taken

@@ -8,6 +8,7 @@ mod batch;
 mod committer;
 mod doubt;
 mod lease;
+mod messages;
 mod pending;
 mod proposal;
 mod queue;

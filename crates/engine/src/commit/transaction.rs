@@ -2,7 +2,7 @@
 //! replies and the time, and gives requests to the store and answers to the commands.
 //!
 //! ```text
-//! Locking -> SyncingCatalog -> Replaying -> ResolvingDoubt -> ReadingOrders -> Writing
+//! Locking -> SyncingCatalog -> CatchingUp -> ResolvingDoubt -> ReadingOrders -> Writing
 //! ```
 //!
 //! A state with nothing to do is skipped. An optimistic transaction starts at `Writing`.
@@ -11,63 +11,32 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use rushgate_domain::change::{BatchId, Change};
+use rushgate_domain::change::BatchId;
 use rushgate_domain::command::Command;
-use rushgate_domain::keyring::{InventoryId, Keyring, Serial};
-use rushgate_domain::name::InventoryName;
+use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::order::Order;
-use rushgate_domain::{Context, Inventory, Moment};
+use rushgate_domain::{Context, Inventory};
 use rushgate_store::trains::CatalogStamp;
-use rushgate_store::{Error, Heads, LockRequest, Locked, Result, Versions, Write, WriteRequest};
+use rushgate_store::{Error, Heads, Locked, Result, Write, WriteRequest};
 
 use super::batch::{Batch, WorkUnit, batches, batches_mut};
 use super::doubt::WriteState;
+use super::messages::{Input, Reply, Request};
 use super::proposal::{Proposal, find_orders, propose};
-use crate::cache::{Cache, Replay};
-use crate::catalog::Catalog;
+use crate::cache::CatchUp;
 use crate::clock::Tick;
-
-/// How many changes other nodes are likely to have made to a shared inventory since our last turn.
-const EXPECTED_CHANGES: u64 = 16;
-
-pub(super) enum Request {
-    Lock(LockRequest),
-    SyncCatalog,
-    ReadChanges(Vec<Versions>),
-    ReadOrders(Vec<(InventoryId, Vec<Serial>)>),
-    Write(WriteRequest),
-    /// Nothing had to be written, and the commands are answered.
-    RollBack,
-}
-
-pub(super) enum Reply {
-    Locked(Locked),
-    Changes(Vec<(InventoryId, Change)>),
-    Orders(Vec<Order>),
-    Done,
-}
 
 type OrdersByInventory = BTreeMap<InventoryId, Vec<Arc<Order>>>;
 
 enum State {
-    Locking(Replay),
-    SyncingCatalog(Replay),
-    Replaying(Replay),
+    Locking(CatchUp),
+    SyncingCatalog(CatchUp),
+    CatchingUp(CatchUp),
     ResolvingDoubt,
     ReadingOrders(OrdersByInventory),
     /// A batch has no proposal if deciding it failed.
     Writing(BTreeMap<InventoryId, Proposal>),
     Finished,
-}
-
-/// What each step is given.
-pub(super) struct Input<'a> {
-    pub units: &'a mut [WorkUnit],
-    pub cache: &'a Cache,
-    pub catalog: &'a Catalog,
-    pub keyring: &'a Keyring,
-    pub tick: Tick,
-    pub now: Moment,
 }
 
 pub(super) struct Transaction {
@@ -105,13 +74,15 @@ impl Transaction {
     /// Returns the next request, or nothing once every command has been answered.
     pub fn on_reply(&mut self, reply: Reply, mut input: Input<'_>) -> Result<Option<Request>> {
         let request = match (std::mem::replace(&mut self.state, State::Finished), reply) {
-            (State::Locking(replay), Reply::Locked(locked)) => {
-                self.on_locked(replay, locked, &mut input)?
+            (State::Locking(catch_up), Reply::Locked(locked)) => {
+                self.on_locked(catch_up, locked, &mut input)?
             }
-            (State::SyncingCatalog(replay), Reply::Done) => self.replay(replay, &mut input)?,
-            (State::Replaying(mut replay), Reply::Changes(changes)) => {
-                replay.apply_read(&changes)?;
-                self.replay(replay, &mut input)?
+            (State::SyncingCatalog(catch_up), Reply::Done) => {
+                self.catch_up(catch_up, &mut input)?
+            }
+            (State::CatchingUp(mut catch_up), Reply::Changes(changes)) => {
+                catch_up.apply_read(&changes)?;
+                self.catch_up(catch_up, &mut input)?
             }
             (State::ResolvingDoubt, Reply::Changes(changes)) => {
                 for Batch {
@@ -204,64 +175,43 @@ impl Transaction {
     }
 
     fn lock(&mut self, input: &Input<'_>) -> Request {
-        let entries = batches(input.units).map(|batch| &batch.entry);
-        let replay = Replay::begin(input.cache, entries.clone().cloned(), input.tick);
-        let mut request = LockRequest {
-            ids: replay.ids(),
-            not_yet_inserted: Vec::new(),
-            locks_catalog: false,
-            expected_changes: Vec::new(),
-        };
-        for entry in entries {
-            let version = entry.version().number;
-            if version == 0 {
-                request
-                    .not_yet_inserted
-                    .push((entry.id, entry.name.clone()));
-            }
-            if entry.is_shared(input.now) {
-                request
-                    .expected_changes
-                    .push((entry.id, version + 1..=version + EXPECTED_CHANGES));
-            }
-            request.locks_catalog |= matches!(entry.name, InventoryName::Run(..));
-        }
-        self.state = State::Locking(replay);
-        Request::Lock(request)
+        let entries = batches(input.units).map(|batch| batch.entry.clone());
+        self.state = State::Locking(CatchUp::begin(input.cache, entries, input.tick));
+        Request::lock(input.units, input.now)
     }
 
     fn on_locked(
         &mut self,
-        mut replay: Replay,
+        mut catch_up: CatchUp,
         locked: Locked,
         input: &mut Input<'_>,
     ) -> Result<Request> {
-        replay.set_heads(input.cache, &locked.heads);
+        catch_up.set_heads(input.cache, &locked.heads);
         if locked.heads.len() < batches(input.units).count() {
             return Err(Error::Interrupted(
                 "an inventory's row has gone, so the database was restored",
             ));
         }
-        replay.apply(&locked.changes);
+        catch_up.apply(&locked.changes);
         self.heads = Some(locked.heads);
         self.catalog = locked.catalog;
         if !self.has_current_trains(input) {
-            self.state = State::SyncingCatalog(replay);
+            self.state = State::SyncingCatalog(catch_up);
             return Ok(Request::SyncCatalog);
         }
-        self.replay(replay, input)
+        self.catch_up(catch_up, input)
     }
 
     fn has_current_trains(&self, input: &Input<'_>) -> bool {
         self.catalog.is_none() || self.catalog == input.catalog.stamp()
     }
 
-    fn replay(&mut self, replay: Replay, input: &mut Input<'_>) -> Result<Request> {
-        if let Some(wanted) = replay.next_read() {
-            self.state = State::Replaying(replay);
+    fn catch_up(&mut self, catch_up: CatchUp, input: &mut Input<'_>) -> Result<Request> {
+        if let Some(wanted) = catch_up.next_read() {
+            self.state = State::CatchingUp(catch_up);
             return Ok(Request::ReadChanges(wanted));
         }
-        replay.finish(input.tick);
+        catch_up.finish(input.tick);
         let mut unacknowledged = Vec::new();
         for batch in batches(input.units) {
             let numbers = batch

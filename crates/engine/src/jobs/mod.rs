@@ -15,6 +15,6 @@ pub(crate) use expiry::{Expirer, Expiry};
 pub(crate) use housekeeping::{KeepAlive, MemorySweep, Pruning, RedisProbe};
 pub(crate) use journal::JournalFollower;
 pub(crate) use poller::{Poller, Samples};
-pub(crate) use report::{Report, Reporter, Status};
+pub(crate) use report::{HealthSources, NodeReport, Reporter};
 pub(crate) use supervisor::{Job, supervise};
 pub(crate) use webhooks::{WebhookContext, WebhookDispatcher, signature};

@@ -64,6 +64,15 @@ impl Poller {
         }
     }
 
+    async fn poll(&mut self) -> Result<Poll> {
+        let mut poll = self.session.poll();
+        if let Ok(outcome) = tokio::time::timeout(POLL_INTERVAL, &mut poll).await {
+            return outcome;
+        }
+        self.health.lose_contact();
+        poll.await
+    }
+
     pub fn subscribe(&mut self) -> Samples {
         let (sender, receiver) = watch::channel(None);
         self.subscribers.push(sender);
@@ -77,16 +86,17 @@ impl Job for Poller {
     async fn step(&mut self) -> Result<()> {
         self.ticks.tick().await;
         let mut began = self.clock.tick();
-        let mut outcome = self.session.poll().await;
+        let mut outcome = self.poll().await;
         // One lost connection is not an outage.
         if outcome.is_err() {
+            self.health.lose_contact();
             began = self.clock.tick();
             outcome = self.session.poll().await;
         }
         let poll = outcome.inspect_err(|error| self.health.reads.trip(error))?;
         self.clock
             .sample(poll.now, began, self.clock.tick(), self.host.wall_clock());
-        self.health.record_contact(self.clock.tick());
+        self.health.regain_contact();
         for subscriber in &self.subscribers {
             subscriber.send_replace(Some(Sample { poll, began }));
         }

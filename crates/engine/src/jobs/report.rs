@@ -15,27 +15,27 @@ use crate::health::{DatabaseHealth, Health};
 use crate::metrics::Metrics;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Report {
+pub(crate) struct NodeReport {
     pub health: Health,
     /// By inventory and code, in the second before the report.
     pub refusals: Vec<(String, Code, u32)>,
 }
 
-impl Report {
+impl NodeReport {
     /// A node with nothing new to say still reports this often.
     pub const MAX_INTERVAL_SECONDS: i64 = 5;
 }
 
 /// The parts whose health makes up the node's.
 #[derive(Clone)]
-pub(crate) struct Status {
+pub(crate) struct HealthSources {
     pub database: Arc<DatabaseHealth>,
     pub gate: Arc<RedisGate>,
     pub leases: Arc<Leases>,
 }
 
-impl Status {
-    pub fn health(&self) -> Health {
+impl HealthSources {
+    pub fn summary(&self) -> Health {
         Health {
             database: self.database.check_writable().is_ok(),
             redis: self.gate.is_up(),
@@ -47,10 +47,10 @@ impl Status {
 pub(crate) struct Reporter {
     pub store: Store,
     pub node_id: i64,
-    pub status: Status,
+    pub health: HealthSources,
     pub clock: Arc<Clock>,
     pub metrics: Arc<Metrics>,
-    pub last: Option<(Tick, Report)>,
+    pub last: Option<(Tick, NodeReport)>,
     pub ticks: tokio::time::Interval,
 }
 
@@ -68,12 +68,12 @@ impl Job for Reporter {
     async fn step(&mut self) -> Result<()> {
         self.ticks.tick().await;
         let now = self.clock.tick();
-        let report = Report {
-            health: self.status.health(),
+        let report = NodeReport {
+            health: self.health.summary(),
             refusals: self.metrics.take_recent_refusals(),
         };
         let is_recent =
-            |sent_at| now - sent_at < (Report::MAX_INTERVAL_SECONDS - 1) * SECOND + SECOND / 2;
+            |sent_at| now - sent_at < (NodeReport::MAX_INTERVAL_SECONDS - 1) * SECOND + SECOND / 2;
         let is_known = report.refusals.is_empty()
             && self
                 .last

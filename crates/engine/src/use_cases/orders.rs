@@ -38,7 +38,7 @@ impl<D: Database> Engine<D> {
     }
 
     pub async fn find_order(&self, id: OrderId) -> Result<Order, Refusal> {
-        self.status.database.check_readable()?;
+        self.health.database.check_readable()?;
         let (inventory, serial) = self.keyring.locate(id);
         let mut found = self
             .database

@@ -7,7 +7,7 @@ use rushgate_domain::{Code, Moment, Refusal};
 
 use crate::engine::Engine;
 use crate::health::Health;
-use crate::jobs::Report;
+use crate::jobs::NodeReport;
 
 pub struct Cluster {
     pub nodes: Vec<Health>,
@@ -19,8 +19,8 @@ impl Engine {
     pub async fn cluster(&self, inventory: Option<&InventoryName>) -> Result<Cluster, Refusal> {
         let now = self.now();
         let wanted = inventory.map(ToString::to_string);
-        let since = now.plus_seconds(-2 - Report::MAX_INTERVAL_SECONDS);
-        let reports: Vec<(Moment, Report)> = self.session()?.reports(since).await?;
+        let since = now.plus_seconds(-2 - NodeReport::MAX_INTERVAL_SECONDS);
+        let reports: Vec<(Moment, NodeReport)> = self.session()?.reports(since).await?;
         let mut refusals = BTreeMap::new();
         let recent = reports.iter().filter(|(at, _)| at.plus_seconds(2) > now);
         for (name, code, count) in recent.flat_map(|(_, report)| &report.refusals) {

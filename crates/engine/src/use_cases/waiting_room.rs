@@ -36,8 +36,10 @@ impl Engine {
         buyer: &BuyerId,
         proof: Option<&str>,
     ) -> Result<Place, Refusal> {
-        let (keyring, arrived) = (&self.keyring, self.clock.tick());
-        let (buyer, now) = (keyring.buyer(buyer), self.clock.at(arrived));
+        let keyring = &self.keyring;
+        let arrived = self.clock.tick();
+        let buyer = keyring.buyer(buyer);
+        let now = self.clock.at(arrived);
         self.rates.count(buyer, now)?;
         let entry = self.refresher.current(name, &self.keyring, arrived).await?;
         let (availability, orders) = {
@@ -62,10 +64,8 @@ impl Engine {
             return Ok(admitted(0));
         };
 
-        let (opens, is_late) = (
-            terms.opens_at.unwrap_or(now).max(now),
-            state != State::NotOpen,
-        );
+        let opens = terms.opens_at.unwrap_or(now).max(now);
+        let is_late = state != State::NotOpen;
         let lot = if is_late {
             FIRST_LATE_LOT
         } else {
@@ -76,9 +76,10 @@ impl Engine {
             is_late,
             keep_until: opens.plus_seconds(KEEP_SECONDS),
         };
-        let may_join = match terms.gate.proof_of_work {
-            true => proof::check(keyring, entry.id, buyer, proof, now),
-            false => Ok(()),
+        let may_join = if terms.gate.proof_of_work {
+            proof::check(keyring, entry.id, buyer, proof, now)
+        } else {
+            Ok(())
         };
         let room = self
             .rooms
@@ -140,7 +141,8 @@ impl Engine {
         name: &InventoryName,
         buyer: &BuyerId,
     ) -> Result<altcha::Challenge, Refusal> {
-        let (buyer, arrived) = (self.keyring.buyer(buyer), self.clock.tick());
+        let buyer = self.keyring.buyer(buyer);
+        let arrived = self.clock.tick();
         self.rates.count(buyer, self.clock.at(arrived))?;
         let entry = self.refresher.current(name, &self.keyring, arrived).await?;
         proof::challenge(&self.keyring, entry.id, buyer, self.now())

@@ -18,7 +18,7 @@ use crate::data::{DataDir, Secret};
 use crate::flags::socket_address;
 use crate::process::{raise_file_limit, stop_signal};
 use crate::rush::crowd;
-use crate::rush::rehearsal::{Access, Rehearsal, Subject};
+use crate::rush::rehearsal::{Rehearsal, Subject, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,12 +32,10 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     raise_file_limit();
-    let (folder, stop) = (
-        tempfile::Builder::new()
-            .prefix("rushgate-demo-")
-            .tempdir()?,
-        stop_signal()?,
-    );
+    let folder = tempfile::Builder::new()
+        .prefix("rushgate-demo-")
+        .tempdir()?;
+    let stop = stop_signal()?;
     let listen = args
         .listen
         .unwrap_or(([127, 0, 0, 1], if args.keep { 7480 } else { 0 }).into());
@@ -49,7 +47,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let (store, keyring) = Store::open(&data.store_url()?, rushgate_store::Access::Serve).await?;
     let engine = Engine::start(store, keyring, None, Settings::default()).await?;
-    let (admin_key, jwt_secret) = (Secret::generate(), Secret::generate());
+    let admin_key = Secret::generate();
+    let jwt_secret = Secret::generate();
     let secrets = Secrets {
         admin_keys: vec![admin_key.clone()],
         jwt_secrets: vec![jwt_secret.clone()],
@@ -61,16 +60,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         app,
         std::future::pending(),
     ));
-    let access = Access {
+    let target = Target {
         nodes: vec![Node::new(url.parse()?)?],
         admin_key,
         jwt_secret: Some(jwt_secret),
     };
 
     let show = async {
-        let is_sound = rushes(&access, &engine).await?;
+        let is_sound = rushes(&target, &engine).await?;
         if args.keep {
-            steady::run(&access, &url).await?;
+            steady::run(&target, &url).await?;
         }
         println!(
             "\nNext: `rushgate demo --keep` to watch a rush in the console, or `rushgate serve`."
@@ -86,12 +85,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     outcome
 }
 
-async fn rushes(access: &Access, engine: &Engine) -> Result<bool> {
+async fn rushes(target: &Target, engine: &Engine) -> Result<bool> {
     println!(
         "10,000 buyers rush for 1,000 vouchers, one each. Some click twice, and some try for two.\n"
     );
     let sale = Rehearsal::prepare(
-        access,
+        target,
         Subject::Sale(Some("vouchers".into()), 1000),
         json!({"title": "Half-price coffee"}),
     )
@@ -101,7 +100,7 @@ async fn rushes(access: &Access, engine: &Engine) -> Result<bool> {
         "{vouchers}\n2,000 parties rush for one train of 326 seats, which are sold leg by leg.\n"
     );
     let seats = crowd(
-        Rehearsal::prepare(access, Subject::NewTrain, json!({})).await?,
+        Rehearsal::prepare(target, Subject::NewTrain, json!({})).await?,
         2000,
         256,
     )

@@ -9,41 +9,40 @@ use serde_json::json;
 use tokio::task::JoinSet;
 
 use crate::rush::buyer::Buyer;
-use crate::rush::rehearsal::{Access, Rehearsal, Subject};
+use crate::rush::rehearsal::{Rehearsal, Subject, Target};
 
 const TICK: Duration = Duration::from_millis(100);
 /// Each wave of the crowd brings fresh stock and a fresh train.
 const TICKS_PER_WAVE: u32 = 900;
 const STOCK_PER_WAVE: u64 = 4000;
 
-pub async fn run(access: &Access, url: &str) -> Result<()> {
+pub async fn run(target: &Target, url: &str) -> Result<()> {
     let terms =
         json!({"title": "Concert presale", "price": 4500, "currency": "EUR", "hold_seconds": 10});
     let concert = Rehearsal::prepare(
-        access,
+        target,
         Subject::Sale(Some("concert".into()), STOCK_PER_WAVE),
         terms,
     )
     .await?;
     let yours = json!({"stock": 500, "title": "Limited sneakers", "price": 12_900, "currency": "EUR", "gate": {"proof_of_work": true}});
-    access
+    target
         .call(Method::PUT, &["sales", "sneakers"], Some(&yours))
         .await?;
-    let (secret, you) = (
-        access.jwt_secret.as_deref().unwrap_or_default(),
-        "you".parse().map_err(anyhow::Error::msg)?,
-    );
+    let secret = target.jwt_secret.as_deref().unwrap_or_default();
+    let you = "you".parse().map_err(anyhow::Error::msg)?;
     let token = crate::token::issue(secret, &you, Duration::from_secs(86_400))?;
     println!("\nThe node is running, with a steady crowd. Ctrl-C ends it and deletes its data.\n");
-    println!("  Console:      {url}/console#key={}", access.admin_key);
+    println!("  Console:      {url}/console#key={}", target.admin_key);
     println!("  Buyer's page: {url}/s/sneakers#token={token}");
     println!("  API:          {url}/docs");
 
-    let (mut buyers, mut number) = (JoinSet::new(), 0);
+    let mut buyers = JoinSet::new();
+    let mut number = 0;
     for wave in 1.. {
         let train =
-            Rehearsal::prepare(access, Subject::NewTrain, json!({"hold_seconds": 10})).await?;
-        access
+            Rehearsal::prepare(target, Subject::NewTrain, json!({"hold_seconds": 10})).await?;
+        target
             .call(
                 Method::PATCH,
                 &concert.path,
@@ -75,7 +74,7 @@ async fn shop(rehearsal: Arc<Rehearsal>, number: u32) -> Result<()> {
         tokio::time::sleep(Duration::from_millis(rand::random_range(1000..6000))).await;
         let payment = json!({"reference": format!("pay-{number}")});
         rehearsal
-            .access
+            .target
             .call(Method::POST, &["orders", id, "confirm"], Some(&payment))
             .await?;
     }

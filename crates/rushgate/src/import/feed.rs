@@ -83,7 +83,8 @@ impl Ids {
 
     /// Gives the row's id the next position.
     pub fn add(&mut self, row: &Row<'_>) -> Result<usize> {
-        let (next, id) = (self.positions.len(), row.required(self.column)?);
+        let next = self.positions.len();
+        let id = row.required(self.column)?;
         match self.positions.entry(id.to_owned()) {
             _ if next >= MAX_ROWS => {
                 Err(row.fault(format!("the limit is {MAX_ROWS} ids in a file")))
@@ -110,7 +111,9 @@ pub fn zone(name: &str) -> Option<String> {
 impl Feed {
     pub fn read(path: &Path, unit: Option<DistanceUnit>, bar: &ProgressBar) -> Result<Self> {
         let mut files = Files::open(path, bar)?;
-        let (mut timezone, mut agencies, mut agency_ids) = (None, Vec::new(), HashMap::new());
+        let mut timezone = None;
+        let mut agencies = Vec::new();
+        let mut agency_ids = HashMap::new();
         files.each("agency.txt", &["agency_timezone"], |row| {
             let own = row.parsed("agency_timezone", "an IANA zone", zone)?;
             if *timezone.get_or_insert_with(|| own.clone()) != own {

@@ -115,7 +115,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         bail!("nothing was imported, because no trip has a date still to come: {ended}");
     }
 
-    let (node, key) = (Node::new(args.url)?, args.data.require(Secret::AdminKey)?);
+    let node = Node::new(args.url)?;
+    let key = args.data.require(Secret::AdminKey)?;
     let stored = stored_by_source(&node, &key).await?;
     // A stored train whose calendar the feed has cut short must stop selling.
     chosen.extend(
@@ -240,7 +241,8 @@ fn choose<'a>(
         .context("the feed's zone")?
         .to_datetime(jiff::Timestamp::now())
         .date();
-    let (mut chosen, mut ended) = (Vec::new(), Vec::new());
+    let mut chosen = Vec::new();
+    let mut ended = Vec::new();
     for train in trains {
         let is_wanted = (args.route.is_empty()
             || args.route.iter().any(|route| on_route(train, route)))

@@ -128,7 +128,8 @@ pub fn plan<'a>(feed: &'a Feed, prefix: &str, skipped: &mut Skipped) -> Result<V
             None => by_number.entry(&trip.number).or_default().push(trip),
         }
     }
-    let (mut trains, mut codes) = (Vec::new(), HashSet::new());
+    let mut trains = Vec::new();
+    let mut codes = HashSet::new();
     for (number, mut trips) in by_number {
         trips.sort_by_key(|trip| &trip.id);
         let name: String = number.replace(|letter: char| letter == '/' || letter.is_control(), "-");
@@ -165,12 +166,11 @@ pub fn plan<'a>(feed: &'a Feed, prefix: &str, skipped: &mut Skipped) -> Result<V
 
 /// The timetables of some trips. Those with the same stops and times are merged.
 fn patterns<'a>(feed: &'a Feed, trips: &[&'a Trip]) -> Result<Vec<Pattern<'a>>> {
-    let (mut patterns, mut known) = (Vec::<Pattern<'a>>::new(), std::collections::HashMap::new());
+    let mut patterns = Vec::<Pattern<'a>>::new();
+    let mut known = std::collections::HashMap::new();
     for trip in trips {
-        let (service, start) = (
-            &feed.services[trip.service],
-            trip.visits[0].times.map_or(0, |(_, departs)| departs),
-        );
+        let service = &feed.services[trip.service];
+        let start = trip.visits[0].times.map_or(0, |(_, departs)| departs);
         let starts = if trip.departures.is_empty() {
             &[start][..]
         } else {
@@ -226,14 +226,15 @@ fn split(name: String, patterns: Vec<Pattern<'_>>) -> Vec<(String, Vec<Pattern<'
     let mut trains = Vec::new();
     for (minute, patterns) in by_minute {
         let name = format!("{name}-{:02}{:02}", minute / 60, minute % 60);
-        match is_one_train(&patterns) {
-            true => trains.push((name, patterns)),
-            false => trains.extend(patterns.into_iter().map(|it| {
+        if is_one_train(&patterns) {
+            trains.push((name, patterns))
+        } else {
+            trains.extend(patterns.into_iter().map(|it| {
                 (
                     format!("{name}-{}", it.trips[0].id.replace('/', "-")),
                     vec![it],
                 )
-            })),
+            }))
         }
     }
     trains

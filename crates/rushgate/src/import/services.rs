@@ -82,10 +82,8 @@ fn date(row: &Row<'_>, column: &str) -> Result<Date> {
 }
 
 pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
-    let (mut services, mut ids) = (
-        Vec::new(),
-        Ids::new("service_id", "calendar.txt or calendar_dates.txt"),
-    );
+    let mut services = Vec::new();
+    let mut ids = Ids::new("service_id", "calendar.txt or calendar_dates.txt");
     let columns = [&["service_id", "start_date", "end_date"][..], &WEEKDAYS].concat();
     let has_weeks = files.each_if_present("calendar.txt", &columns, |row| {
         ids.add(row)?;
@@ -96,7 +94,8 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
             })?;
             weekdays.extend(runs.then_some(day));
         }
-        let (from, until) = (Some(date(row, "start_date")?), Some(date(row, "end_date")?));
+        let from = Some(date(row, "start_date")?);
+        let until = Some(date(row, "end_date")?);
         if until < from {
             bail!(row.fault("end_date is before start_date"));
         }
@@ -118,7 +117,8 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
         |row| {
             let index = ids.find(row).or_else(|_| ids.add(row))?;
             services.resize_with(ids.positions.len(), Service::default);
-            let (Service { dates, calendar }, date) = (&mut services[index], date(row, "date")?);
+            let Service { dates, calendar } = &mut services[index];
+            let date = date(row, "date")?;
             let is_added = row.parsed("exception_type", "1 or 2", |text| {
                 ["1", "2"].contains(&text).then_some(text == "1")
             })?;

@@ -24,7 +24,8 @@ pub struct Station {
 impl Station {
     /// The great-circle distance, by the haversine formula.
     pub fn metres_to(&self, other: &Self) -> Option<f64> {
-        let ((lat, lon), (to_lat, to_lon)) = (self.position?, other.position?);
+        let (lat, lon) = self.position?;
+        let (to_lat, to_lon) = other.position?;
         let haversine = |angle: f64| (angle / 2.0).sin().powi(2);
         let arc = haversine(to_lat - lat) + lat.cos() * to_lat.cos() * haversine(to_lon - lon);
         Some(2.0 * EARTH_RADIUS_METRES * arc.sqrt().min(1.0).asin())
@@ -33,8 +34,9 @@ impl Station {
 
 /// The station of every stop, by the stop's position.
 pub fn read(files: &mut Files<'_>, agency_zone: &str) -> Result<(Vec<Station>, Ids)> {
-    let (mut stations, mut links, mut ids) =
-        (Vec::new(), Vec::new(), Ids::new("stop_id", "stops.txt"));
+    let mut stations = Vec::new();
+    let mut links = Vec::new();
+    let mut ids = Ids::new("stop_id", "stops.txt");
     files.each("stops.txt", &["stop_id", "stop_name"], |row| {
         ids.add(row)?;
         let degrees = |column, most: f64| {

@@ -126,7 +126,8 @@ impl<'a> Files<'a> {
             .trim(csv::Trim::All)
             .terminator(csv::Terminator::Any(b'\n'));
         let mut reader = builder.from_reader(decoded(bytes).take(0));
-        let (mut record, mut header) = (StringRecord::new(), Vec::new());
+        let mut record = StringRecord::new();
+        let mut header = Vec::new();
         loop {
             let line = reader.position().line();
             reader.get_mut().set_limit(ROW_BYTES);

@@ -54,11 +54,10 @@ pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Resu
     let (mut trips, mut ids, mut count) = (Vec::new(), Ids::new("trip_id", "trips.txt"), 0);
     files.each("trips.txt", &["route_id", "service_id", "trip_id"], |row| {
         ids.add(row)?;
-        let (id, number) = (row.get("trip_id").to_owned(), row.get("trip_short_name"));
-        let (number, (visits, departures)) = (
-            if number.is_empty() { &id } else { number }.to_owned(),
-            Default::default(),
-        );
+        let id = row.get("trip_id").to_owned();
+        let number = row.get("trip_short_name");
+        let number = if number.is_empty() { &id } else { number }.to_owned();
+        let (visits, departures) = Default::default();
         trips.push(Trip {
             id,
             number,
@@ -81,7 +80,8 @@ pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Resu
             count <= MAX_STOP_TIMES,
             row.fault(format!("the limit is {MAX_STOP_TIMES} stop times"))
         );
-        let (arrives, departs) = (time(row, "arrival_time")?, time(row, "departure_time")?);
+        let arrives = time(row, "arrival_time")?;
+        let departs = time(row, "departure_time")?;
         trip.visits.push(Visit {
             sequence: row.parsed("stop_sequence", "a whole number", |text| text.parse().ok())?,
             stop: stops.find(row)? as u32,
@@ -162,10 +162,8 @@ impl Trip {
     /// The feed's own distances from the first stop, if it gives the last and they never fall. A blank
     /// one goes by the straight way between those around it.
     pub fn own_distances(&self, stations: &[Station]) -> Option<Vec<f64>> {
-        let (start, straight) = (
-            self.visits.first()?.distance.unwrap_or(0.0),
-            self.straight_metres(stations),
-        );
+        let start = self.visits.first()?.distance.unwrap_or(0.0);
+        let straight = self.straight_metres(stations);
         let given = |at: usize| {
             if at == 0 {
                 Some(0.0)
@@ -205,7 +203,8 @@ impl Trip {
     /// Fails unless every stop has a distance that the train could cover, since fares will rest on it.
     pub fn check_distances(&self, stops: &[Stop]) -> Result<()> {
         for (pair, visit) in stops.windows(2).zip(&self.visits[1..]) {
-            let (from, to) = (&pair[0], &pair[1]);
+            let from = &pair[0];
+            let to = &pair[1];
             let hop = from
                 .km
                 .zip(to.km)

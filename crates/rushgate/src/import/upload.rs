@@ -59,7 +59,9 @@ impl Upload<'_> {
         let (mut totals, mut trains, mut sources) =
             ([0; 4], trains.iter().peekable(), HashSet::new());
         while trains.peek().is_some() {
-            let (mut batch, mut remove, mut bytes) = (Object::new(), Vec::new(), 0);
+            let mut batch = Object::new();
+            let mut remove = Vec::new();
+            let mut bytes = 0;
             while let Some(train) =
                 trains.next_if(|_| batch.len() < TRAINS_PER_REQUEST && bytes < BYTES_PER_REQUEST)
             {

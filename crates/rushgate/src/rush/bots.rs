@@ -12,33 +12,37 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::buyer::Buyer;
-use super::rehearsal::{Access, Rehearsal, Subject};
+use super::rehearsal::{Rehearsal, Subject, Target};
 use super::tally::{BotShare, Summary};
 
 const LEAD: Duration = Duration::from_secs(3);
 
 /// Runs the sales one after another, and returns the last one's summary with the share over all.
 pub async fn contest(
-    access: &Access,
+    target: &Target,
     terms: &Value,
     stock: u64,
     (buyers, bots): (u32, u32),
     rounds: u32,
 ) -> Result<Summary> {
-    let (bar, mut last, mut faults) = (super::progress(rounds, "sales")?, None, Vec::new());
-    let (mut wins, mut bot_wins) = (0, 0);
+    let bar = super::progress(rounds, "sales")?;
+    let mut last = None;
+    let mut faults = Vec::new();
+    let mut wins = 0;
+    let mut bot_wins = 0;
     for _ in 0..rounds {
-        let now = access
+        let now = target
             .call(reqwest::Method::GET, &["cluster"], None)
             .await?["now"]
             .clone();
-        let (opening, mut terms) = (Instant::now() + LEAD, terms.clone());
+        let opening = Instant::now() + LEAD;
+        let mut terms = terms.clone();
         terms["opens_at"] = serde_json::from_value::<Timestamp>(now)?
             .checked_add(LEAD)?
             .to_string()
             .into();
         let has_room = !terms["gate"].is_null();
-        let rehearsal = Rehearsal::prepare(access, Subject::Sale(None, stock), terms).await?;
+        let rehearsal = Rehearsal::prepare(target, Subject::Sale(None, stock), terms).await?;
         let play = |number: u32| {
             let rehearsal = rehearsal.clone();
             tokio::spawn(async move {

@@ -37,7 +37,7 @@ pub struct Answer {
 impl<'a> Buyer<'a> {
     pub fn new(rehearsal: &'a Rehearsal, number: u32) -> Result<Self> {
         let id = format!("{}-{number}", rehearsal.name);
-        let (bearer, identity) = match &rehearsal.access.jwt_secret {
+        let (bearer, identity) = match &rehearsal.target.jwt_secret {
             Some(secret) => (
                 crate::token::issue(
                     secret,
@@ -46,7 +46,7 @@ impl<'a> Buyer<'a> {
                 )?,
                 json!({}),
             ),
-            None => (rehearsal.access.admin_key.clone(), json!({"buyer": id})),
+            None => (rehearsal.target.admin_key.clone(), json!({"buyer": id})),
         };
         let mut wish = identity.clone();
         if let Some((from, to)) = random_ride(&rehearsal.before["stops"]) {
@@ -78,7 +78,7 @@ impl<'a> Buyer<'a> {
         headers: &[(&str, &str)],
         body: &Value,
     ) -> Answer {
-        let nodes = &self.rehearsal.access.nodes;
+        let nodes = &self.rehearsal.target.nodes;
         let path: Vec<&str> = self
             .rehearsal
             .path
@@ -114,7 +114,9 @@ impl<'a> Buyer<'a> {
 
     /// Tries until there is an order or a refusal that is final. `click` makes the idempotency key.
     pub async fn buy(&self, mut node: usize, click: &str) -> Answer {
-        let (began, mut pass, mut failures) = (Instant::now(), String::new(), 0);
+        let began = Instant::now();
+        let mut pass = String::new();
+        let mut failures = 0;
         let gate = &self.rehearsal.before["gate"];
         let mut needs_pass = !gate["admit_per_second"].is_null() || gate["proof_of_work"] == true;
         loop {
@@ -131,10 +133,8 @@ impl<'a> Buyer<'a> {
                 }
                 tokio::time::sleep(self.reaction).await;
             }
-            let (sent, headers) = (
-                Instant::now(),
-                [("idempotency-key", click), ("rushgate-pass", &pass)],
-            );
+            let sent = Instant::now();
+            let headers = [("idempotency-key", click), ("rushgate-pass", &pass)];
             let answer = self
                 .post(
                     node,
@@ -160,7 +160,8 @@ impl<'a> Buyer<'a> {
 
     /// Waits for a pass.
     async fn queue(&self, node: usize, began: Instant) -> Result<String, Answer> {
-        let (mut body, mut failures) = (self.identity.clone(), 0);
+        let mut body = self.identity.clone();
+        let mut failures = 0;
         loop {
             let answer = self.post(node, "queue", &[], &body).await;
             if let Some(pass) = answer.body["pass"].as_str() {
@@ -205,7 +206,8 @@ fn random_ride(stops: &Value) -> Option<(Value, Value)> {
     let stops = stops.as_array()?;
     let ride = |_| {
         let [one, other] = [(); 2].map(|()| rand::random_range(0..stops.len()));
-        let (from, to) = (&stops[one.min(other)], &stops[one.max(other)]);
+        let from = &stops[one.min(other)];
+        let to = &stops[one.max(other)];
         (one != other && from["boarding"] == true && to["leaving"] == true)
             .then(|| (from["station"].clone(), to["station"].clone()))
     };

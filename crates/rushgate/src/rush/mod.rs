@@ -13,7 +13,7 @@ use buyer::Buyer;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::civil::Date;
-use rehearsal::{Access, Rehearsal, Subject};
+use rehearsal::{Rehearsal, Subject, Target};
 pub use tally::Summary;
 use url::Url;
 
@@ -65,7 +65,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     crate::process::raise_file_limit();
     let nodes = args.url.into_iter().map(Node::new).collect::<Result<_>>()?;
-    let access = Access {
+    let target = Target {
         nodes,
         admin_key: args.data.require(Secret::AdminKey)?,
         jwt_secret: args.data.find(Secret::Jwt)?,
@@ -80,7 +80,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             bots <= args.buyers && args.buyers <= 20_000,
             "--bots counts among --buyers, of whom there can then be 20000"
         );
-        bots::contest(&access, &terms, stock, (args.buyers, bots), args.rounds).await?
+        bots::contest(&target, &terms, stock, (args.buyers, bots), args.rounds).await?
     } else {
         let subject = match (args.train, args.run) {
             (Some(code), Some(date)) => Subject::Run(code, date),
@@ -88,15 +88,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
             _ => Subject::Sale(args.sale, stock),
         };
         crowd(
-            Rehearsal::prepare(&access, subject, terms).await?,
+            Rehearsal::prepare(&target, subject, terms).await?,
             args.buyers,
             args.connections,
         )
         .await?
     };
-    match args.json {
-        true => println!("{}", serde_json::to_string(&summary)?),
-        false => print!("{summary}"),
+    if args.json {
+        println!("{}", serde_json::to_string(&summary)?)
+    } else {
+        print!("{summary}")
     }
     Ok(ExitCode::from(u8::from(!summary.faults.is_empty())))
 }

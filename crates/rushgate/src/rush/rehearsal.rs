@@ -14,14 +14,14 @@ use super::tally::{Summary, Tally};
 use crate::client::Node;
 
 #[derive(Clone)]
-pub struct Access {
+pub struct Target {
     pub nodes: Vec<Node>,
     pub admin_key: String,
     /// Without it, orders go with the admin key and name their buyer.
     pub jwt_secret: Option<String>,
 }
 
-impl Access {
+impl Target {
     pub async fn call(
         &self,
         method: Method,
@@ -62,7 +62,7 @@ pub enum Subject {
 }
 
 pub struct Rehearsal {
-    pub access: Access,
+    pub target: Target,
     /// The inventory's path below `/v1/`.
     pub path: Vec<String>,
     /// The inventory as it was read before the rush.
@@ -111,19 +111,19 @@ fn sample_train(date: Date) -> Value {
 
 impl Rehearsal {
     /// `terms` are added to the definition of an inventory that has to be made.
-    pub async fn prepare(access: &Access, subject: Subject, terms: Value) -> Result<Arc<Self>> {
+    pub async fn prepare(target: &Target, subject: Subject, terms: Value) -> Result<Arc<Self>> {
         let name = format!("rehearsal-{:08x}", rand::random::<u32>());
         let (kind, id, date) = match subject {
             Subject::Sale(id, stock) => {
                 let id = id.unwrap_or_else(|| name.clone());
                 let request =
-                    access.nodes[0].request(Method::GET, &["sales", &id], &access.admin_key);
+                    target.nodes[0].request(Method::GET, &["sales", &id], &target.admin_key);
                 if request
                     .send()
                     .await
                     .is_ok_and(|response| response.status() == 404)
                 {
-                    access
+                    target
                         .call(
                             Method::PUT,
                             &["sales", &id],
@@ -138,7 +138,7 @@ impl Rehearsal {
                     .in_tz("UTC")?
                     .date()
                     .checked_add(7.days())?;
-                access
+                target
                     .call(
                         Method::PUT,
                         &["trains", &name],
@@ -149,13 +149,13 @@ impl Rehearsal {
             }
             Subject::Run(code, date) => ("trains", code, Some(date)),
         };
-        let definition = access.rehearsal(&[kind, &id]).await?;
+        let definition = target.rehearsal(&[kind, &id]).await?;
         let run = date
             .into_iter()
             .flat_map(|date| ["runs".to_owned(), date.to_string()]);
         let path: Vec<String> = [kind.to_owned(), id].into_iter().chain(run).collect();
         Ok(Arc::new(Self {
-            before: access.call(Method::GET, &path, None).await?,
+            before: target.call(Method::GET, &path, None).await?,
             classes: definition["cars"]
                 .as_array()
                 .into_iter()
@@ -163,7 +163,7 @@ impl Rehearsal {
                 .map(|car| car["class"].clone())
                 .collect(),
             per_buyer: definition["per_buyer"].as_u64().unwrap_or(1),
-            access: access.clone(),
+            target: target.clone(),
             tally: Mutex::default(),
             path,
             name,
@@ -185,7 +185,7 @@ impl Rehearsal {
         // A read may be a second old.
         let mut stored = 0;
         for _ in 0..12 {
-            let after = self.access.call(Method::GET, &self.path, None).await?;
+            let after = self.target.call(Method::GET, &self.path, None).await?;
             stored = taken(&after) - taken(&self.before);
             summary.available = after["available"].as_u64();
             if stored == summary.units as i64 {

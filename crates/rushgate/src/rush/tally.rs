@@ -23,10 +23,8 @@ pub struct Tally {
 
 impl Default for Tally {
     fn default() -> Self {
-        let (now, micros) = (
-            Instant::now(),
-            Histogram::new(3).expect("3 digits are allowed"),
-        );
+        let now = Instant::now();
+        let micros = Histogram::new(3).expect("3 digits are allowed");
         Self {
             began: now,
             last_order: now,
@@ -74,13 +72,11 @@ impl Tally {
         let rate = |count: u64, until: Instant| {
             (count as f64 / (until - self.began).as_secs_f64().max(1e-6)).round()
         };
-        let (over_limit, mut faults) = (
-            units_of
-                .values()
-                .filter(|units| **units > per_buyer)
-                .count(),
-            Vec::new(),
-        );
+        let over_limit = units_of
+            .values()
+            .filter(|units| **units > per_buyer)
+            .count();
+        let mut faults = Vec::new();
         if over_limit > 0 && !self.has_holds {
             faults.push(format!("{over_limit} buyers got more than {per_buyer}"));
         }

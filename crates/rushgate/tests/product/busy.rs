@@ -11,9 +11,9 @@ use crate::support::*;
 on_servers!(large_batches_survive_lost_replies_a_rival_and_a_crash);
 
 /// Stops the crowd, also if the test fails.
-struct Curtain<'a>(&'a AtomicBool);
+struct StopOnDrop<'a>(&'a AtomicBool);
 
-impl Drop for Curtain<'_> {
+impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Relaxed);
     }
@@ -52,7 +52,7 @@ fn large_batches_survive_lost_replies_a_rival_and_a_crash(plan: Plan) {
         told
     };
     let told = std::thread::scope(|scope| {
-        let (crowd, curtain) = (scope.spawn(|| race(100, client)), Curtain(&stop));
+        let (crowd, stop_crowd) = (scope.spawn(|| race(100, client)), StopOnDrop(&stop));
         for (faults, statement) in (1..).zip(["INSERT INTO rushgate_changes"; 3]) {
             await_sales();
             proxy.lose_reply_to(statement);
@@ -66,7 +66,7 @@ fn large_batches_survive_lost_replies_a_rival_and_a_crash(plan: Plan) {
         shop.server.as_mut().unwrap().crash();
         shop.server.as_mut().unwrap().restart();
         await_sales();
-        drop(curtain);
+        drop(stop_crowd);
         crowd.join().unwrap()
     });
     let stored = api.admin().all("/v1/orders?limit=1000", "orders");

@@ -15,7 +15,7 @@ use rushgate_engine::OrderRequest;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Context, RunPath, SalePath};
+use super::{AppState, RunPath, SalePath};
 use crate::App;
 use crate::identity::Caller;
 use crate::problem::{Problem, Reply, created_or_ok};
@@ -90,7 +90,7 @@ async fn place(
     responses((status = 201, description = "The new order", body = OrderView),
               (status = 200, description = "The order that this key already made", body = OrderView)))]
 pub(super) async fn order_vouchers(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<SalePath>,
     headers: OrderHeaders,
@@ -127,7 +127,7 @@ pub(crate) async fn order_unrouted(app: Arc<App>, id: SaleId, request: Request) 
     responses((status = 201, description = "The new order", body = OrderView),
               (status = 200, description = "The order that this key already made", body = OrderView)))]
 pub(super) async fn order_seats(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<RunPath>,
     headers: OrderHeaders,

@@ -6,7 +6,7 @@ use rushgate_domain::view::EventView;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Context, page_size};
+use super::{AppState, page_size};
 use crate::identity::Keyholder;
 use crate::problem::{Reply, json};
 use crate::request::Query;
@@ -35,7 +35,7 @@ struct EventPage<'a> {
 #[utoipa::path(get, path = "/v1/events", tag = "events", security(("key" = [])), params(FeedQuery),
     responses((status = 200, description = "A page", body = EventPage)))]
 pub(super) async fn read_events(
-    State(app): Context,
+    State(app): AppState,
     _: Keyholder,
     Query(query): Query<FeedQuery>,
 ) -> Reply {

@@ -12,7 +12,7 @@ use rushgate_domain::order::Order;
 use rushgate_domain::{Code, Refusal};
 use rushgate_engine::Search;
 
-use super::{Context, Scope};
+use super::{AppState, Scope};
 use crate::identity::Keyholder;
 use crate::problem::Reply;
 use crate::request::Query;
@@ -31,7 +31,11 @@ const MONTHS: [&str; 12] = [
 /// formula, a date or a number that it rounds starts with an apostrophe.
 #[utoipa::path(get, path = "/v1/export", tag = "orders", security(("key" = [])), params(Scope),
     responses((status = 200, description = "CSV in UTF-8", content_type = "text/csv", body = String)))]
-pub(super) async fn export(State(app): Context, _: Keyholder, Query(scope): Query<Scope>) -> Reply {
+pub(super) async fn export(
+    State(app): AppState,
+    _: Keyholder,
+    Query(scope): Query<Scope>,
+) -> Reply {
     let name = scope
         .inventory()?
         .ok_or_else(|| Code::Invalid.because("name a `sale`, or a `train` and a `run`"))?;
@@ -46,15 +50,13 @@ pub(super) async fn export(State(app): Context, _: Keyholder, Query(scope): Quer
     );
     // An error ends the body without its last chunk, so a client cannot take part for the whole.
     let pages = stream::try_unfold(None, move |after| {
-        let (app, search) = (
-            app.clone(),
-            Search {
-                inventory,
-                after,
-                limit: 2000,
-                ..Search::default()
-            },
-        );
+        let app = app.clone();
+        let search = Search {
+            inventory,
+            after,
+            limit: 2000,
+            ..Search::default()
+        };
         async move {
             let page = app.engine.search(&search).await?;
             Ok::<_, Refusal>(page.last().map(|last| (rows(&page), Some(last.id))))
@@ -93,7 +95,8 @@ fn rows(orders: &[Order]) -> Vec<u8> {
         .expect("rows are of one length");
     };
     for order in orders {
-        let (revision, id) = (&order.current, order.id.to_string());
+        let revision = &order.current;
+        let id = order.id.to_string();
         let of_order =
             |status: &'static str, quantity: u32, price: Option<u64>, total: Option<u64>| {
                 [
@@ -119,12 +122,10 @@ fn rows(orders: &[Order]) -> Vec<u8> {
             continue;
         };
         for ticket in &revision.tickets {
-            let (status, price) = (
-                ticket
-                    .cancelled
-                    .map_or(revision.status.name(), |_| "cancelled"),
-                ticket.price.map(|it| it.0),
-            );
+            let status = ticket
+                .cancelled
+                .map_or(revision.status.name(), |_| "cancelled");
+            let price = ticket.price.map(|it| it.0);
             let journey = [
                 text(&ticket.passenger),
                 text(&trip.from),
@@ -163,9 +164,10 @@ fn text(value: &str) -> Cow<'_, str> {
         && value
             .parse::<u64>()
             .is_ok_and(|number| number.to_string() == value);
-    match is_formula || is_value && !survives || ["true", "false"].contains(&trimmed.trim_end()) {
-        true => format!("'{value}").into(),
-        false => value.into(),
+    if is_formula || is_value && !survives || ["true", "false"].contains(&trimmed.trim_end()) {
+        format!("'{value}").into()
+    } else {
+        value.into()
     }
 }
 

@@ -10,7 +10,7 @@ use rushgate_engine::Journey;
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Context;
+use super::AppState;
 use crate::problem::{Reply, json};
 use crate::request::Query;
 
@@ -109,13 +109,12 @@ struct JourneyList<'a> {
 /// Direct trains in the order of their departure, with exact free seats that are up to a second old.
 #[utoipa::path(get, path = "/v1/journeys", tag = "journeys", params(JourneyQuery),
     responses((status = 200, description = "The journeys", body = JourneyList)))]
-pub(super) async fn find_journeys(With(app): Context, Query(query): Query<JourneyQuery>) -> Reply {
-    let (journeys, now) = (
-        app.engine
-            .journeys(&query.from, &query.to, query.date)
-            .await?,
-        app.engine.now(),
-    );
+pub(super) async fn find_journeys(With(app): AppState, Query(query): Query<JourneyQuery>) -> Reply {
+    let journeys = app
+        .engine
+        .journeys(&query.from, &query.to, query.date)
+        .await?;
+    let now = app.engine.now();
     json(&JourneyList {
         journeys: journeys
             .found
@@ -152,7 +151,7 @@ struct StationList {
 /// Find stations
 #[utoipa::path(get, path = "/v1/stations", tag = "journeys", params(StationQuery),
     responses((status = 200, description = "The best matches first", body = StationList)))]
-pub(super) async fn find_stations(With(app): Context, Query(query): Query<StationQuery>) -> Reply {
+pub(super) async fn find_stations(With(app): AppState, Query(query): Query<StationQuery>) -> Reply {
     let found = app
         .engine
         .stations(&query.q, query.limit.map_or(20, |limit| limit.0 as usize));

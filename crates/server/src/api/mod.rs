@@ -28,7 +28,7 @@ use utoipa_axum::routes;
 
 use crate::App;
 
-type Context = axum::extract::State<Arc<App>>;
+type AppState = axum::extract::State<Arc<App>>;
 
 pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()

@@ -13,7 +13,7 @@ use rushgate_engine::Health;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Context, Scope};
+use super::{AppState, Scope};
 use crate::identity::{Admin, Keyholder};
 use crate::problem::{Reply, json};
 use crate::request::{Json, Query};
@@ -35,7 +35,7 @@ pub(super) async fn alive() -> Reply {
 ///
 /// It cannot without its database, or while it is stopping. It can without Redis.
 #[utoipa::path(get, path = "/readyz", tag = "operations", responses((status = 200, description = "Yes", body = Health)))]
-pub(super) async fn ready(State(app): Context) -> Reply {
+pub(super) async fn ready(State(app): AppState) -> Reply {
     if app.stopping.load(Relaxed) {
         return Err(Code::Unavailable.because("this node is stopping").into());
     }
@@ -46,7 +46,7 @@ pub(super) async fn ready(State(app): Context) -> Reply {
 /// Metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "operations", security(("key" = [])),
     responses((status = 200, description = "This node's metrics", content_type = "application/openmetrics-text", body = String)))]
-pub(super) async fn metrics(State(app): Context, _: Keyholder) -> Reply {
+pub(super) async fn metrics(State(app): AppState, _: Keyholder) -> Reply {
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     Ok(([(CONTENT_TYPE, format)], app.engine.metrics()).into_response())
 }
@@ -76,9 +76,10 @@ struct ClusterView {
 /// The health of all nodes, and what is happening to one inventory
 #[utoipa::path(get, path = "/v1/cluster", tag = "operations", security(("admin" = [])), params(Scope),
     responses((status = 200, description = "The cluster", body = ClusterView)))]
-pub(super) async fn cluster(State(app): Context, _: Admin, Query(scope): Query<Scope>) -> Reply {
+pub(super) async fn cluster(State(app): AppState, _: Admin, Query(scope): Query<Scope>) -> Reply {
     let name = scope.inventory()?;
-    let (cluster, mut activity) = (app.engine.cluster(name.as_ref()).await?, None);
+    let cluster = app.engine.cluster(name.as_ref()).await?;
+    let mut activity = None;
     if let Some(name) = &name {
         let (queued, admitted) = app.engine.room(name).await;
         let orders = app
@@ -102,7 +103,7 @@ pub(super) async fn cluster(State(app): Context, _: Admin, Query(scope): Query<S
 /// Recount one inventory, or all, from the order rows
 #[utoipa::path(post, path = "/v1/audit", tag = "operations", security(("admin" = [])), params(Scope),
     responses((status = 200, description = "The report, clean or not", body = Report)))]
-pub(super) async fn audit(State(app): Context, _: Admin, Query(scope): Query<Scope>) -> Reply {
+pub(super) async fn audit(State(app): AppState, _: Admin, Query(scope): Query<Scope>) -> Reply {
     let name = scope.inventory()?;
     if let Some(name) = &name {
         app.engine.existing(name).await?;
@@ -137,7 +138,7 @@ struct Erased {
 #[utoipa::path(post, path = "/v1/erasures", tag = "operations", security(("admin" = [])), request_body = ErasureRequest,
     responses((status = 200, description = "What was erased", body = Erased)))]
 pub(super) async fn erase(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Json(request): Json<ErasureRequest>,
 ) -> Reply {

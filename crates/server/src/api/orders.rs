@@ -11,7 +11,7 @@ use rushgate_domain::{Code, Moment, Refusal};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::Context;
+use super::AppState;
 use crate::App;
 use crate::identity::{Caller, Keyholder};
 use crate::problem::{Reply, json};
@@ -41,7 +41,7 @@ impl OrderPath {
 #[utoipa::path(get, path = "/v1/orders/{id}", tag = "orders", security(("buyer" = []), ("key" = [])),
     params(OrderPath), responses((status = 200, description = "The order", body = OrderView)))]
 pub(super) async fn read_order(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<OrderPath>,
 ) -> Reply {
@@ -70,7 +70,7 @@ pub(super) struct Referenced {
     params(OrderPath), request_body = Option<Referenced>,
     responses((status = 200, description = "The order", body = OrderView)))]
 pub(super) async fn confirm(
-    State(app): Context,
+    State(app): AppState,
     _: Keyholder,
     Path(path): Path<OrderPath>,
     Json(body): Json<Referenced>,
@@ -85,7 +85,7 @@ pub(super) async fn confirm(
     params(OrderPath), request_body = Option<Referenced>,
     responses((status = 200, description = "The order", body = OrderView)))]
 pub(super) async fn redeem(
-    State(app): Context,
+    State(app): AppState,
     _: Keyholder,
     Path(path): Path<OrderPath>,
     Json(body): Json<Referenced>,
@@ -105,7 +105,7 @@ pub(super) struct Extension {
     params(OrderPath), request_body = Option<Extension>,
     responses((status = 200, description = "The order", body = OrderView)))]
 pub(super) async fn extend(
-    State(app): Context,
+    State(app): AppState,
     _: Keyholder,
     Path(path): Path<OrderPath>,
     Json(body): Json<Extension>,
@@ -142,7 +142,7 @@ impl From<CancelRequest> for Cancellation {
     params(OrderPath), request_body = Option<CancelRequest>,
     responses((status = 200, description = "The order", body = OrderView)))]
 pub(super) async fn cancel(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<OrderPath>,
     Json(body): Json<CancelRequest>,
@@ -167,7 +167,7 @@ pub(super) async fn cancel(
     params(OrderPath), request_body = Option<CancelRequest>,
     responses((status = 200, description = "The order", body = OrderView)))]
 pub(super) async fn refund(
-    State(app): Context,
+    State(app): AppState,
     _: Keyholder,
     Path(path): Path<OrderPath>,
     Json(body): Json<CancelRequest>,

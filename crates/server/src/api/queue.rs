@@ -8,7 +8,7 @@ use rushgate_engine::{Place, PlaceState};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Context, RunPath, SalePath};
+use super::{AppState, RunPath, SalePath};
 use crate::App;
 use crate::identity::Caller;
 use crate::problem::{Reply, json};
@@ -69,7 +69,8 @@ async fn queue(app: &App, caller: Caller, name: InventoryName, request: QueueReq
     };
     let (pass, pass_expires_at) = pass.map(|pass| (pass.text, pass.expires_at)).unzip();
     // Never so long that a buyer would miss the time for which their turn is kept.
-    let (ask_again_seconds, now) = ((estimate_seconds / 4).clamp(1, 5), app.engine.now());
+    let ask_again_seconds = (estimate_seconds / 4).clamp(1, 5);
+    let now = app.engine.now();
     json(&PlaceView {
         state,
         position,
@@ -95,7 +96,7 @@ async fn challenge(app: &App, caller: Caller, name: InventoryName, request: Queu
     params(SalePath), request_body = Option<QueueRequest>,
     responses((status = 200, description = "The buyer's place", body = PlaceView)))]
 pub(super) async fn queue_for_sale(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<SalePath>,
     Json(body): Json<QueueRequest>,
@@ -108,7 +109,7 @@ pub(super) async fn queue_for_sale(
     params(RunPath), request_body = Option<QueueRequest>,
     responses((status = 200, description = "The buyer's place", body = PlaceView)))]
 pub(super) async fn queue_for_run(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<RunPath>,
     Json(body): Json<QueueRequest>,
@@ -121,7 +122,7 @@ pub(super) async fn queue_for_run(
     params(SalePath), request_body = Option<QueueRequest>,
     responses((status = 200, description = "An ALTCHA challenge", body = Object)))]
 pub(super) async fn challenge_for_sale(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<SalePath>,
     Json(body): Json<QueueRequest>,
@@ -134,7 +135,7 @@ pub(super) async fn challenge_for_sale(
     params(RunPath), request_body = Option<QueueRequest>,
     responses((status = 200, description = "An ALTCHA challenge", body = Object)))]
 pub(super) async fn challenge_for_run(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<RunPath>,
     Json(body): Json<QueueRequest>,

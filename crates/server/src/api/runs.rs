@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::search::OrderPage;
-use super::{Context, NamePage, RunPath, last_if_full, page_size};
+use super::{AppState, NamePage, RunPath, last_if_full, page_size};
 use crate::App;
 use crate::identity::Admin;
 use crate::problem::{Reply, json};
@@ -39,7 +39,11 @@ struct RunPage {
 /// A run's name here is `TRAIN/DATE`.
 #[utoipa::path(get, path = "/v1/runs", tag = "trains", security(("admin" = [])), params(NamePage),
     responses((status = 200, description = "A page, by name", body = RunPage)))]
-pub(super) async fn list_runs(With(app): Context, _: Admin, Query(page): Query<NamePage>) -> Reply {
+pub(super) async fn list_runs(
+    With(app): AppState,
+    _: Admin,
+    Query(page): Query<NamePage>,
+) -> Reply {
     let limit = page_size(page.limit);
     let rows = app
         .engine
@@ -89,13 +93,11 @@ struct RunView {
 /// Read a run
 #[utoipa::path(get, path = "/v1/trains/{code}/runs/{run}", tag = "trains", params(RunPath),
     responses((status = 200, description = "The run", body = RunView)))]
-pub(super) async fn read_run(With(app): Context, Path(path): Path<RunPath>) -> Reply {
+pub(super) async fn read_run(With(app): AppState, Path(path): Path<RunPath>) -> Reply {
     let view = |inventory: &Inventory| {
-        let (run, (terms, supply), now) = (
-            inventory.run()?,
-            inventory.availability()?,
-            app.engine.now(),
-        );
+        let run = inventory.run()?;
+        let (terms, supply) = inventory.availability()?;
+        let now = app.engine.now();
         let schedule = run.schedule.as_ref()?;
         let stops = schedule
             .timetable()
@@ -154,7 +156,7 @@ async fn affected(app: &App, path: RunPath, command: Command) -> Reply {
 #[utoipa::path(put, path = "/v1/trains/{code}/runs/{run}/blocks/{seat}", tag = "trains", security(("admin" = [])),
     params(RunPath, SeatPath), responses((status = 200, description = "The orders on this seat", body = OrderPage)))]
 pub(super) async fn block_seat(
-    With(app): Context,
+    With(app): AppState,
     _: Admin,
     Path(run): Path<RunPath>,
     Path(seat): Path<SeatPath>,
@@ -166,7 +168,7 @@ pub(super) async fn block_seat(
 #[utoipa::path(delete, path = "/v1/trains/{code}/runs/{run}/blocks/{seat}", tag = "trains", security(("admin" = [])),
     params(RunPath, SeatPath), responses((status = 200, description = "The orders on this seat", body = OrderPage)))]
 pub(super) async fn unblock_seat(
-    With(app): Context,
+    With(app): AppState,
     _: Admin,
     Path(run): Path<RunPath>,
     Path(seat): Path<SeatPath>,
@@ -180,6 +182,6 @@ pub(super) async fn unblock_seat(
 /// Repeating it lists the same orders again.
 #[utoipa::path(post, path = "/v1/trains/{code}/runs/{run}/cancel", tag = "trains", security(("admin" = [])),
     params(RunPath), responses((status = 200, description = "The orders affected", body = OrderPage)))]
-pub(super) async fn cancel_run(With(app): Context, _: Admin, Path(path): Path<RunPath>) -> Reply {
+pub(super) async fn cancel_run(With(app): AppState, _: Admin, Path(path): Path<RunPath>) -> Reply {
     affected(&app, path, Command::CancelRun).await
 }

@@ -12,7 +12,7 @@ use rushgate_domain::values::{Currency, Money, Quantity, SaleId, Stock, Title, W
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Context, NamePage, SalePath, last_if_full, page_size};
+use super::{AppState, NamePage, SalePath, last_if_full, page_size};
 use crate::App;
 use crate::identity::Admin;
 use crate::problem::{Reply, created_or_ok, json};
@@ -48,7 +48,8 @@ struct SaleView<'a> {
 
 impl<'a> SaleView<'a> {
     fn new(id: &'a SaleId, sale: &'a Sale, counts: Counts, now: Moment) -> Self {
-        let (terms, supply) = (sale.terms(), counts.supply(sale));
+        let terms = sale.terms();
+        let supply = counts.supply(sale);
         Self {
             id,
             title: sale.title.as_ref(),
@@ -95,7 +96,7 @@ async fn manage(app: &App, id: SaleId, command: Command) -> Reply {
     responses((status = 201, description = "Created", body = SaleView),
               (status = 200, description = "It exists just so", body = SaleView)))]
 pub(super) async fn define_sale(
-    With(app): Context,
+    With(app): AppState,
     _: Admin,
     Path(path): Path<SalePath>,
     Json(sale): Json<Sale>,
@@ -111,7 +112,7 @@ pub(super) async fn define_sale(
     params(SalePath), request_body(content = Object, example = json!({"paused": true})),
     responses((status = 200, description = "The sale", body = SaleView)))]
 pub(super) async fn edit_sale(
-    With(app): Context,
+    With(app): AppState,
     _: Admin,
     Path(path): Path<SalePath>,
     Json(patch): Json<Object>,
@@ -124,7 +125,7 @@ pub(super) async fn edit_sale(
 /// The answer comes from memory, and is up to a second old.
 #[utoipa::path(get, path = "/v1/sales/{id}", tag = "sales", params(SalePath),
     responses((status = 200, description = "The sale", body = SaleView)))]
-pub(super) async fn read_sale(With(app): Context, Path(SalePath { id }): Path<SalePath>) -> Reply {
+pub(super) async fn read_sale(With(app): AppState, Path(SalePath { id }): Path<SalePath>) -> Reply {
     let name = InventoryName::Sale(id.clone());
     let (sale, counts) = app
         .engine
@@ -143,11 +144,12 @@ struct SalePage<'a> {
 #[utoipa::path(get, path = "/v1/sales", tag = "sales", security(("admin" = [])), params(NamePage),
     responses((status = 200, description = "A page, by name", body = SalePage)))]
 pub(super) async fn list_sales(
-    With(app): Context,
+    With(app): AppState,
     _: Admin,
     Query(page): Query<NamePage>,
 ) -> Reply {
-    let (limit, now) = (page_size(page.limit), app.engine.now());
+    let limit = page_size(page.limit);
+    let now = app.engine.now();
     let rows = app
         .engine
         .list(InventoryName::SALES, &page.prefix, &page.after, limit)

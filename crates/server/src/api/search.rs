@@ -12,7 +12,7 @@ use rushgate_engine::Search;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Context, RunPath, SalePath, Scope, last_if_full, page_size};
+use super::{AppState, RunPath, SalePath, Scope, last_if_full, page_size};
 use crate::App;
 use crate::identity::Caller;
 use crate::problem::{Reply, json};
@@ -76,12 +76,10 @@ async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter
         id.parse()
             .map_err(|_| Refusal::invalid("after", "expected the `next` of a page"))
     });
-    let (inventory, limit) = (
-        within
-            .or(named)
-            .map(|name| app.engine.keyring().inventory(&name)),
-        page_size(limit),
-    );
+    let inventory = within
+        .or(named)
+        .map(|name| app.engine.keyring().inventory(&name));
+    let limit = page_size(limit);
     let orders = app
         .engine
         .search(&Search {
@@ -104,7 +102,7 @@ async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter
 #[utoipa::path(get, path = "/v1/orders", tag = "orders", security(("buyer" = []), ("key" = [])), params(Filter),
     responses((status = 200, description = "A page", body = OrderPage)))]
 pub(super) async fn search_orders(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Query(filter): Query<Filter>,
 ) -> Reply {
@@ -115,7 +113,7 @@ pub(super) async fn search_orders(
 #[utoipa::path(get, path = "/v1/sales/{id}/orders", tag = "orders", security(("buyer" = []), ("key" = [])),
     params(SalePath, Filter), responses((status = 200, description = "A page, oldest first", body = OrderPage)))]
 pub(super) async fn orders_of_sale(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<SalePath>,
     Query(filter): Query<Filter>,
@@ -127,7 +125,7 @@ pub(super) async fn orders_of_sale(
 #[utoipa::path(get, path = "/v1/trains/{code}/runs/{run}/orders", tag = "orders", security(("buyer" = []), ("key" = [])),
     params(RunPath, Filter), responses((status = 200, description = "A page, oldest first", body = OrderPage)))]
 pub(super) async fn orders_of_run(
-    State(app): Context,
+    State(app): AppState,
     caller: Caller,
     Path(path): Path<RunPath>,
     Query(filter): Query<Filter>,

@@ -8,7 +8,7 @@ use rushgate_domain::{Inventory, Moment, Refusal};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Context, RunPath};
+use super::{AppState, RunPath};
 use crate::App;
 use crate::identity::Admin;
 use crate::problem::{Reply, json};
@@ -55,7 +55,8 @@ fn cars(schedule: &Schedule, describe: impl Fn(usize) -> (Option<bool>, Option<S
     let cars = train.definition.cars.iter().filter_map(|car| {
         let layout = train.layout.car(car.number)?;
         let seats = layout.seats().map(|index| {
-            let (Seat { row, column, .. }, (free, legs)) = (layout.seat(index), describe(index));
+            let Seat { row, column, .. } = layout.seat(index);
+            let (free, legs) = describe(index);
             SeatView {
                 row: row.0,
                 column,
@@ -63,7 +64,8 @@ fn cars(schedule: &Schedule, describe: impl Fn(usize) -> (Option<bool>, Option<S
                 legs,
             }
         });
-        let (class, columns) = (car.class.clone(), car.columns.clone());
+        let class = car.class.clone();
+        let columns = car.columns.clone();
         Some(CarView {
             number: car.number,
             class,
@@ -91,7 +93,7 @@ pub(super) struct RideQuery {
 #[utoipa::path(get, path = "/v1/trains/{code}/runs/{run}/seats", tag = "journeys", params(RunPath, RideQuery),
     responses((status = 200, description = "Every seat, with `free`", body = Cars)))]
 pub(super) async fn free_seats(
-    With(app): Context,
+    With(app): AppState,
     Path(path): Path<RunPath>,
     Query(query): Query<RideQuery>,
 ) -> Reply {
@@ -105,7 +107,7 @@ pub(super) async fn free_seats(
 /// Read every seat, leg by leg
 #[utoipa::path(get, path = "/v1/trains/{code}/runs/{run}/occupancy", tag = "trains", security(("admin" = [])),
     params(RunPath), responses((status = 200, description = "Every seat, with `legs`", body = Cars)))]
-pub(super) async fn occupancy(With(app): Context, _: Admin, Path(path): Path<RunPath>) -> Reply {
+pub(super) async fn occupancy(With(app): AppState, _: Admin, Path(path): Path<RunPath>) -> Reply {
     let (schedule, map) = seats_of(&app, path).await?;
     cars(&schedule, |index| {
         let (taken, held) = map.legs(index);

@@ -11,7 +11,7 @@ use rushgate_engine::{Edit, Edited};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Context, NamePage, last_if_full, page_size};
+use super::{AppState, NamePage, last_if_full, page_size};
 use crate::App;
 use crate::identity::Admin;
 use crate::problem::{Reply, created_or_ok, json};
@@ -70,7 +70,7 @@ async fn edit(app: &App, code: TrainCode, edit: Edit) -> Reply {
     responses((status = 201, description = "The definition, with `code`", body = Object),
               (status = 200, description = "It exists just so", body = Object)))]
 pub(super) async fn define_train(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<TrainPath>,
     Json(members): Json<Object, TRAIN_BYTES>,
@@ -87,7 +87,7 @@ pub(super) async fn define_train(
     params(TrainPath), request_body(content = Object, example = json!({"paused": true})),
     responses((status = 200, description = "The definition, with `code`", body = Object)))]
 pub(super) async fn edit_train(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<TrainPath>,
     Json(patch): Json<Object, TRAIN_BYTES>,
@@ -102,7 +102,7 @@ pub(super) async fn edit_train(
 #[utoipa::path(delete, path = "/v1/trains/{code}", tag = "trains", security(("admin" = [])), params(TrainPath),
     responses((status = 200, description = "The definition that it had, with `code`", body = Object)))]
 pub(super) async fn remove_train(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<TrainPath>,
 ) -> Reply {
@@ -112,7 +112,7 @@ pub(super) async fn remove_train(
 /// Read a train
 #[utoipa::path(get, path = "/v1/trains/{code}", tag = "trains", params(TrainPath),
     responses((status = 200, description = "The definition, with `code`", body = Object)))]
-pub(super) async fn read_train(State(app): Context, Path(path): Path<TrainPath>) -> Reply {
+pub(super) async fn read_train(State(app): AppState, Path(path): Path<TrainPath>) -> Reply {
     show(false, &*app.engine.train(&path.code).await?)
 }
 
@@ -137,7 +137,7 @@ struct TrainPage<'a> {
 #[utoipa::path(get, path = "/v1/trains", tag = "trains", security(("admin" = [])), params(NamePage),
     responses((status = 200, description = "A page, by code", body = TrainPage)))]
 pub(super) async fn list_trains(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Query(page): Query<NamePage>,
 ) -> Reply {
@@ -151,11 +151,9 @@ pub(super) async fn list_trains(
             source,
             ..
         } = &train.definition;
-        let (from, to, seats) = (
-            &stops.first()?.station,
-            &stops.last()?.station,
-            train.layout.seat_count(),
-        );
+        let from = &stops.first()?.station;
+        let to = &stops.last()?.station;
+        let seats = train.layout.seat_count();
         Some(TrainSummary {
             code: &train.code,
             title: title.as_ref(),
@@ -201,7 +199,7 @@ struct Imported {
 #[utoipa::path(post, path = "/v1/trains", tag = "trains", security(("admin" = [])), request_body = Import,
     responses((status = 200, description = "What was done, or would be", body = Imported)))]
 pub(super) async fn import_trains(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Json(import): Json<Import, IMPORT_BYTES>,
 ) -> Reply {

@@ -11,7 +11,7 @@ use rushgate_engine::Replay;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Context, last_if_full, page_size};
+use super::{AppState, last_if_full, page_size};
 use crate::identity::Admin;
 use crate::problem::{Reply, created_or_ok, json};
 use crate::request::{Json, Path, Query};
@@ -61,7 +61,7 @@ impl From<(WebhookId, Webhook)> for WebhookView {
     responses((status = 201, description = "Created", body = WebhookView),
               (status = 200, description = "Replaced", body = WebhookView)))]
 pub(super) async fn set_webhook(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<WebhookPath>,
     Json(webhook): Json<Webhook>,
@@ -74,7 +74,7 @@ pub(super) async fn set_webhook(
 #[utoipa::path(get, path = "/v1/webhooks/{id}", tag = "events", security(("admin" = [])), params(WebhookPath),
     responses((status = 200, description = "The webhook", body = WebhookView)))]
 pub(super) async fn read_webhook(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<WebhookPath>,
 ) -> Reply {
@@ -86,7 +86,7 @@ pub(super) async fn read_webhook(
 #[utoipa::path(delete, path = "/v1/webhooks/{id}", tag = "events", security(("admin" = [])), params(WebhookPath),
     responses((status = 204, description = "Deleted")))]
 pub(super) async fn delete_webhook(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<WebhookPath>,
 ) -> Reply {
@@ -102,7 +102,7 @@ struct WebhookList {
 /// List webhooks
 #[utoipa::path(get, path = "/v1/webhooks", tag = "events", security(("admin" = [])),
     responses((status = 200, description = "All of them", body = WebhookList)))]
-pub(super) async fn list_webhooks(State(app): Context, _: Admin) -> Reply {
+pub(super) async fn list_webhooks(State(app): AppState, _: Admin) -> Reply {
     json(&WebhookList {
         webhooks: app
             .engine
@@ -148,7 +148,7 @@ struct DeliveryPage<'a> {
 #[utoipa::path(get, path = "/v1/webhooks/{id}/deliveries", tag = "events", security(("admin" = [])),
     params(WebhookPath, LogQuery), responses((status = 200, description = "A page, newest first", body = DeliveryPage)))]
 pub(super) async fn list_deliveries(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<WebhookPath>,
     Query(query): Query<LogQuery>,
@@ -199,7 +199,7 @@ struct Replayed {
     params(WebhookPath), request_body = Option<ReplayRequest>,
     responses((status = 200, description = "How many are due again", body = Replayed)))]
 pub(super) async fn replay(
-    State(app): Context,
+    State(app): AppState,
     _: Admin,
     Path(path): Path<WebhookPath>,
     Json(request): Json<ReplayRequest>,

@@ -93,12 +93,10 @@ impl Provider {
         }
         let failed = |error: reqwest::Error| error.without_url().to_string();
         let response = self.client.get(self.url.clone()).send().await;
-        let (mut response, mut published) = (
-            response
-                .and_then(|it| it.error_for_status())
-                .map_err(failed)?,
-            Vec::new(),
-        );
+        let mut response = response
+            .and_then(|it| it.error_for_status())
+            .map_err(failed)?;
+        let mut published = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             published.extend(chunk);
             if published.len() > MAX_KEY_SET_BYTES {
@@ -162,10 +160,8 @@ impl Provider {
     }
 
     pub(super) async fn verify(&self, token: &[u8], keyring: &Keyring) -> Result<Claims, Refusal> {
-        let (print, keys) = (
-            keyring.sign(Purpose::Bearer, &[token]),
-            self.keys.read().clone(),
-        );
+        let print = keyring.sign(Purpose::Bearer, &[token]);
+        let keys = self.keys.read().clone();
         if let Some(claims) = keys
             .verified
             .lock()

@@ -76,7 +76,8 @@ struct Worker<'a> {
 impl Worker<'_> {
     /// Sends what is due, or else queues more, or else waits. Returns false once the claim is gone.
     async fn round(&mut self) -> Result<bool> {
-        let (context, now) = (self.context, self.context.clock.now());
+        let context = self.context;
+        let now = self.context.clock.now();
         let mut session = context.store.session();
         let mut feed = context.feed_end.clone();
         feed.mark_unchanged();
@@ -182,10 +183,8 @@ impl Worker<'_> {
 
     /// Whether the receiver accepted the event, and a few words for the log.
     async fn send(&self, webhook: &Webhook, order: &Order) -> (bool, String) {
-        let (event, timestamp) = (
-            EventView::of(order),
-            self.context.clock.now().millis() / 1000,
-        );
+        let event = EventView::of(order);
+        let timestamp = self.context.clock.now().millis() / 1000;
         let body = serde_json::to_string(&event).expect("an event has text keys");
         let request = self
             .client

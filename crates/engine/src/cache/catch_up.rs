@@ -19,10 +19,10 @@ const ORDERS_PER_ROW: u64 = 25;
 const NEAR_ORDERS: u32 = 20_000;
 const NEAR_VERSIONS: u64 = 400;
 const BYTES_PER_ORDER: usize = 100;
-/// An inventory that diverges more often than this within one replay has a history that is damaged.
+/// An inventory that diverges more often than this within one catch-up has a history that is damaged.
 const MAX_RESETS: u32 = 2;
 
-pub(crate) struct Replay {
+pub(crate) struct CatchUp {
     targets: BTreeMap<InventoryId, Target>,
     began: Tick,
     followed_until: Tick,
@@ -44,7 +44,7 @@ impl Target {
     }
 }
 
-impl Replay {
+impl CatchUp {
     /// Call this before the heads are read.
     pub fn begin(cache: &Cache, entries: impl Iterator<Item = Entry>, now: Tick) -> Self {
         let target = |entry: Entry| {
@@ -153,7 +153,7 @@ impl Replay {
         }
     }
 
-    /// Takes out the inventories that are far behind, each as a replay of its own.
+    /// Takes out the inventories that are far behind, each as a catch-up of its own.
     pub(super) fn split_off_far(&mut self) -> Vec<(Entry, Self)> {
         self.split_off(|target| {
             target.missing_orders() > NEAR_ORDERS
@@ -161,7 +161,7 @@ impl Replay {
         })
     }
 
-    /// Takes out the inventories that have not reached their heads, each as a replay of its own.
+    /// Takes out the inventories that have not reached their heads, each as a catch-up of its own.
     pub(super) fn split_off_unfinished(&mut self) -> Vec<(Entry, Self)> {
         self.split_off(|target| target.entry.version().number < target.head.version.number)
     }
