@@ -1,11 +1,13 @@
 //! Reading JSON so that an error names its field, and JSON merge patches (RFC 7396).
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value};
-use serde_path_to_error::Segment;
 
 use crate::{Code, Refusal};
+
+/// No field lies deeper, so a longer path only shows nesting that is too deep.
+const MAX_PATH_SEGMENTS: usize = 16;
 
 /// The members of a JSON object.
 pub type Object = Map<String, Value>;
@@ -17,29 +19,16 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
         return Err(Code::Invalid.because("malformed JSON: expected an object, in braces"));
     }
     serde_json::from_slice(bytes).map_err(|plain| {
-        // Tracking the path allocates for every key, so only a failed read pays for it.
-        let refusal = match read_with_path::<T>(bytes) {
-            Err(error)
-                if error
-                    .path()
-                    .iter()
-                    .all(|segment| !matches!(segment, Segment::Unknown)) =>
-            {
-                located(error)
-            }
-            _ => Code::Invalid.because(plain.to_string()),
-        };
-        if plain.is_data() {
-            return refusal;
+        if !plain.is_data() && serde_json::from_slice::<IgnoredAny>(bytes).is_err() {
+            return Code::Invalid.because(format!("malformed JSON: {plain}"));
         }
-        Code::Invalid.because(format!("malformed JSON: {refusal}"))
+        // Tracking the path allocates for every key, so only a failed read pays for it.
+        let mut reader = serde_json::Deserializer::from_slice(bytes);
+        match serde_path_to_error::deserialize::<_, T>(&mut reader) {
+            Err(error) if error.path().iter().count() <= MAX_PATH_SEGMENTS => located(error),
+            _ => Code::Invalid.because(plain.to_string()),
+        }
     })
-}
-
-fn read_with_path<T: DeserializeOwned>(
-    bytes: &[u8],
-) -> Result<T, serde_path_to_error::Error<serde_json::Error>> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(bytes))
 }
 
 pub fn from_object<T: DeserializeOwned>(object: Object) -> Result<T, Refusal> {
@@ -76,33 +65,32 @@ pub fn patched<T: Serialize + DeserializeOwned>(current: &T, patch: &Object) -> 
     let mut object = to_object(current);
     // A null removes a member, so a misspelt one would pass unseen. Reading a text that stops just
     // after the name tells the two apart: a known name fails only because the text has ended.
-    for text in openings_of_nulls(patch) {
-        if let Err(error) = read_with_path::<T>(text.as_bytes())
-            && !error.inner().is_eof()
-        {
-            return Err(located(error));
+    for probe in nulls(patch) {
+        let text = Value::from(probe.clone()).to_string();
+        let opening = text.trim_end_matches('}').trim_end_matches("null");
+        if serde_json::from_str::<T>(opening).is_err_and(|error| !error.is_eof()) {
+            from_object::<T>(probe)?;
         }
     }
     merge(&mut object, patch);
     from_object(object)
 }
 
-/// For each null of a patch, the JSON that leads up to it, such as `{"gate":{"proof_of_work":`. Only
-/// the two outer levels have fields.
-fn openings_of_nulls(patch: &Object) -> Vec<String> {
-    let opening = |name: &str| format!("{{{}:", Value::from(name));
-    let mut openings = Vec::new();
+/// Each null of a patch, alone within the objects that lead to it. Only the two outer levels have fields.
+fn nulls(patch: &Object) -> Vec<Object> {
+    let alone = |name: &String, value| Object::from_iter([(name.clone(), value)]);
+    let mut found = Vec::new();
     for (name, value) in patch {
         match value {
-            Value::Null => openings.push(opening(name)),
+            Value::Null => found.push(alone(name, Value::Null)),
             Value::Object(members) => {
                 let nulls = members.iter().filter(|(_, value)| value.is_null());
-                openings.extend(nulls.map(|(inner, _)| opening(name) + &opening(inner)));
+                found.extend(nulls.map(|(inner, _)| alone(name, alone(inner, Value::Null).into())));
             }
             _ => {}
         }
     }
-    openings
+    found
 }
 
 fn merge(target: &mut Object, patch: &Object) {

@@ -6,6 +6,8 @@ use utoipa::ToSchema;
 use crate::values::{Lapses, Quantity, Rate, Seconds};
 use crate::{Code, Moment, Refusal};
 
+pub const MAX_COOLDOWN_SECONDS: u32 = 3600;
+
 /// Defences for a contested sale.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -85,11 +87,11 @@ impl Terms {
         if self
             .gate
             .cooldown_seconds
-            .is_some_and(|cooldown| cooldown.0 > 3600)
+            .is_some_and(|cooldown| cooldown.0 > MAX_COOLDOWN_SECONDS)
         {
             return Err(Refusal::invalid(
                 "gate.cooldown_seconds",
-                "must not pass 3600",
+                format!("must not pass {MAX_COOLDOWN_SECONDS}"),
             ));
         }
         let HoldTerms {

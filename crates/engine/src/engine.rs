@@ -160,15 +160,23 @@ impl<D: Database + Clone> Engine<D> {
             feed_end,
         };
         let expirer = jobs::Expirer::new(self.refresher.clone(), self.queues.clone());
+        let (expiry_cutoffs, cutoffs) = jobs::latest::channel();
         let expiry = jobs::Expiry::new(
-            poller.subscribe(),
+            cutoffs,
             self.database.open_session(),
             self.cache.clone(),
             self.clock.clone(),
-            health.clone(),
-            self.metrics.clone(),
             expirer,
         );
+        let heartbeat = jobs::HeartbeatKeeper {
+            samples: poller.subscribe(),
+            session: self.database.open_session(),
+            clock: self.clock.clone(),
+            health: health.clone(),
+            metrics: self.metrics.clone(),
+            expiry_cutoffs,
+            failing_since: None,
+        };
         let samples = poller.subscribe();
         poller.step().await?;
         catalog_sync.step().await?;
@@ -178,6 +186,7 @@ impl<D: Database + Clone> Engine<D> {
         self.spawn_job(poller);
         self.spawn_job(catalog_sync);
         self.spawn_job(follower);
+        self.spawn_job(heartbeat);
         self.spawn_job(expiry);
         self.spawn_job(jobs::MemorySweep {
             cache: self.cache.clone(),
@@ -330,7 +339,7 @@ impl<D> Engine<D> {
     }
 
     /// Refuses while the database is known not to take writes.
-    pub fn check_can_sell(&self) -> Result<(), Refusal> {
+    pub fn check_writable(&self) -> Result<(), Refusal> {
         self.health.database.check_writable()
     }
 

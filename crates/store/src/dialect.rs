@@ -201,8 +201,21 @@ impl Dialect {
             "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; SELECT 1",
             "SELECT COALESCE(GET_LOCK(LEFT(CONCAT('rushgate:', DATABASE()), 64), 30), 0)",
             "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 3000; \
-             SELECT COUNT(*) FROM (SELECT pg_advisory_xact_lock(7480)) AS guard",
+             SET LOCAL statement_timeout = 0; SELECT COUNT(*) FROM (SELECT pg_advisory_xact_lock(7480)) AS guard",
         )
+    }
+
+    /// Statements that briefly take the lock that altering a table needs, and change nothing: what goes
+    /// before the table's name, and what after it. SQLite's readers block no writer.
+    pub fn probe_table_lock(self) -> Option<[&'static str; 2]> {
+        match self {
+            Self::Sqlite => None,
+            Self::MySql | Self::MariaDb => Some([
+                "SET SESSION lock_wait_timeout = 1; ALTER TABLE ",
+                " COMMENT = ''",
+            ]),
+            Self::Postgres => Some(["SET LOCAL lock_timeout = 250; LOCK TABLE ", ""]),
+        }
     }
 
     /// A condition. MariaDB 12 spells out as a word what is a number elsewhere.
@@ -226,8 +239,9 @@ impl Dialect {
     pub fn how_to_flush(self) -> &'static str {
         self.pick(
             "name a file, not a database in memory",
-            "set innodb_flush_log_at_trx_commit = 1 and, if the binary log is on, sync_binlog = 1",
-            "turn fsync on",
+            "set innodb_flush_log_at_trx_commit = 1 and, if the binary log is on, sync_binlog = 1; \
+             or pass --accept-unflushed-commits",
+            "turn fsync on, or pass --accept-unflushed-commits",
         )
     }
 

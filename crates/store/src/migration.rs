@@ -1,5 +1,6 @@
 //! Bringing a database's tables up to this build's format.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::format::FORMAT;
@@ -70,22 +71,56 @@ const TO_FORMAT_2: [(&str, Alteration); 24] = [
     ("rushgate_nodes", ADD_FORMAT),
 ];
 
-const MAX_ATTEMPTS: u32 = 20;
+const PAUSE_WHILE_BLOCKED: Duration = Duration::from_secs(3);
 
 /// Checks the store's format, migrates it if allowed to, and returns its secret.
+///
+/// It waits for locks for as long as it takes. On MySQL, giving up halfway would leave a store that
+/// no running node can use.
 pub(crate) async fn ensure_current(session: &mut Session, may_write: bool) -> Result<[u8; 32]> {
     session.timeout = Duration::from_secs(600);
-    // A migration can lose a deadlock to a running node. And SQLite does not wait while another
-    // process turns its log on, as one that starts beside this one may.
-    for _ in 0..MAX_ATTEMPTS {
+    loop {
         match try_ensure_current(session, may_write).await {
+            // A migration can lose a deadlock to a running node. And SQLite does not wait while another
+            // process turns its log on, as one that starts beside this one may.
             Err(Error::LockTimeout) => {
-                tokio::time::sleep(Duration::from_millis(rand::random_range(10..100))).await
+                tracing::info!("the store is locked; trying again");
+                tokio::time::sleep(Duration::from_millis(rand::random_range(10..100))).await;
             }
             outcome => return outcome,
         }
     }
-    Err(Error::LockTimeout)
+}
+
+/// A long transaction, such as a backup's, would block the migration halfway, and every running node
+/// with it. So no table is altered until each has been found free.
+async fn wait_until_tables_are_free(session: &mut Session) -> Result<()> {
+    let Some([before, after]) = session.dialect.probe_table_lock() else {
+        return Ok(());
+    };
+    let tables: BTreeSet<_> = TO_FORMAT_2.iter().map(|(table, _)| *table).collect();
+    for table in tables {
+        loop {
+            match session
+                .begin_on_own_connection(&[before, table, after].concat())
+                .await
+            {
+                Err(Error::LockTimeout) => {
+                    tracing::warn!(
+                        table,
+                        "the migration waits for a long transaction that uses this table"
+                    );
+                    tokio::time::sleep(PAUSE_WHILE_BLOCKED).await;
+                }
+                outcome => {
+                    session.roll_back().await;
+                    outcome?;
+                    break;
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 async fn try_ensure_current(session: &mut Session, may_write: bool) -> Result<[u8; 32]> {
@@ -95,7 +130,10 @@ async fn try_ensure_current(session: &mut Session, may_write: bool) -> Result<[u
             Some((format, _)) if format > FORMAT => format!(
                 "its data is in format {format}, and this build knows formats up to {FORMAT}; use a newer Rushgate"
             ),
-            _ if may_write => {
+            found if may_write => {
+                if found.is_some() {
+                    wait_until_tables_are_free(session).await?;
+                }
                 migrate(session).await?;
                 continue;
             }
@@ -146,6 +184,7 @@ async fn migrate(session: &mut Session) -> Result<()> {
     // Another node may have done the work while this one waited for the lock.
     let format = read_control(session).await?.map_or(0, |(format, _)| format);
     if format < 1 {
+        tracing::info!("creating a new store");
         create_format_1(session).await?;
     }
     if format < 2 {

@@ -42,7 +42,8 @@ impl Store {
         let connector = Arc::new(connector);
         let requirements = Requirements {
             writable: access != Access::Inspect,
-            flushes_commits: access == Access::Serve,
+            // The only SQLite that does not flush is one in memory, which connections cannot share.
+            flushes_commits: access == Access::Serve || connector.dialect() == Dialect::Sqlite,
             current_format: false,
         };
         let (dialect, secret) = prepare(connector.clone(), requirements)

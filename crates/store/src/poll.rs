@@ -7,6 +7,7 @@ use rushgate_domain::name::InventoryName;
 use tokio::time::Instant;
 
 use crate::feed::{JournalPosition, journal_position};
+use crate::pool::PooledConnection;
 use crate::row::Row;
 use crate::session::only;
 use crate::sql::{Sql, sql};
@@ -38,26 +39,46 @@ pub struct Heartbeat {
 }
 
 impl Session {
-    /// Also finds out if the open connections have gone silent, as when a firewall forgets them. They
-    /// have if a new one answers first. They are then all given up, so that nothing waits on them.
+    /// Also finds out if the open connections have gone silent, as when a firewall forgets them. It keeps
+    /// one of them to itself for that. If a new connection answers before that one, they are all given
+    /// up, so that nothing waits on them.
     pub async fn poll(&mut self) -> Result<Poll> {
-        let shared = self.shared.clone();
-        let second_query = self.poll_query();
+        let pool = &self.shared.pool;
+        let query =
+            self.settings().concat() + &self.poll_query().into_packets().collect::<String>();
+        let ask = async |mut pooled: PooledConnection| {
+            pool.check_if_due(&mut pooled).await?;
+            let mut sets = pool.run(&mut pooled, self.timeout, [query.clone()]).await?;
+            Result::<_>::Ok((pooled, sets.pop().unwrap_or_default()))
+        };
+        let own_connection = self.poll_connection.take();
+        let over_own_connection = async {
+            match own_connection {
+                Some(pooled) => ask(pooled).await,
+                None => ask(pool.acquire().await?).await,
+            }
+        };
         let over_new_connection = async {
-            tokio::time::sleep(SILENCE).await;
-            let began = Instant::now();
-            let rows = Self::new(shared.clone(), None)
-                .run_on_new_connection(second_query)
-                .await?;
-            tracing::warn!("the open connections to the database went silent; replacing them");
-            shared.pool.abandon_older_than(began);
-            Result::<_>::Ok(rows)
+            loop {
+                tokio::time::sleep(SILENCE).await;
+                let began = Instant::now();
+                if let Ok(pooled) = pool.open_probe().await
+                    && let Ok(answered) = ask(pooled).await
+                {
+                    tracing::warn!(
+                        "the open connections to the database went silent; replacing them"
+                    );
+                    pool.abandon_older_than(began);
+                    return answered;
+                }
+            }
         };
-        let rows = tokio::select! {
+        let (pooled, rows) = tokio::select! {
             biased;
-            rows = self.run(self.poll_query()) => rows?,
-            Ok(rows) = over_new_connection => rows,
+            answered = over_own_connection => answered.inspect_err(|_| pool.distrust_idle())?,
+            answered = over_new_connection => answered,
         };
+        self.poll_connection = Some(pooled);
         let mut row = only(rows)?;
         Ok(Poll {
             now: row.moment()?,

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
-use crate::connection::{Connection, Connector, nothing_sent, within};
+use crate::connection::{Connection, Connector, ResultSets, nothing_sent, within};
 use crate::format::FORMAT;
 use crate::sql::{Sql, sql};
 use crate::{Error, Result};
@@ -47,8 +47,8 @@ pub(crate) struct Pool {
 }
 
 pub(crate) struct PooledConnection {
-    pub connection: Connection,
-    pub opened_at: Instant,
+    connection: Connection,
+    opened_at: Instant,
     checked_at: Option<Instant>,
     permit: OwnedSemaphorePermit,
 }
@@ -105,10 +105,7 @@ impl Pool {
             let Some(mut pooled) = self.idle.lock().pop() else {
                 return Ok(None);
             };
-            if pooled.was_checked_within(CHECK_IS_GOOD_FOR) {
-                return Ok(Some(pooled));
-            }
-            match self.check(&mut pooled).await {
+            match self.check_if_due(&mut pooled).await {
                 Ok(()) => return Ok(Some(pooled)),
                 Err(error) if Instant::now() >= deadline => return Err(error),
                 Err(_) => {}
@@ -122,7 +119,23 @@ impl Pool {
         }
     }
 
+    /// Leaves the last of the capacity to [`Self::open_probe`].
     pub async fn open(&self, min_timeout: Duration) -> Result<PooledConnection> {
+        if self.capacity.available_permits() <= 1 {
+            return Err(Error::PoolExhausted);
+        }
+        self.connect(min_timeout).await
+    }
+
+    /// Opens a connection to find out whether the others have gone silent.
+    pub async fn open_probe(&self) -> Result<PooledConnection> {
+        if self.capacity.available_permits() == 0 {
+            self.idle.lock().pop();
+        }
+        self.connect(Duration::ZERO).await
+    }
+
+    async fn connect(&self, min_timeout: Duration) -> Result<PooledConnection> {
         let permit = self
             .capacity
             .clone()
@@ -143,6 +156,13 @@ impl Pool {
         Ok(pooled)
     }
 
+    pub async fn check_if_due(&self, pooled: &mut PooledConnection) -> Result<()> {
+        if pooled.was_checked_within(CHECK_IS_GOOD_FOR) {
+            return Ok(());
+        }
+        self.check(pooled).await
+    }
+
     async fn check(&self, pooled: &mut PooledConnection) -> Result<()> {
         let dialect = self.connector.dialect();
         let requirements = self.requirements;
@@ -153,12 +173,8 @@ impl Pool {
             sql.raw(", format FROM rushgate_control");
         }
         let began = Instant::now();
-        let query = within(
-            CHECK_TIMEOUT,
-            pooled.connection.run(sql.into_packets().collect()),
-        );
         let mut sets = self
-            .unless_abandoned(pooled.opened_at, query)
+            .run(pooled, CHECK_TIMEOUT, sql.into_packets())
             .await
             .map_err(nothing_sent)?;
         let row = sets.last_mut().and_then(|rows| rows.first_mut());
@@ -169,7 +185,7 @@ impl Pool {
         }
         if row.flag()? && requirements.flushes_commits {
             return Err(Error::Unusable(format!(
-                "the database does not flush its commits, so a crash would lose orders that were answered; {}, or pass --accept-unflushed-commits",
+                "the database does not flush its commits, so a crash would lose orders that were answered; {}",
                 dialect.how_to_flush()
             )));
         }
@@ -185,8 +201,25 @@ impl Pool {
         Ok(())
     }
 
+    pub async fn run(
+        &self,
+        pooled: &mut PooledConnection,
+        timeout: Duration,
+        packets: impl IntoIterator<Item = String>,
+    ) -> Result<ResultSets> {
+        let run_all = async {
+            let mut sets = Vec::new();
+            for packet in packets {
+                sets.extend(pooled.connection.run(packet).await?);
+            }
+            Ok(sets)
+        };
+        self.unless_abandoned(pooled.opened_at, within(timeout, run_all))
+            .await
+    }
+
     /// Runs `work` on a connection that was opened at this time, unless it is given up meanwhile.
-    pub async fn unless_abandoned<T>(
+    async fn unless_abandoned<T>(
         &self,
         opened_at: Instant,
         work: impl Future<Output = Result<T>>,

@@ -7,7 +7,7 @@ use rushgate_domain::change::BatchId;
 use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
-use crate::connection::{ResultSets, within};
+use crate::connection::ResultSets;
 use crate::dialect::Dialect;
 use crate::pool::{ACQUIRE_TIMEOUT, Pool, PooledConnection};
 use crate::row::Row;
@@ -36,6 +36,8 @@ pub struct Session {
     /// Limits how many connections the sessions of this kind have between them.
     quota: Option<Arc<Semaphore>>,
     transaction: Option<Checkout>,
+    /// The connection that [`Self::poll`] keeps to itself.
+    pub(crate) poll_connection: Option<PooledConnection>,
 }
 
 /// A connection that is in use.
@@ -55,6 +57,7 @@ impl Session {
             timeout: REPLY_TIMEOUT,
             quota,
             transaction: None,
+            poll_connection: None,
         }
     }
 
@@ -104,7 +107,7 @@ impl Session {
 
     /// PostgreSQL gets its settings with each transaction, because a pooler may give each one
     /// another server connection.
-    fn settings(&self) -> [&'static str; 2] {
+    pub(crate) fn settings(&self) -> [&'static str; 2] {
         let must_flush = self.shared.pool.requirements.flushes_commits;
         let durability = if must_flush {
             self.dialect.synchronous_commit()
@@ -155,10 +158,7 @@ impl Session {
     }
 
     /// Keeps one connection for all that follows, and closes it in the end.
-    pub(crate) async fn begin_on_own_connection(
-        &mut self,
-        statements: &'static str,
-    ) -> Result<Vec<Row>> {
+    pub(crate) async fn begin_on_own_connection(&mut self, statements: &str) -> Result<Vec<Row>> {
         self.transaction = Some(Checkout {
             is_reusable: false,
             ..self.check_out(false).await?
@@ -191,7 +191,9 @@ impl Session {
     async fn roll_back_and_check_in(&mut self, mut checkout: Checkout) {
         let statements = ["ROLLBACK", self.dialect.after_transaction()].concat();
         if self
-            .exchange(&mut checkout.pooled, [statements])
+            .shared
+            .pool
+            .run(&mut checkout.pooled, self.timeout, [statements])
             .await
             .is_ok()
         {
@@ -271,7 +273,13 @@ impl Session {
         };
         let sent_at = Instant::now();
         let outcome = self
-            .exchange(&mut checkout.pooled, packets.map(with_settings))
+            .shared
+            .pool
+            .run(
+                &mut checkout.pooled,
+                self.timeout,
+                packets.map(with_settings),
+            )
             .await;
         match &outcome {
             Ok(_) if is_in_transaction => self.transaction = Some(checkout),
@@ -290,32 +298,13 @@ impl Session {
         }
         outcome
     }
+}
 
-    async fn exchange(
-        &mut self,
-        pooled: &mut PooledConnection,
-        packets: impl IntoIterator<Item = String>,
-    ) -> Result<ResultSets> {
-        let run_all = async {
-            let mut sets = Vec::new();
-            for packet in packets {
-                sets.extend(pooled.connection.run(packet).await?);
-            }
-            Ok(sets)
-        };
-        self.shared
-            .pool
-            .unless_abandoned(pooled.opened_at, within(self.timeout, run_all))
-            .await
-    }
-
-    /// Runs a query on a connection that is opened for it, and then kept in the pool.
-    pub(crate) async fn run_on_new_connection(&mut self, sql: Sql) -> Result<Vec<Row>> {
-        let mut pooled = self.shared.pool.open(Duration::ZERO).await?;
-        let statements = self.settings().concat() + &sql.into_packets().collect::<String>();
-        let sets = self.exchange(&mut pooled, [statements]).await?;
-        self.shared.pool.release(pooled);
-        Ok(sets.into_iter().flatten().collect())
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(pooled) = self.poll_connection.take() {
+            self.shared.pool.release(pooled);
+        }
     }
 }
 

@@ -15,6 +15,15 @@ impl Certificates {
         Self::generate_for("IP:127.0.0.1")
     }
 
+    /// The authority's own certificate stands in for the host's.
+    pub fn self_signed() -> Self {
+        let certificates = Self::generate();
+        for (from, to) in [("authority.pem", "host.pem"), ("authority.key", "host.key")] {
+            std::fs::copy(certificates.0.join(from), certificates.0.join(to)).expect("copy a file");
+        }
+        certificates
+    }
+
     /// `name` is a subject's alternative name, such as `DNS:localhost`.
     pub fn generate_for(name: &str) -> Self {
         let folder = Scratch::new();

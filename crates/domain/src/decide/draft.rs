@@ -230,9 +230,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(self, answers: Vec<Result<Answer, Refusal>>) -> Decision {
-        let order_cache = |serial: &Serial| self.order(*serial).cloned();
-        let updated: Vec<_> = self.updated.iter().filter_map(order_cache).collect();
-        let paid = self.paid.iter().filter_map(order_cache).collect();
+        let find = |serial: &Serial| self.order(*serial).cloned();
+        let updated: Vec<_> = self.updated.iter().filter_map(find).collect();
+        let paid = self.paid.iter().filter_map(find).collect();
         let untouched = self
             .base
             .holds

@@ -8,8 +8,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
-use rushgate_domain::keyring::Fingerprint;
+use rushgate_domain::Moment;
+use rushgate_domain::keyring::{Fingerprint, InventoryId};
 use tokio::sync::Notify;
 
 use super::memory_permits::MemoryPermits;
@@ -31,33 +33,41 @@ pub(crate) struct Permit {
     holder: Fingerprint,
     /// The generation of Redis's permits that it is in, or none for memory.
     generation: Option<i64>,
-    /// Whether giving it back also cancels the buyer's cooldown.
-    cancels_cooldown: bool,
+    inventory: InventoryId,
     broker: Arc<PermitBroker>,
 }
 
 impl Permit {
-    /// Says that the purchase was judged. Otherwise the buyer has had no try, and need not wait.
-    pub fn keep_cooldown(&mut self) {
-        self.cancels_cooldown = false;
+    /// Cancels every cooldown of the inventory, because its purchases are failing. Neither their
+    /// buyers, nor those who were denied a permit while they waited, have had a real try.
+    pub fn cancel_cooldowns(&self) {
+        let now = self.broker.clock.now();
+        self.broker
+            .memory
+            .lock()
+            .cancel_cooldowns(self.inventory, now);
+        if self.broker.redis.is_up().is_some() {
+            self.broker
+                .for_redis
+                .lock()
+                .cancelled_cooldowns
+                .insert(self.inventory, now);
+            self.broker.has_work.notify_one();
+        }
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
+        let holder = self.holder;
         let Some(generation) = self.generation else {
-            return self
-                .broker
-                .memory
-                .lock()
-                .release(self.holder, self.cancels_cooldown);
+            return self.broker.memory.lock().release(holder);
         };
-        let returned = Returned {
-            generation,
-            holder: self.holder,
-            cancels_cooldown: self.cancels_cooldown,
-        };
-        self.broker.for_redis.lock().returned.push(returned);
+        self.broker
+            .for_redis
+            .lock()
+            .returned
+            .push(Returned { generation, holder });
         self.broker.has_work.notify_one();
     }
 }
@@ -67,6 +77,8 @@ impl Drop for Permit {
 struct Gathered {
     requests: Vec<(PermitRequest, OnVerdict)>,
     returned: Vec<Returned>,
+    /// These are kept until Redis has them, however long it is away.
+    cancelled_cooldowns: HashMap<InventoryId, Moment>,
 }
 
 pub(crate) struct PermitBroker {
@@ -108,13 +120,16 @@ impl PermitBroker {
         Permit {
             holder: request.holder,
             generation,
-            cancels_cooldown: request.cooldown.is_some(),
+            inventory: request.inventory,
             broker: self.clone(),
         }
     }
 
     pub fn sweep(&self) {
         self.memory.lock().sweep(self.clock.now());
+        if !self.for_redis.lock().cancelled_cooldowns.is_empty() {
+            self.has_work.notify_one();
+        }
     }
 
     /// Sends the permits that have been given back.
@@ -137,10 +152,24 @@ impl PermitBroker {
             was_busy = requests.len() + self.for_redis.lock().returned.len() >= BUSY_CALL;
             loop {
                 let group = requests.by_ref().take(MAX_REQUESTS_PER_SCRIPT).collect();
+                self.send_cancelled_cooldowns().await;
                 tokio::join!(biased; self.flush(), self.judge_in_redis(group));
                 if requests.len() == 0 {
                     break;
                 }
+            }
+        }
+    }
+
+    async fn send_cancelled_cooldowns(&self) {
+        let cancelled = std::mem::take(&mut self.for_redis.lock().cancelled_cooldowns);
+        for (inventory, time) in cancelled {
+            if !redis_permits::cancel_cooldowns(&self.redis, inventory, time).await {
+                self.for_redis
+                    .lock()
+                    .cancelled_cooldowns
+                    .entry(inventory)
+                    .or_insert(time);
             }
         }
     }

@@ -1,8 +1,11 @@
 //! Permits in this process, for a node that has no Redis or has lost it.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use rushgate_domain::Moment;
-use rushgate_domain::keyring::Fingerprint;
+use rushgate_domain::keyring::{Fingerprint, InventoryId};
+use rushgate_domain::terms::MAX_COOLDOWN_SECONDS;
 
 use super::permit_request::{Denial, PermitRequest};
 
@@ -13,31 +16,39 @@ const MAX_COOLDOWNS: usize = 2_000_000;
 pub(super) struct MemoryPermits {
     pool_of_holder: HashMap<Fingerprint, u64>,
     taken_in_pool: HashMap<u64, u32>,
-    cooling_until: HashMap<Fingerprint, Moment>,
+    cooldowns: HashMap<Fingerprint, Range<Moment>>,
+    cooldowns_cancelled_at: HashMap<InventoryId, Moment>,
 }
 
 impl MemoryPermits {
     pub fn take(&mut self, request: &PermitRequest, now: Moment) -> Result<(), Denial> {
-        let Some(cooldown) = request.cooldown else {
-            return self.take_from_pool(request);
-        };
-        if let Some(until) = self
-            .cooling_until
-            .get(&request.holder)
-            .filter(|until| **until > now)
+        if request.cooldown_seconds > 0 {
+            self.start_cooldown(request, now)?;
+        }
+        self.take_from_pool(request)
+    }
+
+    fn start_cooldown(&mut self, request: &PermitRequest, now: Moment) -> Result<(), Denial> {
+        let cancelled_at = self.cooldowns_cancelled_at.get(&request.inventory);
+        if let Some(cooldown) = self.cooldowns.get(&request.holder)
+            && now < cooldown.end
+            && cancelled_at.is_none_or(|cancelled_at| *cancelled_at < cooldown.start)
         {
             return Err(Denial::CoolingDown {
-                millis: (until.millis() - now.millis()) as u32,
+                millis: (cooldown.end.millis() - now.millis()) as u32,
             });
         }
-        let verdict = self.take_from_pool(request);
-        if (verdict.is_ok() || cooldown.starts_if_denied)
-            && self.cooling_until.len() < MAX_COOLDOWNS
-        {
-            self.cooling_until
-                .insert(request.holder, now.plus_seconds(cooldown.seconds));
+        if self.cooldowns.len() < MAX_COOLDOWNS {
+            self.cooldowns.insert(
+                request.holder,
+                now..now.plus_seconds(request.cooldown_seconds),
+            );
         }
-        verdict
+        Ok(())
+    }
+
+    pub fn cancel_cooldowns(&mut self, inventory: InventoryId, now: Moment) {
+        self.cooldowns_cancelled_at.insert(inventory, now);
     }
 
     fn take_from_pool(&mut self, request: &PermitRequest) -> Result<(), Denial> {
@@ -53,7 +64,7 @@ impl MemoryPermits {
         Ok(())
     }
 
-    pub fn release(&mut self, holder: Fingerprint, cancels_cooldown: bool) {
+    pub fn release(&mut self, holder: Fingerprint) {
         if let Some(taken) = self
             .pool_of_holder
             .remove(&holder)
@@ -61,13 +72,12 @@ impl MemoryPermits {
         {
             *taken -= 1;
         }
-        if cancels_cooldown {
-            self.cooling_until.remove(&holder);
-        }
     }
 
     pub fn sweep(&mut self, now: Moment) {
         self.taken_in_pool.retain(|_, taken| *taken > 0);
-        self.cooling_until.retain(|_, until| *until > now);
+        self.cooldowns.retain(|_, cooldown| cooldown.end > now);
+        self.cooldowns_cancelled_at
+            .retain(|_, time| time.plus_seconds(MAX_COOLDOWN_SECONDS) > now);
     }
 }

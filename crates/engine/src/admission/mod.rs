@@ -17,7 +17,7 @@ mod tests;
 pub(crate) use broker::{Permit, PermitBroker};
 pub(crate) use limiter::BuyerRates;
 pub use limiter::Limiter;
-pub(crate) use permit_request::{Cooldown, Denial, PermitRequest};
+pub(crate) use permit_request::{Denial, PermitRequest};
 pub(crate) use redis_gate::RedisGate;
 pub(crate) use room_types::NewPlace;
 pub(crate) use rooms::WaitingRooms;

@@ -8,20 +8,14 @@ pub(crate) struct PermitRequest {
     /// One buyer in one inventory.
     pub(super) holder: Fingerprint,
     pub(super) buyer: Fingerprint,
+    pub(super) inventory: InventoryId,
     /// Requests that compete for the same units, and how many permits they may have between them.
     pub(super) pool: u64,
     pub(super) capacity: u32,
-    pub cooldown: Option<Cooldown>,
+    /// How long the buyer must wait after this try, whether it gets a permit or not.
+    pub cooldown_seconds: u32,
     /// How many requests to add to the buyer's rate across nodes.
     pub rate_charge: u32,
-}
-
-/// The wait between a buyer's tries. It starts when a permit is granted.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Cooldown {
-    pub seconds: u32,
-    /// Whether it also starts if the permit is denied, because the purchase will not ask again.
-    pub starts_if_denied: bool,
 }
 
 impl PermitRequest {
@@ -36,10 +30,11 @@ impl PermitRequest {
         Self {
             holder: keyring.fingerprint(Purpose::Permit, &[&inventory.0.to_le_bytes(), &buyer.0]),
             buyer,
+            inventory,
             // Redis keeps it as a double, so it has 48 bits.
             pool: (inventory.0 as u64 ^ u64::from(pool)) % (1 << 48),
             capacity: free.try_into().unwrap_or(u32::MAX),
-            cooldown: None,
+            cooldown_seconds: 0,
             rate_charge: 0,
         }
     }

@@ -1,15 +1,16 @@
 -- Judges requests for permits, in order.
 --
--- KEYS: the current, previous and next generation; this second's rates; one key for each cooldown.
+-- KEYS: the current, previous and next generation; this second's rates; the times up to which each
+--       inventory's cooldowns are cancelled; one key for each cooldown, which holds when it began.
 -- ARGV: the rate limit; the least capacity of any request, or 0 if one has a charge or a cooldown;
---       21 bytes of rules for each request; then each request's pool and holder.
+--       28 bytes of rules for each request; the time; then each request's pool and holder.
 -- Returns pairs: the index of a refused request, and -1 (too often), -2 (already has a permit),
 -- -3 (no permit left) or the milliseconds left of its cooldown.
 
-local count = (#ARGV - 3) / 2
+local count = (#ARGV - 4) / 2
 local holders = {}
 for i = 1, count do
-  holders[i] = ARGV[3 + 2 * i]
+  holders[i] = ARGV[4 + 2 * i]
 end
 
 -- Each generation has one member that is not a permit. It is long enough to make Redis keep the set as
@@ -34,7 +35,7 @@ end
 
 local limit, rules = tonumber(ARGV[1]), ARGV[3]
 local plentiful = tonumber(ARGV[2]) >= out + count
-local stored, added, next_cooldown = {}, {}, 5
+local stored, added, next_cooldown = {}, {}, 6
 
 local function take_from_pool(pool, holder, capacity)
   if held[holder] then
@@ -55,7 +56,7 @@ local function take_from_pool(pool, holder, capacity)
 end
 
 local function judge(i, pool, holder)
-  local capacity, cooldown, starts_if_denied, charge, buyer = struct.unpack('>I4HBHc12', rules, 21 * i - 20)
+  local capacity, cooldown, charge, buyer, inventory = struct.unpack('>I4HHc12c8', rules, 28 * i - 27)
   local cooling = KEYS[next_cooldown]
   if cooldown > 0 then
     next_cooldown = next_cooldown + 1
@@ -70,21 +71,18 @@ local function judge(i, pool, holder)
     end
   end
   if cooldown > 0 then
-    local left = redis.call('PTTL', cooling)
-    if left > 0 then
-      return left
+    local began = redis.call('GET', cooling)
+    if began and (tonumber(began) or 1) > (tonumber(redis.call('HGET', KEYS[5], inventory)) or 0) then
+      return math.max(redis.call('PTTL', cooling), 1)
     end
+    redis.call('SET', cooling, ARGV[4], 'EX', cooldown)
   end
-  local reason = take_from_pool(pool, holder, capacity)
-  if cooldown > 0 and (not reason or starts_if_denied == 1) then
-    redis.call('SET', cooling, '', 'EX', cooldown)
-  end
-  return reason
+  return take_from_pool(pool, holder, capacity)
 end
 
 local refused, granted, length = {}, {}, 0
 for i = 1, count do
-  local pool, holder = ARGV[2 + 2 * i], holders[i]
+  local pool, holder = ARGV[3 + 2 * i], holders[i]
   local reason
   if not plentiful then
     reason = judge(i, pool, holder)

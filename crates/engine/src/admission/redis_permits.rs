@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 
 use redis::Script;
 use rushgate_domain::Moment;
-use rushgate_domain::keyring::Fingerprint;
+use rushgate_domain::keyring::{Fingerprint, InventoryId};
+use rushgate_domain::terms::MAX_COOLDOWN_SECONDS;
 
 use super::permit_request::{Denial, PermitRequest};
 use super::redis_gate::RedisGate;
@@ -19,11 +20,13 @@ pub(super) const MAX_REQUESTS_PER_SCRIPT: usize = 1000;
 const GENERATION_MILLIS: i64 = 2000;
 
 static TAKE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("permits.lua")));
-/// The keys after the generation's are cooldowns to cancel.
-static RELEASE: LazyLock<Script> = LazyLock::new(|| {
+static RELEASE: LazyLock<Script> =
+    LazyLock::new(|| Script::new("return redis.call('ZREM', KEYS[1], unpack(ARGV))"));
+static CANCEL_COOLDOWNS: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
-        "if #KEYS > 1 then redis.call('DEL', unpack(KEYS, 2)) end \
-         return redis.call('ZREM', KEYS[1], unpack(ARGV))",
+        "local last = tonumber(redis.call('HGET', KEYS[1], ARGV[1])) or 0 \
+         if tonumber(ARGV[2]) > last then redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) end \
+         return redis.call('EXPIRE', KEYS[1], ARGV[3])",
     )
 });
 
@@ -32,15 +35,15 @@ static RELEASE: LazyLock<Script> = LazyLock::new(|| {
 pub(super) struct Returned {
     pub generation: i64,
     pub holder: Fingerprint,
-    pub cancels_cooldown: bool,
 }
 
 fn generation_key(redis: &RedisGate, generation: i64) -> String {
     redis.key(format_args!("permits:{generation}"))
 }
 
-fn cooldown_key(redis: &RedisGate, holder: Fingerprint) -> String {
-    redis.key(format_args!("cooling:{}", hex::encode(holder.0)))
+/// For each inventory, the time up to which its cooldowns are cancelled.
+fn cancellations_key(redis: &RedisGate) -> String {
+    redis.key(format_args!("cancelled-cooldowns"))
 }
 
 /// Judges the requests in order, and returns the generation that the granted permits are in.
@@ -57,26 +60,21 @@ pub(super) async fn take(
         call.key(generation_key(redis, generation));
     }
     call.key(redis.key(format_args!("rates:{}", now.millis() / 1000)));
-    let mut rules = Vec::with_capacity(requests.len() * 21);
+    call.key(cancellations_key(redis));
+    let mut rules = Vec::with_capacity(requests.len() * 28);
     for request in requests {
         rules.extend(request.capacity.to_be_bytes());
-        rules
-            .extend((request.cooldown.map_or(0, |cooldown| cooldown.seconds) as u16).to_be_bytes());
-        rules.push(
-            request
-                .cooldown
-                .is_some_and(|cooldown| cooldown.starts_if_denied)
-                .into(),
-        );
+        rules.extend((request.cooldown_seconds as u16).to_be_bytes());
         rules.extend((request.rate_charge as u16).to_be_bytes());
         rules.extend(request.buyer.0);
-        if request.cooldown.is_some() {
-            call.key(cooldown_key(redis, request.holder));
+        rules.extend(request.inventory.0.to_be_bytes());
+        if request.cooldown_seconds > 0 {
+            call.key(redis.key(format_args!("cooling:{}", hex::encode(request.holder.0))));
         }
     }
     let are_plain = requests
         .iter()
-        .all(|request| request.cooldown.is_none() && request.rate_charge == 0);
+        .all(|request| request.cooldown_seconds == 0 && request.rate_charge == 0);
     let least_capacity = requests
         .iter()
         .map(|request| request.capacity)
@@ -84,7 +82,8 @@ pub(super) async fn take(
         .filter(|_| are_plain);
     call.arg(buyer_rate)
         .arg(least_capacity.unwrap_or(0))
-        .arg(rules);
+        .arg(rules)
+        .arg(now.millis());
     for request in requests {
         call.arg(request.pool).arg(&request.holder.0[..]);
     }
@@ -113,11 +112,21 @@ pub(super) async fn release(redis: &RedisGate, mut permits: Vec<Returned>) {
             let mut call = RELEASE.key(generation_key(redis, permits[0].generation));
             for permit in permits {
                 call.arg(&permit.holder.0[..]);
-                if permit.cancels_cooldown {
-                    call.key(cooldown_key(redis, permit.holder));
-                }
             }
             redis.invoke::<()>(&call).await;
         }
     }
+}
+
+/// Cancels the cooldowns of an inventory that began up to `time`, and says whether Redis has taken note.
+pub(super) async fn cancel_cooldowns(
+    redis: &RedisGate,
+    inventory: InventoryId,
+    time: Moment,
+) -> bool {
+    let mut call = CANCEL_COOLDOWNS.key(cancellations_key(redis));
+    call.arg(&inventory.0.to_be_bytes()[..])
+        .arg(time.millis())
+        .arg(MAX_COOLDOWN_SECONDS);
+    redis.invoke::<()>(&call).await.is_some()
 }

@@ -13,7 +13,7 @@ use rushgate_testkit::redis::RedisServer;
 use super::memory_permits::MemoryPermits;
 use super::memory_rooms::MemoryRooms;
 use super::redis_permits::Returned;
-use super::{Cooldown, Denial, NewPlace, PermitRequest, RedisGate, redis_permits, redis_rooms};
+use super::{Denial, NewPlace, PermitRequest, RedisGate, redis_permits, redis_rooms};
 use crate::redis::Redis;
 
 const NOW: Moment = Moment::from_millis(1_900_000_000_000);
@@ -51,6 +51,11 @@ async fn redis_and_memory_give_the_same_verdicts() {
     let mut taken = Vec::new();
     let mut seen = Vec::new();
     for round in 0..300 {
+        let now = Moment::from_millis(NOW.millis() + round);
+        if round % 100 == 99 {
+            memory.cancel_cooldowns(InventoryId(7), now);
+            assert!(redis_permits::cancel_cooldowns(&redis, InventoryId(7), now).await);
+        }
         let most = if round % 2 == 0 { 6 } else { 1000 };
         let draw = |_| {
             let mut request = request(
@@ -59,35 +64,30 @@ async fn redis_and_memory_give_the_same_verdicts() {
                 random.random_range(most / 2..most),
             );
             if random.random_bool(0.03) {
-                request.cooldown = Some(Cooldown {
-                    seconds: 3600,
-                    starts_if_denied: random.random(),
-                });
+                request.cooldown_seconds = 3600;
             }
             request
         };
         let requests: Vec<_> = (0..8).map(draw).collect();
-        let (generation, verdicts) = redis_permits::take(&redis, &requests, 5, NOW)
+        let (generation, verdicts) = redis_permits::take(&redis, &requests, 5, now)
             .await
             .unwrap();
         for (request, verdict) in requests.iter().zip(verdicts) {
             assert_eq!(
                 without_time(verdict),
-                without_time(memory.take(request, NOW))
+                without_time(memory.take(request, now))
             );
             seen.push(without_time(verdict));
             if verdict.is_ok() {
-                let cancels_cooldown = request.cooldown.is_some() && random.random();
                 taken.push(Returned {
                     generation,
                     holder: request.holder,
-                    cancels_cooldown,
                 });
             }
         }
         let returned: Vec<_> = taken.extract_if(.., |_| random.random_bool(0.4)).collect();
         for permit in &returned {
-            memory.release(permit.holder, permit.cancels_cooldown);
+            memory.release(permit.holder);
         }
         redis_permits::release(&redis, returned).await;
     }
@@ -116,7 +116,6 @@ async fn a_dead_nodes_permit_lapses_and_its_late_release_frees_no_other() {
     let late = Returned {
         generation,
         holder: requests[0].holder,
-        cancels_cooldown: false,
     };
     redis_permits::release(&redis, vec![late]).await;
     assert_eq!(verdict_at(4).await.1, [Err(Denial::AlreadyHasPermit)]);

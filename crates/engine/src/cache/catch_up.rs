@@ -8,7 +8,7 @@ use rushgate_domain::keyring::InventoryId;
 use rushgate_store::{Error, Head, Heads, Result, Versions};
 
 use super::freshness::Read;
-use super::inventory::Entry;
+use super::inventory::CacheEntry;
 use super::table::Cache;
 use crate::clock::Tick;
 
@@ -29,7 +29,7 @@ pub(crate) struct CatchUp {
 }
 
 struct Target {
-    entry: Entry,
+    entry: CacheEntry,
     /// The version in memory before the read.
     before: Version,
     head: Head,
@@ -46,8 +46,8 @@ impl Target {
 
 impl CatchUp {
     /// Call this before the heads are read.
-    pub fn begin(cache: &Cache, entries: impl Iterator<Item = Entry>, now: Tick) -> Self {
-        let target = |entry: Entry| {
+    pub fn begin(cache: &Cache, entries: impl Iterator<Item = CacheEntry>, now: Tick) -> Self {
+        let target = |entry: CacheEntry| {
             (
                 entry.id,
                 Target {
@@ -86,17 +86,17 @@ impl CatchUp {
     /// The changes to read next. There are none once every inventory has reached its head.
     pub fn next_read(&self) -> Option<Vec<Versions>> {
         let mut wanted = Vec::new();
-        let mut room = ORDERS_PER_READ;
+        let mut budget = ORDERS_PER_READ;
         for (id, target) in &self.targets {
             let current = target.entry.version().number;
             let missing = target.head.version.number.saturating_sub(current);
-            if missing == 0 || room == 0 {
+            if missing == 0 || budget == 0 {
                 continue;
             }
             let cost_of_each = u64::from(target.missing_orders()) / missing + ORDERS_PER_ROW;
-            let count = missing.min(room.div_ceil(cost_of_each));
+            let count = missing.min(budget.div_ceil(cost_of_each));
             wanted.push((*id, current + 1..=current + count));
-            room = room.saturating_sub(count * cost_of_each);
+            budget = budget.saturating_sub(count * cost_of_each);
         }
         Some(wanted).filter(|wanted| !wanted.is_empty())
     }
@@ -154,7 +154,7 @@ impl CatchUp {
     }
 
     /// Takes out the inventories that are far behind, each as a catch-up of its own.
-    pub(super) fn split_off_far(&mut self) -> Vec<(Entry, Self)> {
+    pub(super) fn split_off_far(&mut self) -> Vec<(CacheEntry, Self)> {
         self.split_off(|target| {
             target.missing_orders() > NEAR_ORDERS
                 || target.head.version.number > target.entry.version().number + NEAR_VERSIONS
@@ -162,11 +162,11 @@ impl CatchUp {
     }
 
     /// Takes out the inventories that have not reached their heads, each as a catch-up of its own.
-    pub(super) fn split_off_unfinished(&mut self) -> Vec<(Entry, Self)> {
+    pub(super) fn split_off_unfinished(&mut self) -> Vec<(CacheEntry, Self)> {
         self.split_off(|target| target.entry.version().number < target.head.version.number)
     }
 
-    fn split_off(&mut self, is_chosen: impl Fn(&Target) -> bool) -> Vec<(Entry, Self)> {
+    fn split_off(&mut self, is_chosen: impl Fn(&Target) -> bool) -> Vec<(CacheEntry, Self)> {
         let chosen = self.targets.extract_if(.., |_, target| is_chosen(target));
         let alone = |(id, target): (InventoryId, Target)| {
             let entry = target.entry.clone();

@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicUsize};
 
-use super::inventory::Entry;
+use super::inventory::CacheEntry;
 use crate::clock::{SECOND, Tick};
 
 /// An inventory that nobody has asked about for this long is dropped, or sooner if memory is short.
@@ -26,7 +26,7 @@ pub(super) struct Eviction {
 }
 
 struct Candidate {
-    entry: Entry,
+    entry: CacheEntry,
     idle_for: Tick,
     bytes: usize,
 }
@@ -42,7 +42,7 @@ impl Eviction {
     }
 
     /// The entries that have long been idle, and then the longest idle that pass the budget.
-    pub fn choose(&self, entries: Vec<Entry>, now: Tick) -> Vec<Entry> {
+    pub fn choose(&self, entries: Vec<CacheEntry>, now: Tick) -> Vec<CacheEntry> {
         self.last_scan.store(now, Relaxed);
         self.growth.store(0, Relaxed);
         let mut candidates = Vec::with_capacity(entries.len());

@@ -16,7 +16,7 @@ use crate::clock::Tick;
 /// How long after another node's change an inventory counts as shared.
 const SHARED_FOR_MILLIS: i64 = 3000;
 
-pub(crate) type Entry = Arc<CachedInventory>;
+pub(crate) type CacheEntry = Arc<CachedInventory>;
 
 pub(crate) struct CachedInventory {
     pub id: InventoryId,

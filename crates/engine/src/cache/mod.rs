@@ -8,6 +8,6 @@ mod refresher;
 mod table;
 
 pub(crate) use catch_up::CatchUp;
-pub(crate) use inventory::Entry;
+pub(crate) use inventory::CacheEntry;
 pub(crate) use refresher::Refresher;
 pub(crate) use table::Cache;

@@ -14,18 +14,18 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
 
 use super::catch_up::CatchUp;
-use super::inventory::Entry;
+use super::inventory::CacheEntry;
 use super::table::Cache;
 use crate::catalog::Catalog;
 use crate::clock::{Clock, MILLISECOND, Tick};
 use crate::health::{DatabaseHealth, unavailable};
 
 /// Reads begin this far apart on average, which makes at most 500 a second.
-const READ_INTERVAL: Tick = 2050;
+const READ_INTERVAL: Tick = 2 * MILLISECOND + MILLISECOND / 20;
 
 /// Dropping it tells the request that the read failed.
 type Waiter = oneshot::Sender<()>;
-type WaitersByInventory = BTreeMap<InventoryId, (Entry, Vec<Waiter>)>;
+type WaitersByInventory = BTreeMap<InventoryId, (CacheEntry, Vec<Waiter>)>;
 
 #[derive(Default)]
 struct Waiters {
@@ -66,7 +66,7 @@ impl Refresher {
     }
 
     /// Waits for a read of the inventory's version that begins after this call.
-    pub async fn refresh(&self, entry: &Entry) -> Result<(), Refusal> {
+    pub async fn refresh(&self, entry: &CacheEntry) -> Result<(), Refusal> {
         self.wait_for_read(|waiters, waiter| {
             let (_, others) = waiters
                 .inventories
@@ -77,7 +77,7 @@ impl Refresher {
         .await
     }
 
-    pub async fn refresh_if_stale(&self, entry: &Entry) -> Result<(), Refusal> {
+    pub async fn refresh_if_stale(&self, entry: &CacheEntry) -> Result<(), Refusal> {
         if self.cache.is_fresh(entry, self.clock.tick()) {
             return Ok(());
         }
@@ -108,7 +108,7 @@ impl Refresher {
         name: &InventoryName,
         keyring: &Keyring,
         arrived: Tick,
-    ) -> Result<Entry, Refusal> {
+    ) -> Result<CacheEntry, Refusal> {
         if let InventoryName::Run(code, date) = name {
             let runs = || {
                 self.catalog
@@ -125,8 +125,9 @@ impl Refresher {
             }
         }
         let entry = self.cache.entry(name, arrived);
-        let is_missing =
-            |entry: &Entry| matches!(name, InventoryName::Sale(_)) && entry.read().sale().is_none();
+        let is_missing = |entry: &CacheEntry| {
+            matches!(name, InventoryName::Sale(_)) && entry.read().sale().is_none()
+        };
         if !self.cache.is_fresh(&entry, arrived) || is_missing(&entry) {
             let outcome = self.refresh(&entry).await;
             if is_missing(&entry) {
@@ -193,7 +194,7 @@ impl Refresher {
             Err(_) => session.heads(&ids).await?,
         };
         catch_up.set_heads(&self.cache, &heads);
-        let mut read_on_the_side = |catch_ups: Vec<(Entry, CatchUp)>| {
+        let mut read_on_the_side = |catch_ups: Vec<(CacheEntry, CatchUp)>| {
             for (entry, catch_up) in catch_ups {
                 let (_, waiters) = waiters
                     .remove(&entry.id)
@@ -228,7 +229,7 @@ async fn read_changes(session: &mut dyn DatabaseSession, catch_up: &mut CatchUp)
 async fn read_alone(
     mut session: Box<dyn DatabaseSession>,
     clock: Arc<Clock>,
-    entry: Entry,
+    entry: CacheEntry,
     mut catch_up: CatchUp,
     waiters: Vec<Waiter>,
 ) {

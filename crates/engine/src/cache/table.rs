@@ -13,14 +13,14 @@ use rushgate_domain::name::InventoryName;
 
 use super::eviction::Eviction;
 use super::freshness::{Freshness, JournalProgress};
-use super::inventory::{CachedInventory, Entry};
+use super::inventory::{CacheEntry, CachedInventory};
 use crate::catalog::Catalog;
 use crate::clock::Tick;
 
 pub(crate) struct Cache {
     keyring: Arc<Keyring>,
     catalog: Arc<Catalog>,
-    entries: RwLock<HashMap<InventoryId, Entry>>,
+    entries: RwLock<HashMap<InventoryId, CacheEntry>>,
     /// Every inventory that has a row. A run that is not here has sold nothing, and needs no read.
     stored: RwLock<HashSet<InventoryId>>,
     followed_until: AtomicI64,
@@ -41,12 +41,12 @@ impl Cache {
         }
     }
 
-    pub fn find(&self, id: InventoryId) -> Option<Entry> {
+    pub fn find(&self, id: InventoryId) -> Option<CacheEntry> {
         self.entries.read().get(&id).cloned()
     }
 
     /// The entry of an inventory. A new one is empty until it is refreshed.
-    pub fn entry(&self, name: &InventoryName, now: Tick) -> Entry {
+    pub fn entry(&self, name: &InventoryName, now: Tick) -> CacheEntry {
         let id = self.keyring.inventory(name);
         let entry = self.find(id).unwrap_or_else(|| {
             self.eviction.note_growth(size_of::<CachedInventory>());
@@ -131,7 +131,7 @@ impl Cache {
     }
 
     /// Drops an entry unless somebody else is using it.
-    pub(super) fn remove_unless_in_use(&self, entry: Entry) {
+    pub(super) fn remove_unless_in_use(&self, entry: CacheEntry) {
         let mut entries = self.entries.write();
         if Arc::strong_count(&entry) == 2 {
             entries.remove(&entry.id);

@@ -89,10 +89,11 @@ impl Edit {
     }
 }
 
-/// A train whose runs, times or seats change.
-pub(super) struct Rerouted {
-    /// Absent if the stored definition cannot be read.
+/// An edit that may change a train's runs, times or seats.
+pub(super) struct ServiceChange {
+    /// Absent if the train is new, or if its stored definition cannot be read.
     pub before: Option<Arc<Train>>,
+    pub was_unreadable: bool,
     /// Absent if the train is removed.
     pub after: Option<Arc<Train>>,
 }
@@ -103,7 +104,7 @@ pub(crate) struct EditPlan {
     pub outcomes: Vec<(Arc<Train>, Edited)>,
     /// The trains to store or to remove.
     pub changes: Vec<(TrainCode, Option<Arc<Train>>)>,
-    pub(super) rerouted: HashMap<TrainCode, Rerouted>,
+    pub(super) service_changes: HashMap<TrainCode, ServiceChange>,
     /// Each train as the edit found it.
     based_on: Vec<(TrainCode, Option<Arc<Train>>)>,
 }
@@ -115,20 +116,18 @@ impl EditPlan {
             let before = catalog.train(code);
             let (train, edited) = edit.clone().apply(code, before.as_ref(), catalog)?;
             let after = (edited != Edited::Removed).then(|| train.clone());
-            let is_rerouted = match &before {
-                Some(before) => after
-                    .as_ref()
-                    .is_none_or(|after| !after.definition.runs_like(&before.definition)),
-                None => catalog.check_readable(code).is_err(),
-            };
-            if is_rerouted {
-                plan.rerouted.insert(
-                    code.clone(),
-                    Rerouted {
-                        before: before.clone(),
-                        after: after.clone(),
-                    },
-                );
+            // A new train counts too, since an earlier one with its code may have left tickets.
+            let runs_as_before = before
+                .as_ref()
+                .zip(after.as_ref())
+                .is_some_and(|(before, after)| after.definition.runs_like(&before.definition));
+            if !runs_as_before {
+                let change = ServiceChange {
+                    before: before.clone(),
+                    was_unreadable: catalog.check_readable(code).is_err(),
+                    after: after.clone(),
+                };
+                plan.service_changes.insert(code.clone(), change);
             }
             if edited != Edited::Unchanged {
                 plan.changes.push((code.clone(), after));

@@ -1,4 +1,4 @@
-//! Checking that every ticket for a run that is not over would still be good after an edit.
+//! Checking that every ticket would still be good after an edit, unless its run is over for good.
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
@@ -9,7 +9,7 @@ use rushgate_domain::{Code, Moment, Refusal};
 use rushgate_store::trains::StoredRun;
 use rushgate_store::{Result, Search, Session};
 
-use super::edit::EditPlan;
+use super::edit::{EditPlan, ServiceChange};
 
 /// A refusal names this many runs, and counts the rest.
 const MAX_RUNS_NAMED: usize = 20;
@@ -17,32 +17,34 @@ const ORDERS_PER_PAGE: u32 = 2000;
 
 /// Remembers what it has checked, so that each further check reads only the orders that have changed.
 pub(crate) struct TicketCheck<'a> {
-    plan: &'a EditPlan,
     keyring: &'a Keyring,
     now: Moment,
-    checked: HashMap<InventoryId, Version>,
+    /// For each run, the version that was checked, and the schedule that it was checked against.
+    checked: HashMap<InventoryId, (Version, Schedule)>,
 }
 
 impl<'a> TicketCheck<'a> {
-    pub fn new(plan: &'a EditPlan, keyring: &'a Keyring, now: Moment) -> Self {
+    pub fn new(keyring: &'a Keyring, now: Moment) -> Self {
         Self {
-            plan,
             keyring,
             now,
             checked: HashMap::default(),
         }
     }
 
-    pub async fn check(&mut self, session: &mut Session) -> Result<(), Refusal> {
-        if self.plan.rerouted.is_empty() {
+    pub async fn check(&mut self, session: &mut Session, plan: &EditPlan) -> Result<(), Refusal> {
+        if plan.service_changes.is_empty() {
             return Ok(());
         }
-        let codes: Vec<_> = self.plan.rerouted.keys().collect();
+        let codes: Vec<_> = plan.service_changes.keys().collect();
         let mut runs = session.runs_with_tickets(&codes).await?;
         runs.sort_by(|one, other| (&one.train, one.date).cmp(&(&other.train, other.date)));
         let mut harmed = Vec::new();
         for run in runs {
-            if let Some(harm) = self.harm_to_run(session, &run).await? {
+            if let Some(harm) = self
+                .harm_to_run(session, &run, &plan.service_changes[&run.train])
+                .await?
+            {
                 harmed.push(format!("{} on {} ({harm})", run.train, run.date));
             }
         }
@@ -63,36 +65,30 @@ impl<'a> TicketCheck<'a> {
         &mut self,
         session: &mut Session,
         run: &StoredRun,
+        change: &ServiceChange,
     ) -> Result<Option<String>> {
-        let trains = &self.plan.rerouted[&run.train];
-        let before = trains.before.as_ref().map(|train| train.on(run.date));
-        let is_over = match &before {
-            Some(schedule) => schedule
-                .as_ref()
-                .is_none_or(|schedule| schedule.ends_at() < self.now),
-            // The stored definition cannot be read, so only the date can tell.
-            None => {
-                run.date
-                    < TimeZone::UTC
-                        .to_datetime(self.now.plus_seconds(-86_400).timestamp())
-                        .date()
-            }
-        };
-        if is_over {
+        let [before, after] = [&change.before, &change.after]
+            .map(|train| train.as_ref().and_then(|train| train.on(run.date)));
+        let is_not_over = |schedule: &Schedule| schedule.ends_at() >= self.now;
+        // Without a definition, only the date can tell.
+        let yesterday = TimeZone::UTC
+            .to_datetime(self.now.plus_seconds(-86_400).timestamp())
+            .date();
+        let was_not_over = before.as_ref().is_some_and(is_not_over)
+            || change.was_unreadable && after.is_none() && run.date >= yesterday;
+        if !was_not_over && !after.as_ref().is_some_and(is_not_over) {
             return Ok(None);
         }
-        let Some(after) = trains.after.as_ref().and_then(|train| train.on(run.date)) else {
+        let Some(after) = after else {
             return Ok(Some("it would no longer run".into()));
         };
-        if before
-            .flatten()
-            .is_some_and(|before| after.keeps_all_tickets_of(&before))
-        {
+        if before.is_some_and(|before| after.keeps_all_tickets_of(&before)) {
             return Ok(None);
         }
-        match self.checked.insert(run.id, run.version) {
-            Some(checked) if checked == run.version => Ok(None),
-            Some(checked) => self.harm_since(session, run, checked, &after).await,
+        let last_check = self.checked.insert(run.id, (run.version, after.clone()));
+        match last_check.filter(|(_, schedule)| after.keeps_all_tickets_of(schedule)) {
+            Some((version, _)) if version == run.version => Ok(None),
+            Some((version, _)) => self.harm_since(session, run, version, &after).await,
             None => self.harm_to_any_order(session, run.id, &after).await,
         }
     }

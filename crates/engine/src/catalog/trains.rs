@@ -24,9 +24,11 @@ pub(crate) struct Catalog {
     /// When the last poll that found these trains began.
     verified_at: AtomicI64,
     /// Held while reading, so that an older read can never be installed over a newer one.
-    syncing: tokio::sync::Mutex<()>,
+    updating: tokio::sync::Mutex<()>,
     /// A network has few kinds of train, so one copy of each stays in the processor's cache.
     layouts: Mutex<HashSet<Arc<Layout>>>,
+    /// This node's edits wait for each other here, and not on a connection each.
+    edit_queue: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -69,6 +71,10 @@ impl Catalog {
             None => _ = layouts.insert(train.layout.clone()),
         }
         Ok(train)
+    }
+
+    pub async fn wait_for_turn_to_edit(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.edit_queue.lock().await
     }
 
     pub fn set_verified_at(&self, tick: Tick) {
@@ -122,10 +128,10 @@ impl Catalog {
 
     /// Reads the trains that differ from the database's.
     pub async fn sync(&self, session: &mut dyn DatabaseSession) -> Result<()> {
-        let _only_reader = self.syncing.lock().await;
         if Some(session.catalog_stamp().await?) == self.stamp() {
             return Ok(());
         }
+        // The connection comes before the lock, whose other waiters may hold all the connections.
         let began_transaction = session.begin_reading().await?;
         let outcome = self.read_changed_trains(session).await;
         if began_transaction {
@@ -135,6 +141,7 @@ impl Catalog {
     }
 
     async fn read_changed_trains(&self, session: &mut dyn DatabaseSession) -> Result<()> {
+        let _updating = self.updating.lock().await;
         // Until this is done, the trains are those of no stamp.
         let mut known = self.contents.write().stamp.take();
         // An edit can slip in while trains are read, so this ends only when the stamp has stood still.
@@ -212,7 +219,7 @@ impl Catalog {
         after: CatalogStamp,
         changes: Vec<(TrainCode, Option<Arc<Train>>)>,
     ) {
-        let _only_reader = self.syncing.lock().await;
+        let _updating = self.updating.lock().await;
         let mut contents = self.contents.write();
         if contents.stamp == Some(before) {
             changes

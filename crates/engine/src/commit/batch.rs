@@ -1,16 +1,16 @@
 //! The commands that are being committed.
 
-use rushgate_domain::Code;
 use rushgate_domain::command::Command;
+use rushgate_domain::{Code, Refusal};
 
 use super::doubt::UnacknowledgedWrites;
 use super::pending::{Outcome, Pending};
-use crate::cache::Entry;
+use crate::cache::CacheEntry;
 use crate::health::unavailable;
 
 /// One inventory's commands. More may be added at the end, until all are answered together.
 pub(super) struct Batch {
-    pub entry: Entry,
+    pub entry: CacheEntry,
     pub pending: Vec<Pending>,
     pub unacknowledged: UnacknowledgedWrites,
 }
@@ -22,7 +22,7 @@ pub(super) struct WorkUnit {
 }
 
 impl Batch {
-    pub fn new(entry: Entry) -> Self {
+    pub fn new(entry: CacheEntry) -> Self {
         Self {
             entry,
             pending: Vec::new(),
@@ -50,12 +50,12 @@ impl Batch {
         }
     }
 
-    fn give_up(&mut self) {
+    fn refuse(&mut self, refusal: Refusal) {
         let unknown = Code::OutcomeUnknown.because(
             "the database was lost during the commit; repeat the request, with the same Idempotency-Key",
         );
         let mut answers = vec![Err(unknown); self.unacknowledged.commands_at_stake()];
-        answers.resize(self.pending.len(), Err(unavailable()));
+        answers.resize(self.pending.len(), Err(refusal));
         self.answer(answers);
     }
 }
@@ -63,7 +63,13 @@ impl Batch {
 impl WorkUnit {
     /// Answers every command with what is known of it: that nothing was changed, or that this is unknown.
     pub fn give_up(&mut self) {
-        self.batches.iter_mut().for_each(Batch::give_up);
+        self.refuse(&unavailable());
+    }
+
+    pub fn refuse(&mut self, refusal: &Refusal) {
+        for batch in &mut self.batches {
+            batch.refuse(refusal.clone());
+        }
     }
 }
 

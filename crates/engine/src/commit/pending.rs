@@ -29,7 +29,7 @@ pub(crate) fn node_is_stopping() -> Refusal {
     Code::OutcomeUnknown.because("the node is stopping")
 }
 
-/// Room for one command on this node, until it is answered.
+/// Capacity for one command on this node, until it is answered.
 pub(crate) struct Reservation {
     pub(super) _permit: OwnedSemaphorePermit,
 }

@@ -59,11 +59,11 @@ pub(super) fn propose(
     answers.splice(..0, unacknowledged.visible_answers().iter().cloned());
 
     let commands = batch.pending.iter().map(|pending| &pending.command);
-    let vouches_for_state = commands
+    let reports_stored_state = commands
         .zip(&answers)
-        .any(|(command, answer)| vouches_for_state(command, answer));
+        .any(|(command, answer)| reports_stored_state(command, answer));
     let needs_barrier = !unacknowledged.is_empty()
-        || vouches_for_state && !batch.entry.is_acknowledged(inventory.version);
+        || reports_stored_state && !batch.entry.is_acknowledged(inventory.version);
     Proposal {
         version: decision
             .change
@@ -76,7 +76,7 @@ pub(super) fn propose(
 }
 
 /// Whether the caller will act on this answer as a stored fact, as on the order that a repeat finds.
-fn vouches_for_state(command: &Command, answer: &Outcome) -> bool {
+fn reports_stored_state(command: &Command, answer: &Outcome) -> bool {
     match command {
         Command::Buy(_) => answer.is_ok(),
         Command::Expire(_) => false,

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use super::batch::{WorkUnit, batches, batches_mut};
 use super::lease::Leases;
 use super::pending::{Outcome, Pending, Reservation, Responder, node_is_stopping};
-use crate::cache::Entry;
+use crate::cache::CacheEntry;
 use crate::clock::{Clock, MILLISECOND, Tick};
 use crate::metrics::Metrics;
 
@@ -27,7 +27,7 @@ const KEEP_LEASE_FOR: Tick = 100 * MILLISECOND;
 /// A queue whose last turn ended this recently is busy.
 const BUSY_WITHIN: Tick = 2 * KEEP_LEASE_FOR;
 
-/// Other commands go before purchases and have room of their own, so that a flood of buyers cannot
+/// Other commands go before purchases and have capacity of their own, so that a flood of buyers cannot
 /// hold up a payment.
 #[derive(Clone, Copy)]
 pub(crate) enum Priority {
@@ -69,7 +69,7 @@ struct Lease {
 
 /// The right to commit one inventory's queue. A node has at most one for each inventory.
 pub(super) struct CommitPermit {
-    pub entry: Entry,
+    pub entry: CacheEntry,
     lease: Option<Lease>,
 }
 
@@ -110,8 +110,8 @@ pub(crate) struct CommandQueues {
     /// Bounded by the queues: it holds one permit for each inventory that has a command.
     grant: mpsc::UnboundedSender<CommitPermit>,
     granted: tokio::sync::Mutex<mpsc::UnboundedReceiver<CommitPermit>>,
-    purchase_room: Arc<Semaphore>,
-    urgent_room: Arc<Semaphore>,
+    purchase_capacity: Arc<Semaphore>,
+    urgent_capacity: Arc<Semaphore>,
     limit: usize,
     leases: Arc<Leases>,
     clock: Arc<Clock>,
@@ -133,8 +133,8 @@ impl CommandQueues {
             queues: Mutex::default(),
             grant,
             granted: tokio::sync::Mutex::new(granted),
-            purchase_room: Arc::new(Semaphore::new(limit)),
-            urgent_room: Arc::new(Semaphore::new(limit)),
+            purchase_capacity: Arc::new(Semaphore::new(limit)),
+            urgent_capacity: Arc::new(Semaphore::new(limit)),
             limit,
             leases,
             clock,
@@ -143,13 +143,13 @@ impl CommandQueues {
         }
     }
 
-    /// Makes room for a command, or refuses it at once.
+    /// Reserves capacity for a command, or refuses it at once.
     pub fn reserve(&self, priority: Priority) -> Result<Reservation, Refusal> {
-        let room = match priority {
-            Priority::Purchase => &self.purchase_room,
-            Priority::Urgent => &self.urgent_room,
+        let capacity = match priority {
+            Priority::Purchase => &self.purchase_capacity,
+            Priority::Urgent => &self.urgent_capacity,
         };
-        match room.clone().try_acquire_owned() {
+        match capacity.clone().try_acquire_owned() {
             Ok(_permit) => Ok(Reservation { _permit }),
             Err(_) => Err(Code::Overloaded.because("this node's queue is full")),
         }
@@ -158,12 +158,12 @@ impl CommandQueues {
     /// How many commands have been accepted and not answered.
     pub fn len(&self) -> usize {
         2 * self.limit
-            - self.purchase_room.available_permits()
-            - self.urgent_room.available_permits()
+            - self.purchase_capacity.available_permits()
+            - self.urgent_capacity.available_permits()
     }
 
     /// Queues a command and waits for its answer.
-    pub async fn submit(self: &Arc<Self>, entry: &Entry, command: Command) -> Outcome {
+    pub async fn submit(self: &Arc<Self>, entry: &CacheEntry, command: Command) -> Outcome {
         let reservation = self.reserve(Priority::of(&command))?;
         let (responder, outcome) = oneshot::channel();
         self.enqueue(entry.clone(), command, reservation, Box::new(responder));
@@ -172,7 +172,7 @@ impl CommandQueues {
 
     pub fn enqueue(
         self: &Arc<Self>,
-        entry: Entry,
+        entry: CacheEntry,
         command: Command,
         reservation: Reservation,
         responder: Box<dyn Responder>,
@@ -198,11 +198,11 @@ impl CommandQueues {
         }
     }
 
-    fn grant(&self, entry: Entry, lease: Option<Lease>) {
+    fn grant(&self, entry: CacheEntry, lease: Option<Lease>) {
         self.grant.send(CommitPermit { entry, lease }).ok();
     }
 
-    fn request_permit(self: &Arc<Self>, entry: Entry, last_turn: Option<Tick>) {
+    fn request_permit(self: &Arc<Self>, entry: CacheEntry, last_turn: Option<Tick>) {
         if self.leases.are_in_use() {
             self.runtime
                 .spawn(self.clone().grant_with_lease(entry, last_turn));
@@ -211,7 +211,7 @@ impl CommandQueues {
         }
     }
 
-    async fn grant_with_lease(self: Arc<Self>, entry: Entry, last_turn: Option<Tick>) {
+    async fn grant_with_lease(self: Arc<Self>, entry: CacheEntry, last_turn: Option<Tick>) {
         let id = entry.id;
         let asked = self.clock.tick();
         let guard = self.leases.acquire(id).await;
@@ -254,7 +254,7 @@ impl CommandQueues {
     pub(super) fn fill(&self, units: &mut [WorkUnit]) {
         let mut queues = self.queues.lock();
         let wanted = batches(units).map(|batch| batch.pending.len().max(1)).sum();
-        let mut room = MAX_COMMANDS_PER_TRANSACTION.saturating_sub(wanted);
+        let mut spare = MAX_COMMANDS_PER_TRANSACTION.saturating_sub(wanted);
         for batch in batches_mut(units) {
             let queue = queues
                 .get_mut(&batch.entry.id)
@@ -262,7 +262,7 @@ impl CommandQueues {
             if batch.pending.is_empty() {
                 queue.take(1, &mut batch.pending);
             }
-            room -= queue.take(room, &mut batch.pending);
+            spare -= queue.take(spare, &mut batch.pending);
         }
     }
 

@@ -15,7 +15,7 @@ use rushgate_domain::change::BatchId;
 use rushgate_domain::command::Command;
 use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::order::Order;
-use rushgate_domain::{Context, Inventory};
+use rushgate_domain::{Code, Context, Inventory};
 use rushgate_store::trains::CatalogStamp;
 use rushgate_store::{Error, Heads, Locked, Result, Write, WriteRequest};
 
@@ -284,7 +284,7 @@ impl Transaction {
                 Ok(proposed) => proposals.extend(proposed?),
                 Err(_) => {
                     tracing::error!(inventory = %unit.batches[0].entry.name, "a bug stopped a batch, and nothing of it was stored");
-                    input.units[index].give_up();
+                    input.units[index].refuse(&Code::Unavailable.because("an internal check failed, and the node's log has more; nothing was changed"));
                 }
             }
         }

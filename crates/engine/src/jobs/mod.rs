@@ -5,6 +5,7 @@ mod expiry;
 mod heartbeat;
 mod housekeeping;
 mod journal;
+pub(crate) mod latest;
 mod poller;
 mod report;
 mod supervisor;
@@ -12,6 +13,7 @@ mod webhooks;
 
 pub(crate) use catalog_sync::CatalogSync;
 pub(crate) use expiry::{Expirer, Expiry};
+pub(crate) use heartbeat::HeartbeatKeeper;
 pub(crate) use housekeeping::{KeepAlive, MemorySweep, Pruning, RedisProbe};
 pub(crate) use journal::JournalFollower;
 pub(crate) use poller::{Poller, Samples};

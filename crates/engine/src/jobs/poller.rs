@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rushgate_store::{DatabaseSession, Poll, Result};
-use tokio::sync::watch;
+
 use tokio::time::{Interval, MissedTickBehavior};
 
+use super::latest::{self, Latest, Publisher};
 use super::supervisor::Job;
 use crate::clock::{Clock, Host, Tick};
 use crate::health::DatabaseHealth;
@@ -15,24 +16,13 @@ use crate::health::DatabaseHealth;
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub poll: Poll,
     /// When the poll was sent.
     pub began: Tick,
 }
 
-/// The polls, for one job. One that falls behind skips to the latest.
-pub(crate) struct Samples(watch::Receiver<Option<Sample>>);
-
-impl Samples {
-    pub(super) async fn next(&mut self) -> Sample {
-        if self.0.changed().await.is_err() {
-            // The node is stopping.
-            return std::future::pending().await;
-        }
-        self.0.borrow_and_update().expect("only samples are sent")
-    }
-}
+pub(crate) type Samples = Latest<Sample>;
 
 pub(crate) struct Poller {
     session: Box<dyn DatabaseSession>,
@@ -40,9 +30,7 @@ pub(crate) struct Poller {
     host: Arc<dyn Host>,
     health: Arc<DatabaseHealth>,
     ticks: Interval,
-    /// A channel for each, because tokio wakes the receivers of one channel in a random order, and
-    /// the simulator needs the same order every time.
-    subscribers: Vec<watch::Sender<Option<Sample>>>,
+    subscribers: Vec<Publisher<Sample>>,
 }
 
 impl Poller {
@@ -74,9 +62,9 @@ impl Poller {
     }
 
     pub fn subscribe(&mut self) -> Samples {
-        let (sender, receiver) = watch::channel(None);
+        let (sender, receiver) = latest::channel();
         self.subscribers.push(sender);
-        Samples(receiver)
+        receiver
     }
 }
 
@@ -98,7 +86,7 @@ impl Job for Poller {
             .sample(poll.now, began, self.clock.tick(), self.host.wall_clock());
         self.health.regain_contact();
         for subscriber in &self.subscribers {
-            subscriber.send_replace(Some(Sample { poll, began }));
+            subscriber.publish(Sample { poll, began });
         }
         Ok(())
     }

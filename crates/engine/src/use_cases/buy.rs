@@ -12,8 +12,8 @@ use rushgate_domain::values::BuyerId;
 use rushgate_domain::{Code, Context, Refusal, Screening, screen};
 use tokio::sync::oneshot;
 
-use crate::admission::{Cooldown, Denial, Permit, PermitRequest};
-use crate::cache::Entry;
+use crate::admission::{Denial, Permit, PermitRequest};
+use crate::cache::CacheEntry;
 use crate::clock::Tick;
 use crate::commit::{Outcome, Priority, Responder, node_is_stopping};
 use crate::engine::Engine;
@@ -44,12 +44,12 @@ impl Responder for PurchaseResponder {
     }
 
     fn respond(self: Box<Self>, outcome: Outcome) {
-        let Self { mut permit, reply } = *self;
-        if !outcome
+        let Self { permit, reply } = *self;
+        if outcome
             .as_ref()
             .is_err_and(|refusal| refusal.code.is_server_fault())
         {
-            permit.keep_cooldown();
+            permit.cancel_cooldowns();
         }
         drop(permit);
         reply.send(Ok(outcome)).ok();
@@ -104,21 +104,17 @@ impl<D> Engine<D> {
         let mut is_last_try = false;
         loop {
             let screening = self.screen(&entry, &purchase, arrived).await?;
-            self.check_can_sell()?;
+            self.check_writable()?;
             let Screening::Admit { terms, free, pool } = screening else {
                 // A repeat needs no permit. It is a yes all the same, which only a commit may give.
                 return self.queues.submit(&entry, Command::Buy(purchase)).await;
             };
             let mut permit_request = PermitRequest::new(keyring, entry.id, buyer_hash, pool, free);
             permit_request.rate_charge = std::mem::take(&mut rate_charge);
-            permit_request.cooldown = terms
-                .gate
-                .cooldown_seconds
-                .filter(|seconds| seconds.0 > 0)
-                .map(|seconds| Cooldown {
-                    seconds: seconds.0,
-                    starts_if_denied: is_last_try,
-                });
+            if !is_last_try {
+                permit_request.cooldown_seconds =
+                    terms.gate.cooldown_seconds.map_or(0, |seconds| seconds.0);
+            }
             let reply = self.queue_with_permit(&entry, purchase.clone(), permit_request)?;
             match reply.await.map_err(|_| node_is_stopping())? {
                 Ok(outcome) => return outcome,
@@ -127,6 +123,15 @@ impl<D> Engine<D> {
                     Box::pin(tokio::time::sleep(SECOND_TRY_AFTER)).await;
                     is_last_try = true;
                 }
+                // The cooldown may be that of this very purchase, which has just won on another node.
+                Err(denial @ Denial::CoolingDown { .. }) if purchase.key.is_some() => {
+                    self.refresher.refresh(&entry).await?;
+                    let Screening::Repeat(_) = self.screen(&entry, &purchase, arrived).await?
+                    else {
+                        return Err(denial.into());
+                    };
+                    return self.queues.submit(&entry, Command::Buy(purchase)).await;
+                }
                 Err(denial) => return Err(denial.into()),
             }
         }
@@ -134,7 +139,7 @@ impl<D> Engine<D> {
 
     fn queue_with_permit(
         &self,
-        entry: &Entry,
+        entry: &CacheEntry,
         purchase: Purchase,
         request: PermitRequest,
     ) -> Result<oneshot::Receiver<Result<Outcome, Denial>>, Refusal> {
@@ -160,7 +165,7 @@ impl<D> Engine<D> {
     /// refused only after a read that began after it arrived.
     async fn screen(
         &self,
-        entry: &Entry,
+        entry: &CacheEntry,
         purchase: &Purchase,
         arrived: Tick,
     ) -> Result<Screening, Refusal> {
@@ -174,7 +179,9 @@ impl<D> Engine<D> {
         };
         let was_verified = entry.was_verified_after(arrived);
         match check() {
-            Err(refusal) if !was_verified && may_know_better(entry, purchase, &refusal) => {
+            Err(refusal)
+                if !was_verified && may_be_outdated_by_caller(entry, purchase, &refusal) =>
+            {
                 self.refresher.refresh(entry).await?;
                 check()
             }
@@ -185,7 +192,7 @@ impl<D> Engine<D> {
 
 /// A request with a key may have won already. A buyer who has an order may have cancelled it, and so
 /// may whoever had the ticket that a passenger's conflict is with.
-fn may_know_better(entry: &Entry, purchase: &Purchase, refusal: &Refusal) -> bool {
+fn may_be_outdated_by_caller(entry: &CacheEntry, purchase: &Purchase, refusal: &Refusal) -> bool {
     purchase.key.is_some()
         || refusal.code == Code::Conflict
         || entry.read().knows_buyer(purchase.buyer_hash)

@@ -6,7 +6,7 @@ use rushgate_domain::name::InventoryName;
 use rushgate_domain::{Inventory, Refusal};
 use rushgate_store::Listing;
 
-use crate::cache::Entry;
+use crate::cache::CacheEntry;
 use crate::engine::Engine;
 
 impl<D> Engine<D> {
@@ -57,10 +57,10 @@ impl<D> Engine<D> {
     /// the inventory's lock.
     pub(super) async fn run_command(
         &self,
-        entry: &Entry,
+        entry: &CacheEntry,
         command: Command,
     ) -> Result<Answer, Refusal> {
-        self.check_can_sell()?;
+        self.check_writable()?;
         self.refresher.refresh_if_stale(entry).await?;
         self.queues.submit(entry, command).await
     }

@@ -7,7 +7,7 @@ use rushgate_domain::name::InventoryName;
 use rushgate_domain::train::{Ride, Schedule};
 use rushgate_domain::values::Station;
 
-use crate::cache::Entry;
+use crate::cache::CacheEntry;
 use crate::engine::Engine;
 
 pub struct Journey {
@@ -68,7 +68,7 @@ impl Engine {
             }));
         };
         let rides = self.catalog.stations().rides(from, to);
-        let mut candidates: Vec<(Schedule, Ride, Option<Entry>)> = Vec::new();
+        let mut candidates: Vec<(Schedule, Ride, Option<CacheEntry>)> = Vec::new();
         for (train, variant, ride) in rides {
             let days = train.timetables[variant].calls[ride.from].days_after_service_date();
             let dates = days.filter_map(|days| date.checked_sub(days.days()).ok());

@@ -36,7 +36,7 @@ impl Engine {
         edits: Vec<(TrainCode, Edit)>,
         dry_run: bool,
     ) -> Result<Outcomes, Refusal> {
-        self.check_can_sell()?;
+        self.check_writable()?;
         let engine = self.clone();
         // In a task of its own, so that a client that hangs up cannot cut the transaction short.
         let transaction = tokio::spawn(async move {
@@ -58,37 +58,36 @@ impl Engine {
         edits: &[(TrainCode, Edit)],
         dry_run: bool,
     ) -> Result<Outcomes, Refusal> {
-        self.catalog.sync(session).await?;
-        loop {
-            let plan = EditPlan::new(&self.catalog, edits)?;
-            let mut tickets = TicketCheck::new(&plan, &self.keyring, self.now());
-            tickets.check(session).await?;
-            if dry_run {
-                return Ok(plan.outcomes);
-            }
-            // The first check may have been long enough for many more tickets to be sold.
-            tickets.check(session).await?;
-            let before = session.lock_catalog().await?;
-            self.catalog.sync(session).await?;
-            if !plan.is_based_on(&self.catalog) {
-                session.roll_back().await;
-                continue;
-            }
-            tickets.check(session).await?;
-            if plan.changes.is_empty() {
-                session
-                    .commit_catalog_barrier(BatchId(rand::random()))
-                    .await?;
-            } else {
-                let after = CatalogStamp(rand::random());
-                session
-                    .store_trains(&plan.changes, after)
-                    .await
-                    .map_err(failed_commit)?;
-                self.catalog.install(before, after, plan.changes).await;
-            }
+        self.refresher.refresh_catalog().await?;
+        let mut plan = EditPlan::new(&self.catalog, edits)?;
+        let mut tickets = TicketCheck::new(&self.keyring, self.now());
+        tickets.check(session, &plan).await?;
+        if dry_run {
             return Ok(plan.outcomes);
         }
+        let _turn = self.catalog.wait_for_turn_to_edit().await;
+        self.check_writable()?;
+        // The first check may have been long enough for many more tickets to be sold.
+        tickets.check(session, &plan).await?;
+        let before = session.lock_catalog().await?;
+        self.catalog.sync(session).await?;
+        if !plan.is_based_on(&self.catalog) {
+            plan = EditPlan::new(&self.catalog, edits)?;
+        }
+        tickets.check(session, &plan).await?;
+        if plan.changes.is_empty() {
+            session
+                .commit_catalog_barrier(BatchId(rand::random()))
+                .await?;
+        } else {
+            let after = CatalogStamp(rand::random());
+            session
+                .store_trains(&plan.changes, after)
+                .await
+                .map_err(failed_commit)?;
+            self.catalog.install(before, after, plan.changes).await;
+        }
+        Ok(plan.outcomes)
     }
 }
 

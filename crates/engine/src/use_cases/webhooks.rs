@@ -39,6 +39,7 @@ impl Engine {
         id: &WebhookId,
         mut webhook: Webhook,
     ) -> Result<(Webhook, bool), Refusal> {
+        self.check_writable()?;
         webhook.check_types()?;
         signature::check_secrets(&webhook.secrets)?;
         let all = self.webhooks().await?;
@@ -66,6 +67,7 @@ impl Engine {
     }
 
     pub async fn delete_webhook(&self, id: &WebhookId) -> Result<(), Refusal> {
+        self.check_writable()?;
         self.webhook(id).await?;
         Ok(self.session()?.delete_webhook(id).await?)
     }
@@ -82,6 +84,7 @@ impl Engine {
     }
 
     pub async fn replay(&self, id: &WebhookId, which: &Replay) -> Result<u64, Refusal> {
+        self.check_writable()?;
         self.webhook(id).await?;
         Ok(self.session()?.replay(id, which, self.now()).await?)
     }

@@ -12,7 +12,7 @@ use crate::support::*;
 use crate::trains::train;
 
 on_mariadb_and_postgres!(
-    silent_connections_hold_up_neither_their_node_nor_the_others,
+    a_busy_node_replaces_its_connections_when_they_go_silent,
     an_idle_node_keeps_the_connections_that_it_needs_to_sell,
 );
 
@@ -96,37 +96,38 @@ fn a_backups_read_lock_piles_up_no_connections(brand: Brand) {
     assert_eq!(shop.audit()["orders"], answers.iter().flatten().count());
 }
 
-fn silent_connections_hold_up_neither_their_node_nor_the_others(plan: Plan) {
-    // Twice what a node may take to replace its connections.
-    const DEADLINE: Duration = Duration::from_secs(10);
+fn a_busy_node_replaces_its_connections_when_they_go_silent(plan: Plan) {
     let mut shop = selling(plan.nodes(1), json!({"stock": 99}));
     let healthy = shop.on(0);
     let (silenced, proxy) = add_node_behind_proxy(&mut shop);
-    // Reads at the same moment leave the node with many open connections.
-    race(20, |buyer| {
-        let id = settled(|| buy(&shop.on(buyer), buyer)).created();
-        settled(|| silenced.shop().get(&format!("/v1/orders/{id}"))).expect(200);
-    });
-
-    proxy.silence_open_connections();
-    let began = Instant::now();
-    let waits = std::thread::scope(|scope| {
-        let ann = scope.spawn(|| {
-            settled(|| buy(&silenced.key("k"), "ann")).created();
-            began.elapsed()
+    let path = format!("/v1/orders/{}", buy(&healthy, "first").created());
+    let has_noticed = || {
+        shop.nodes[1]
+            .process
+            .output()
+            .contains("went silent; replacing them")
+    };
+    let deadline = Instant::now() + Duration::from_secs(60);
+    std::thread::scope(|scope| {
+        // These readers take every idle connection before the node's next poll could.
+        scope.spawn(|| {
+            race(14, |_| {
+                while !has_noticed() && Instant::now() < deadline {
+                    silenced.shop().get(&path);
+                    sleep(Duration::from_millis(10));
+                }
+            })
         });
-        // Spread out, so that most come while the silenced node is taking its turn.
-        for buyer in 20..30 {
+        sleep(Duration::from_millis(500));
+        proxy.silence_open_connections();
+        scope.spawn(|| settled(|| buy(&silenced.key("k"), "ann")).created());
+        for buyer in 0..10 {
+            buy(&healthy, buyer).created();
             sleep(Duration::from_millis(100));
-            settled(|| buy(&healthy, buyer)).created();
         }
-        [began.elapsed(), ann.join().unwrap()]
     });
-    assert!(
-        waits.iter().all(|wait| *wait < DEADLINE),
-        "the healthy and the silenced node took {waits:?}"
-    );
-    assert_eq!(shop.audit()["orders"], 31);
+    assert!(has_noticed());
+    assert_eq!(shop.audit()["orders"], 12);
 }
 
 fn an_idle_node_keeps_the_connections_that_it_needs_to_sell(plan: Plan) {

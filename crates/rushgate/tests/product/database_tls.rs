@@ -125,3 +125,13 @@ fn only_the_strictest_mode_checks_the_host_name(plan: Plan) {
     assert_sells(serve_in(Mode::VerifyAuthority));
     assert_sells(serve_in(Mode::Require));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_self_signed_certificate_can_be_named_as_its_own_authority() {
+    let (own, other) = (Certificates::self_signed(), Certificates::self_signed());
+    let server = server_with_tls(Brand::Postgres, &own);
+    let url = server.create_database();
+    assert_sells(serve(&url, Mode::Require, Some(&own), &other));
+    assert!(!accepts(serve(&url, Mode::Require, Some(&other), &own)));
+}

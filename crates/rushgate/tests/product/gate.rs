@@ -84,7 +84,11 @@ fn a_cooldown_delays_the_next_try_but_not_a_repeat(plan: Plan) {
         .clone();
     assert!((20..=30).contains(&wait.to_str().unwrap().parse::<u32>().unwrap()));
     buy(&shop.on(0).key(1), "ann").expect(200);
-    buy(&shop.on(1), "bob").created();
+    // The other node has not heard of these orders yet when they are repeated there.
+    for buyer in 0..5 {
+        buy(&shop.on(0).key(1), buyer).created();
+        buy(&shop.on(1).key(1), buyer).expect(200);
+    }
 }
 
 /// Its cooldown is far longer than [`settled`] waits.
@@ -101,6 +105,29 @@ fn an_order_that_the_store_could_not_take_starts_no_cooldown(plan: Plan) {
     settled(|| buy(&shop.on(1), "ann")).created();
     // The control: an order that is served does start it.
     buy(&shop.on(0), "ann").refused("slow_down", "");
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn an_outage_cancels_the_cooldowns_of_those_who_got_no_permit_also_if_redis_was_away() {
+    let mut shop = selling(
+        sqlite().topology(Topology::Single),
+        sale_with_long_cooldown(),
+    );
+    shop.admin().patch(SALE, json!({"stock": 1})).expect(200);
+    let (api, mut sql) = (shop.on(0), shop.sql());
+    sql.run("BEGIN IMMEDIATE");
+    std::thread::scope(|scope| {
+        let ann = scope.spawn(|| buy(&api, "ann"));
+        await_queued(&api, 1);
+        buy(&api, "bob").refused("slow_down", "units left");
+        shop.masters()[0].process.freeze();
+        assert_eq!(ann.join().unwrap().status, 503);
+    });
+    sql.run("COMMIT");
+    shop.masters()[0].process.thaw();
+    shows(&shop.on(1), "/readyz", json!({"redis": true}));
+    settled(|| buy(&shop.on(1), "bob")).created();
 }
 
 #[test]

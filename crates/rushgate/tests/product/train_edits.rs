@@ -9,6 +9,7 @@ use crate::support::*;
 use crate::trains::{SEATS, running, train, trip};
 
 on_mariadb_and_postgres!(
+    many_edits_at_once_all_succeed,
     other_sales_go_on_while_a_car_is_added,
     other_sales_go_on_while_an_empty_car_is_removed,
     a_ticket_that_is_sold_during_the_check_saves_its_car,
@@ -101,4 +102,50 @@ fn a_ticket_that_is_sold_during_the_check_saves_its_car(plan: Plan) {
     edit.refused("conflict", "G1 on 2040-02-01");
     assert_eq!(shop.admin().get(TRAIN).expect(200)["cars"][0]["number"], 1);
     assert_eq!(shop.audit()["orders"], 2);
+}
+
+fn many_edits_at_once_all_succeed(plan: Plan) {
+    let shop = with_a_ticket(plan);
+    // There are more of them than a node has connections.
+    race(32, |racer| {
+        shop.admin()
+            .put(&format!("/v1/trains/N{racer}"), train())
+            .expect(201);
+        shop.admin()
+            .patch(TRAIN, json!({"title": racer.to_string()}))
+            .expect(200);
+    });
+}
+
+#[test]
+fn an_edit_cannot_bring_back_a_finished_run_with_tickets_that_no_longer_fit() {
+    let departs = jiff::tz::TimeZone::UTC
+        .to_datetime(jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3));
+    let seconds = i32::from(departs.hour()) * 3600
+        + i32::from(departs.minute()) * 60
+        + i32::from(departs.second());
+    let stop = |station, seconds: i32| json!({"station": station, "departs": format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)});
+    let definition = json!({"timezone": "UTC", "dates": [departs.date()], "stops": [stop("A", seconds), stop("B", seconds + 1)],
+        "cars": [{"number": 1, "class": "second", "rows": 1, "columns": "A"}]});
+    let shop = running(sqlite().nodes(1), definition.clone());
+    let orders = format!("{TRAIN}/runs/{}/orders", departs.date());
+    shop.on(0)
+        .buyer("ann")
+        .post(&orders, trip("A", "B", &["ann"]))
+        .created();
+    // Hours earlier, the run is over both before and after the edit.
+    wait_for("the run to end", || {
+        Some(shop.admin().patch(TRAIN, json!({"timezone": "Etc/GMT-5"})))
+            .filter(|answer| answer.status == 200)
+    });
+    shop.admin()
+        .patch(TRAIN, json!({"timezone": "Etc/GMT+5"}))
+        .refused("conflict", "would change its times");
+
+    shop.admin().send("DELETE", TRAIN, "").expect(204);
+    let mut later = definition;
+    later["timezone"] = "Etc/GMT+5".into();
+    shop.admin()
+        .put(TRAIN, later)
+        .refused("conflict", "would change its times");
 }

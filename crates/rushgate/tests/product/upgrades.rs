@@ -1,7 +1,7 @@
 //! Moving from one stored format to the next, with nodes that are still running.
 
 use rushgate_testkit::node::Node;
-use rushgate_testkit::process::wait_for;
+use rushgate_testkit::process::{Process, wait_for};
 
 use crate::stores::load;
 use crate::support::*;
@@ -103,4 +103,26 @@ fn a_node_stops_writing_when_the_store_moves_to_a_later_format(plan: Plan) {
     shop.sql()
         .run("UPDATE rushgate_control SET format = format - 1");
     settled(|| buy(&api, "ann")).created();
+}
+
+#[test]
+#[ignore = "needs MariaDB and PostgreSQL"]
+fn a_migration_alters_nothing_until_a_long_transaction_has_ended() {
+    for brand in [Brand::MariaDb, Brand::Postgres] {
+        let shop = load(&on(brand).topology(Topology::NoRedis), "format-1");
+        let mut backup = shop.sql();
+        backup.run("BEGIN; SELECT COUNT(*) FROM rushgate_orders");
+        let mut serve = shop.serve();
+        let mut node = Process::spawn(serve.arg("--listen=127.0.0.1:0"), &shop.folder.join("log"));
+        node.wait_until("the blocked table in the log", |node| {
+            node.output().contains("rushgate_orders")
+        });
+        assert_eq!(
+            what_format_1_can_do(&shop).len(),
+            STATEMENTS_OF_FORMAT_1.len()
+        );
+        backup.run("COMMIT");
+        node.wait_until("listening node", |node| node.output().contains("listening"));
+        shop.audit();
+    }
 }

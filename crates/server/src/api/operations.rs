@@ -39,7 +39,7 @@ pub(super) async fn ready(State(app): AppState) -> Reply {
     if app.stopping.load(Relaxed) {
         return Err(Code::Unavailable.because("this node is stopping").into());
     }
-    app.engine.check_can_sell()?;
+    app.engine.check_writable()?;
     json(&app.engine.health())
 }
 

@@ -50,7 +50,7 @@ pub(super) fn config(parameters: &Parameters) -> Result<ClientConfig> {
 }
 
 /// The authorities to trust, or none if the certificate is not to be checked.
-fn authorities(parameters: &Parameters) -> Result<Option<RootCertStore>> {
+fn authorities(parameters: &Parameters) -> Result<Option<Authorities>> {
     let default_file =
         || Some(std::env::home_dir()?.join(".postgresql/root.crt")).filter(|file| file.is_file());
     let file = match parameters.get("sslrootcert") {
@@ -58,18 +58,24 @@ fn authorities(parameters: &Parameters) -> Result<Option<RootCertStore>> {
         Some(file) => Some(PathBuf::from(file)),
         None => default_file(),
     };
-    let mut authorities = RootCertStore::empty();
+    let mut authorities = Authorities {
+        roots: RootCertStore::empty(),
+        named: Vec::new(),
+    };
     match (parameters.ssl_mode(), file) {
-        ("disable", _) => return Ok(None),
+        ("disable" | "allow", _) => return Ok(None),
         (_, Some(file)) => {
             for certificate in read_certificates(&file)? {
                 authorities
-                    .add(certificate)
+                    .roots
+                    .add(certificate.clone())
                     .map_err(|error| unusable(&file, error))?;
+                authorities.named.push(certificate);
             }
         }
         ("verify-full", None) => {
             _ = authorities
+                .roots
                 .add_parsable_certificates(rustls_native_certs::load_native_certs().certs)
         }
         (mode, None) if mode == "verify-ca" || parameters.get("sslrootcert").is_some() => {
@@ -100,8 +106,25 @@ fn unusable(file: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 #[derive(Debug)]
+struct Authorities {
+    roots: RootCertStore,
+    /// The certificates of the file that the URL names.
+    named: Vec<CertificateDer<'static>>,
+}
+
+fn is_out_of_date(error: &rustls::Error) -> bool {
+    use rustls::CertificateError::{Expired, ExpiredContext, NotValidYet, NotValidYetContext};
+    matches!(
+        error,
+        rustls::Error::InvalidCertificate(
+            Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. }
+        )
+    )
+}
+
+#[derive(Debug)]
 struct Verifier {
-    authorities: Option<RootCertStore>,
+    authorities: Option<Authorities>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -116,14 +139,21 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         if let Some(authorities) = &self.authorities {
+            let is_named_itself = authorities.named.contains(certificate);
             let certificate = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(
+            let checked = verify_server_cert_signed_by_trust_anchor(
                 &certificate,
-                authorities,
+                &authorities.roots,
                 intermediates,
                 now,
                 self.algorithms.all,
-            )?;
+            );
+            // A self-signed certificate calls itself an authority, which rustls refuses from a server.
+            if let Err(error) = checked
+                && (!is_named_itself || is_out_of_date(&error))
+            {
+                return Err(error);
+            }
             if self.checks_name {
                 verify_server_name(&certificate, name)?;
             }

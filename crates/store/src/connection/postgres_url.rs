@@ -1,6 +1,7 @@
 //! Reading a PostgreSQL URL as libpq does. No error quotes a password.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
@@ -43,11 +44,12 @@ const ALIASES: [(&str, &str); 5] = [
     ("ssl-key", "sslkey"),
 ];
 /// The variables that stand in for parameters that the URL leaves out.
-const VARIABLES: [(&str, &str); 12] = [
+const VARIABLES: [(&str, &str); 13] = [
     ("PGHOST", "host"),
     ("PGHOSTADDR", "hostaddr"),
     ("PGPORT", "port"),
     ("PGUSER", "user"),
+    ("PGDATABASE", "dbname"),
     ("PGPASSWORD", "password"),
     ("PGOPTIONS", "options"),
     ("PGAPPNAME", "application_name"),
@@ -124,12 +126,19 @@ impl Parameters {
                     known().collect::<Vec<_>>().join(", ")
                 )));
             };
-            self.set(name, value.into());
+            match (name, self.get(name)) {
+                // Dropping a `search_path` would lead to another schema, and so to a new, empty store.
+                ("options", Some(earlier)) => self.set(name, format!("{earlier} {value}")),
+                _ => self.set(name, value.into()),
+            }
         }
         Ok(())
     }
 
-    fn set(&mut self, name: &'static str, value: String) {
+    fn set(&mut self, name: &'static str, mut value: String) {
+        if name == "sslmode" {
+            value.make_ascii_lowercase();
+        }
         if !value.is_empty() {
             self.0.insert(name, value);
         }
@@ -156,14 +165,16 @@ impl Parameters {
             .map_or(1, |list| list.split(',').count())
     }
 
+    /// Without a host, this is the Unix socket in one of the usual folders, if there is one.
     fn host_and_port(&self, index: usize) -> (&str, &str) {
+        let port = self.for_host("port", index).unwrap_or("5432");
+        let has_socket =
+            |folder: &&str| Path::new(folder).join(format!(".s.PGSQL.{port}")).exists();
         let host = self
             .for_host("host", index)
-            .or(self.for_host("hostaddr", index));
-        (
-            host.unwrap_or("localhost"),
-            self.for_host("port", index).unwrap_or("5432"),
-        )
+            .or(self.for_host("hostaddr", index))
+            .or_else(|| ["/var/run/postgresql", "/tmp"].into_iter().find(has_socket));
+        (host.unwrap_or("localhost"), port)
     }
 
     /// The URL without its credentials and its parameters.
@@ -189,8 +200,8 @@ impl Parameters {
     /// The driver's settings for each host.
     pub fn hosts(&self, will_write: bool) -> Result<Vec<Config>> {
         let ssl_mode = match self.ssl_mode() {
-            "disable" => SslMode::Disable,
-            "allow" | "prefer" => SslMode::Prefer,
+            "disable" | "allow" => SslMode::Disable,
+            "prefer" => SslMode::Prefer,
             "require" | "verify-ca" | "verify-full" => SslMode::Require,
             _ => {
                 return Err(bad_url(
@@ -200,7 +211,12 @@ impl Parameters {
         };
         let settings_of = |index| {
             let mut config = self.driver_config(index)?;
-            config.ssl_mode(ssl_mode);
+            let is_unix_socket = self.host_and_port(index).0.starts_with('/');
+            config.ssl_mode(if is_unix_socket {
+                SslMode::Disable
+            } else {
+                ssl_mode
+            });
             // Of several hosts, only the primary is of any use to a node.
             if will_write && self.host_count() > 1 {
                 config.target_session_attrs(TargetSessionAttrs::ReadWrite);
@@ -270,6 +286,18 @@ mod tests {
                 TargetSessionAttrs::ReadWrite
             );
         }
+    }
+
+    #[test]
+    fn options_that_are_given_twice_both_count() {
+        let parameters =
+            Parameters::parse("postgres://db/shop?options=-c%20a%3D1&options=-c%20b%3D2").unwrap();
+        assert!(
+            parameters
+                .get("options")
+                .unwrap()
+                .ends_with("-c a=1 -c b=2")
+        );
     }
 
     #[test]
