@@ -19,7 +19,11 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
         return Err(Code::Invalid.because("malformed JSON: expected an object, in braces"));
     }
     serde_json::from_slice(bytes).map_err(|plain| {
-        if !plain.is_data() && serde_json::from_slice::<IgnoredAny>(bytes).is_err() {
+        // A number that is too large also counts as a syntax error, but its field is worth naming.
+        let is_well_formed = || {
+            str::from_utf8(bytes).is_ok_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
+        };
+        if !plain.is_data() && !is_well_formed() {
             return Code::Invalid.because(format!("malformed JSON: {plain}"));
         }
         // Tracking the path allocates for every key, so only a failed read pays for it.

@@ -103,6 +103,8 @@ fn a_read_only_database_is_unavailable_even_to_a_user_who_may_write_to_it() {
     let shop = selling(on(Brand::MySql).nodes(1).breakable(), json!({"stock": 9}));
     buy(&shop.on(0), "ann").created();
     set_read_only(&shop, true);
+    // This comes before the node's next check of its connections.
+    buy(&shop.on(0), "too early").refused("unavailable", "");
     // The control: the database itself would not stop the node.
     shop.sql().run("CREATE TABLE written_by_root (id INT)");
     check_unavailable_until_writable(&shop);

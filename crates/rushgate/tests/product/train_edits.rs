@@ -142,7 +142,7 @@ fn an_edit_cannot_bring_back_a_finished_run_with_tickets_that_no_longer_fit() {
         .patch(TRAIN, json!({"timezone": "Etc/GMT+5"}))
         .refused("conflict", "would change its times");
 
-    shop.admin().send("DELETE", TRAIN, "").expect(204);
+    shop.admin().send("DELETE", TRAIN, "").expect(200);
     let mut later = definition;
     later["timezone"] = "Etc/GMT+5".into();
     shop.admin()
