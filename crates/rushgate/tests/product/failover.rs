@@ -117,6 +117,8 @@ fn repeat_without_the_replica(shop: &mut Shop, request: impl Fn(&Api) -> Answer 
     request(&shop.on(0)).expect(503);
     // Recovery shows the commit to every reader, though it never finished waiting for the replica.
     shop.server.as_mut().unwrap().restart();
+    // The first node has learnt by now that writes stall. A new one has not.
+    shop.nodes[1].restart();
 
     let nodes = [shop.on(0), shop.on(1)];
     let answers = race(2, |node| {
