@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use ipnet::IpNet;
-use rushgate_domain::keyring::Keyring;
 use rushgate_engine::{Engine, Redis, Settings};
 use rushgate_server::identity::{Identities, Provider, Secrets};
 use rushgate_server::{AddressLimit, App};
@@ -167,11 +166,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // On one runtime, each step of a commit and each renewal would queue behind a whole flood.
     let for_engine = runtime("engine")?;
     let for_requests = runtime("requests")?;
-    let (store, keyring, redis) = for_engine.block_on(connect(&args))?;
-    let identities = for_requests.block_on(identities(&args, store.is_embedded()))?;
-    let listener = for_requests
-        .block_on(async { rushgate_server::bind(args.listen) })
-        .with_context(|| format!("cannot listen on {}", args.listen))?;
+    let bind = || {
+        let listener = for_requests.block_on(async { rushgate_server::bind(args.listen) });
+        listener.with_context(|| format!("cannot listen on {}", args.listen))
+    };
+    // Opening the store may migrate it, which stops the older nodes. So whatever else could keep
+    // this node from starting is tried first.
+    let url = match args.database.url()? {
+        Some(url) => url.to_owned(),
+        None => args.data.create().and_then(|()| args.data.store_url())?,
+    };
+    drop(bind()?);
+    let identities = for_requests.block_on(identities(&args, url.starts_with("sqlite:")))?;
+    let redis = for_engine.block_on(connect_to_redis(&args))?;
+    let access = if args.accept_unflushed_commits {
+        Access::ServeWithoutFlush
+    } else {
+        Access::Serve
+    };
+    let (store, keyring) = for_engine.block_on(Store::open(&url, access))?;
+    let listener = bind()?;
     let settings = Settings {
         queue_limit: args.queue_limit as usize,
         buyer_rate: args.buyer_rate,
@@ -181,31 +195,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for_requests.block_on(serve(args, engine, identities, listener))
 }
 
-async fn connect(args: &Args) -> Result<(Store, Keyring, Option<Redis>)> {
+async fn connect_to_redis(args: &Args) -> Result<Option<Redis>> {
     ensure!(
         args.redis
             .max_lease
             .is_none_or(|lease| lease >= Duration::from_secs(3)),
         "--max-lease must be at least a node's own lease, 3s"
     );
-    let url = match args.database.url()? {
-        Some(url) => url.to_owned(),
-        None => args.data.create().and_then(|()| args.data.store_url())?,
-    };
-    let access = if args.accept_unflushed_commits {
-        Access::ServeWithoutFlush
-    } else {
-        Access::Serve
-    };
-    let (store, keyring) = Store::open(&url, access).await?;
-    let urls = args.redis.urls();
-    let redis = if urls.is_empty() {
-        None
-    } else {
-        let urls = urls.into_iter().map(String::from).collect();
-        Some(Redis::connect(urls, args.redis.options()?).await?)
-    };
-    Ok((store, keyring, redis))
+    let urls: Vec<_> = args.redis.urls().into_iter().map(String::from).collect();
+    if urls.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Redis::connect(urls, args.redis.options()?).await?))
 }
 
 async fn identities(args: &Args, is_embedded: bool) -> Result<Identities> {

@@ -126,3 +126,13 @@ fn a_migration_alters_nothing_until_a_long_transaction_has_ended() {
         shop.audit();
     }
 }
+
+#[test]
+fn a_node_that_cannot_start_does_not_migrate() {
+    let shop = load(&sqlite(), "format-1");
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let listen = format!("--listen={}", taken.local_addr().unwrap());
+    let (status, output) = shop.run(&["serve", "--database", &shop.url, &listen]);
+    assert!(status == 1 && output.contains("cannot listen"), "{output}");
+    assert_eq!(shop.sql().run("SELECT format FROM rushgate_control"), [1]);
+}
