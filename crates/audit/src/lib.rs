@@ -4,6 +4,8 @@
 //! engine's counting must not be able to hide itself here.
 
 mod recount;
+mod sale;
+mod tickets;
 
 use std::collections::VecDeque;
 
@@ -53,7 +55,17 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
             break;
         }
         for totals in inventories {
-            let mut recount = Recount::new(&totals, &mut report);
+            let has_codes = totals
+                .sale
+                .iter()
+                .flat_map(|sale| sale.items.values())
+                .any(|item| item.codes);
+            let codes = if has_codes {
+                snapshot.codes(totals.id).await?
+            } else {
+                Vec::new()
+            };
+            let mut recount = Recount::new(&totals, codes, &mut report);
             loop {
                 if orders.is_empty() && more_orders {
                     orders.extend(snapshot.orders().await?);

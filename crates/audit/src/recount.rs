@@ -7,10 +7,11 @@ use rushgate_domain::keyring::{Fingerprint, OrderId};
 use rushgate_domain::order::{Order, Status};
 use rushgate_domain::seats::Seat;
 use rushgate_domain::trip::{Disposal, Span};
-use rushgate_domain::values::{BuyerId, PassengerId};
+use rushgate_domain::values::{BuyerId, ItemName, PassengerId};
 use rushgate_store::audit::StoredTotals;
 
-use crate::Report;
+use crate::sale::SaleRecount;
+use crate::{Report, tickets};
 
 pub(crate) struct Recount<'a> {
     totals: &'a StoredTotals,
@@ -22,6 +23,7 @@ pub(crate) struct Recount<'a> {
     units: HashMap<BuyerId, i64>,
     ids: HashSet<OrderId>,
     keys: HashSet<Fingerprint>,
+    sale: Option<SaleRecount<'a>>,
     seats: Stretches<Seat>,
     passengers: Stretches<(Option<BuyerId>, PassengerId)>,
 }
@@ -43,7 +45,11 @@ impl<K: Eq + Hash> Stretches<K> {
 }
 
 impl<'a> Recount<'a> {
-    pub fn new(totals: &'a StoredTotals, report: &'a mut Report) -> Self {
+    pub fn new(
+        totals: &'a StoredTotals,
+        codes: Vec<(ItemName, i64, i64)>,
+        report: &'a mut Report,
+    ) -> Self {
         let (units, ids, keys) = Default::default();
         let seats = Stretches(HashMap::new());
         let passengers = Stretches(HashMap::new());
@@ -57,6 +63,10 @@ impl<'a> Recount<'a> {
             units,
             ids,
             keys,
+            sale: totals
+                .sale
+                .as_ref()
+                .map(|sale| SaleRecount::new(sale, totals.limits_since, codes)),
             seats,
             passengers,
         }
@@ -90,7 +100,19 @@ impl<'a> Recount<'a> {
         if order.current.status == Status::Held && order.current.expires_at.is_none() {
             self.breach(format!("order {id} is held without a deadline"));
         }
-        self.add_tickets(&order, is_live);
+        if is_live && self.totals.is_cancelled {
+            self.breach(format!(
+                "order {id} has outlived the cancellation of its sale"
+            ));
+        }
+        let mut problems = tickets::check_history(&order);
+        if let Some(sale) = &mut self.sale {
+            sale.add(&order, &mut problems);
+        }
+        for problem in problems {
+            self.breach(format!("order {id} {problem}"));
+        }
+        self.add_seats(&order, is_live);
         if is_live {
             let units = self.units.entry(order.buyer).or_default();
             let limit = self.totals.buyer_limit;
@@ -103,7 +125,7 @@ impl<'a> Recount<'a> {
         }
     }
 
-    fn add_tickets(&mut self, order: &Order, is_live: bool) {
+    fn add_seats(&mut self, order: &Order, is_live: bool) {
         let (Some(trip), id) = (&order.trip, order.id) else {
             return;
         };
@@ -156,6 +178,14 @@ impl<'a> Recount<'a> {
             self.breach(format!(
                 "oversold: its orders take {taken} of a stock of {stock}"
             ));
+        }
+        for problem in self
+            .sale
+            .take()
+            .map(SaleRecount::finish)
+            .unwrap_or_default()
+        {
+            self.breach(problem);
         }
         let counts = [
             ("orders", totals.orders, self.orders),

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use crate::basket::{self, RequestedLine};
 use crate::inventory::Counts;
 use crate::json::Object;
 use crate::keyring::{Fingerprint, Keyring, OrderId, Purpose};
+use crate::metadata::Metadata;
 use crate::order::Order;
-use crate::sale::Sale;
+use crate::sale::{Claims, Ledger, Sale};
 use crate::seats::Seat;
 use crate::trip::{Disposal, TripRequest};
-use crate::values::{BuyerId, PassengerId, Quantity, Reference};
+use crate::values::{
+    AccessCode, BuyerId, ItemName, MerchantCode, PassengerId, Quantity, Reference,
+};
 use crate::{Code, Moment, Refusal};
 
 #[derive(Clone, Debug)]
@@ -24,8 +28,53 @@ pub enum Command {
     Edit(Object),
     Block(Seat, bool),
     CancelRun,
+    /// Closes a sale for good, and cancels the next of its orders.
+    CancelSale,
+    Archive,
+    /// Removes some of a sale's merchant codes or, once there are none, the sale.
+    Delete,
+    AddCodes(NewCodes),
+    /// Removes some of the merchant codes that no order of an item needs.
+    RemoveCodes(ItemName),
     /// Replaces the ids on these orders, which are all of one buyer, with pseudonyms.
     Erase(Vec<OrderId>, Mentions),
+}
+
+/// Merchant codes that the sale did not have when they were looked up. That is done before the inventory
+/// is locked.
+#[derive(Clone, Debug)]
+pub struct NewCodes {
+    pub item: ItemName,
+    pub codes: Arc<[MerchantCode]>,
+    /// The ledger's `code_edits` before the look-up. If it has moved, so may the codes have.
+    pub code_edits: u64,
+}
+
+impl NewCodes {
+    /// The most codes that one command adds or removes, so that buyers never wait long behind one.
+    pub const MAX_PER_COMMAND: usize = 2500;
+    const MAX_PER_ITEM: u64 = 1_000_000;
+
+    /// Refuses unless the item takes merchant codes, and has room for this many more.
+    pub fn check_room(ledger: &Ledger, item: &ItemName, count: usize) -> Result<(), Refusal> {
+        let Some(rules) = ledger.rules.items.get(item) else {
+            return Err(Code::NotFound.because(format!("the sale has no item `{item}`")));
+        };
+        if !rules.definition.codes {
+            return Err(
+                Code::Conflict.because(format!("item `{item}` does not have \"codes\": true"))
+            );
+        }
+        let uploaded = ledger.uploaded_codes(item);
+        if uploaded + count as u64 > Self::MAX_PER_ITEM {
+            let most = Self::MAX_PER_ITEM;
+            let detail = format!(
+                "an item takes up to {most} codes; `{item}` has {uploaded}, and {count} are new"
+            );
+            return Err(Code::TooLarge.because(detail));
+        }
+        Ok(())
+    }
 }
 
 /// Where in an inventory's changes a buyer may be named. A long history takes a while to search, so
@@ -44,6 +93,9 @@ pub struct Purchase {
     pub key: Option<Fingerprint>,
     pub items: RequestedItems,
     pub credential: Credential,
+    pub claims: Claims,
+    pub access_code: Option<AccessCode>,
+    pub metadata: Option<Metadata>,
 }
 
 /// What entitles a request to pass a waiting room.
@@ -58,14 +110,51 @@ pub enum Credential {
 
 #[derive(Clone, Debug)]
 pub enum RequestedItems {
+    /// Units of a sale's only item.
     Units(Quantity),
+    Lines(Arc<[RequestedLine]>),
     Seats(Box<TripRequest>),
 }
 
 impl RequestedItems {
+    pub fn validate(&self) -> Result<(), Refusal> {
+        match self {
+            Self::Units(_) => Ok(()),
+            Self::Lines(lines) => basket::validate(lines),
+            Self::Seats(request) => request.validate(),
+        }
+    }
+
+    /// Whether an order is what this asks for.
+    fn matches(&self, order: &Order, keyring: &Keyring) -> bool {
+        match self {
+            Self::Units(quantity) => {
+                matches!(&order.lines[..], [only] if only.quantity == *quantity)
+            }
+            Self::Lines(lines) => {
+                let mut asked: Vec<_> = lines
+                    .iter()
+                    .map(|line| (&line.item, line.quantity))
+                    .collect();
+                let mut made: Vec<_> = order
+                    .lines
+                    .iter()
+                    .map(|line| (&line.item, line.quantity))
+                    .collect();
+                asked.sort_unstable();
+                made.sort_unstable();
+                asked == made
+            }
+            Self::Seats(_) => {
+                order.trip.as_ref().and_then(|trip| trip.request) == self.fingerprint(keyring)
+            }
+        }
+    }
+
     pub fn quantity(&self) -> Quantity {
         match self {
             Self::Units(quantity) => *quantity,
+            Self::Lines(lines) => Quantity(lines.iter().map(|line| line.quantity.0).sum()),
             Self::Seats(request) => Quantity(request.passengers.len() as u32),
         }
     }
@@ -96,10 +185,7 @@ impl Purchase {
         let order = order
             .filter(|order| order.key == self.key)
             .ok_or_else(restored)?;
-        let request = order.trip.as_ref().and_then(|trip| trip.request);
-        if order.first_revision().quantity != self.items.quantity()
-            || request != self.items.fingerprint(keyring)
-        {
+        if !self.items.matches(&order, keyring) || order.metadata != self.metadata {
             return Err(Code::KeyReused.because("this Idempotency-Key made a different order"));
         }
         Ok(Answer::Order {
@@ -120,6 +206,23 @@ pub enum Amendment {
     /// A buyer gives up their own hold.
     GiveUp(BuyerId),
     Redeem(Option<Reference>),
+    Unredeem(Option<Reference>),
+    Ticket(TicketAmendment),
+}
+
+#[derive(Clone, Debug)]
+pub struct TicketAmendment {
+    /// The ticket's position in its order.
+    pub ticket: u32,
+    pub action: TicketAction,
+    pub reference: Option<Reference>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum TicketAction {
+    Redeem,
+    Unredeem,
+    Refund(Disposal),
 }
 
 #[derive(Clone, Debug)]
@@ -144,12 +247,21 @@ pub enum Answer {
         created: bool,
     },
     Sale {
-        sale: Arc<Sale>,
+        ledger: Ledger,
         counts: Counts,
         created: bool,
     },
     /// The orders that a command concerns.
     Orders(Vec<Arc<Order>>),
+    /// How many merchant codes were added or removed, and how many the item now has.
+    Codes {
+        changed: u64,
+        stock: u64,
+    },
+    /// The command has more to do, and must be given again.
+    Unfinished,
+    /// What the command was prepared from has changed, and nothing was done.
+    Outdated,
     Done,
 }
 

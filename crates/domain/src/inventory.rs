@@ -8,18 +8,18 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::Moment;
-use crate::change::{Change, Effect, OrderDelta, Version};
+use crate::change::{Archive, BasketDelta, Change, Effect, OrderDelta, Version};
 use crate::keyring::{Fingerprint, InventoryId, Serial};
 use crate::name::InventoryName;
 use crate::order::Order;
 use crate::run::Run;
-use crate::sale::Sale;
+use crate::sale::{Holdings, Ledger};
 use crate::sharded_map::ShardedMap;
 use crate::terms::{Supply, Terms};
 use crate::train::Train;
 
 const MAX_CACHED_ORDERS: usize = 50_000;
-/// The most holds that one batch ends, so that buyers never wait long behind an expiry.
+/// The most orders that one batch expires or cancels, so that buyers never wait long behind an expiry.
 pub const MAX_EXPIRIES: usize = 4000;
 
 /// Units by what has become of them. For a run they are tickets.
@@ -41,9 +41,9 @@ impl Counts {
         self.held + self.sold + self.withdrawn
     }
 
-    pub fn supply(&self, sale: &Sale) -> Supply {
+    pub fn supply(&self, stock: u64) -> Supply {
         Supply {
-            free: sale.stock.0.saturating_sub(self.taken()),
+            free: stock.saturating_sub(self.taken()),
             held: self.held,
         }
     }
@@ -83,8 +83,8 @@ pub struct Diverged;
 
 /// What an inventory sells.
 pub enum Kind {
-    /// The definition is absent until the sale has been created.
-    Sale(Option<Arc<Sale>>),
+    /// The ledger is absent until the sale has been created, and once it has been deleted.
+    Sale(Option<Ledger>),
     Run(Box<Run>),
 }
 
@@ -95,7 +95,10 @@ pub struct Inventory {
     pub counts: Counts,
     pub kind: Kind,
     pub(crate) buyers: ShardedMap<BuyerTotals>,
+    pub(crate) holdings: ShardedMap<Holdings>,
     pub(crate) keys: ShardedMap<Serial>,
+    /// The event feed reads the changes up to this time.
+    pub(crate) last_event_at: Option<Moment>,
     /// The hashes of the pseudonyms of erased buyers.
     pub(crate) erased: BTreeSet<Fingerprint>,
     pub(crate) holds: BTreeSet<(Moment, Serial)>,
@@ -119,15 +122,17 @@ impl Inventory {
             counts: Counts::default(),
 
             buyers: ShardedMap::default(),
+            holdings: ShardedMap::default(),
             keys: ShardedMap::default(),
+            last_event_at: None,
             erased: BTreeSet::new(),
             holds: BTreeSet::new(),
             order_cache: HashMap::default(),
         }
     }
 
-    /// The definition, if this is a sale that has been created.
-    pub fn sale(&self) -> Option<&Arc<Sale>> {
+    /// The ledger, if this is a sale that exists.
+    pub fn sale(&self) -> Option<&Ledger> {
         match &self.kind {
             Kind::Sale(sale) => sale.as_ref(),
             Kind::Run(_) => None,
@@ -157,25 +162,52 @@ impl Inventory {
         if change.version.number < self.version.number || change.version == self.version {
             return Ok(());
         }
-        if change.version.number != self.version.number + 1 || change.parent != self.version.batch {
+        let checkpoint = change.checkpoint();
+        if checkpoint.is_none()
+            && (change.version.number != self.version.number + 1
+                || change.parent != self.version.batch)
+        {
             return Err(Diverged);
         }
-        for effect in &change.effects {
-            match effect {
-                Effect::Order(delta) => self.apply_delta(delta)?,
-                Effect::Erased(pseudonym_hash) => _ = self.erased.insert(*pseudonym_hash),
-                Effect::Defined(_) | Effect::Blocked(..) | Effect::RunCancelled => {}
-            }
-            match (&mut self.kind, effect) {
-                (Kind::Sale(sale), Effect::Defined(json)) => {
-                    *sale = Some(serde_json::from_str(json).map_err(|_| Diverged)?);
-                }
-                (Kind::Sale(_), _) => {}
-                (Kind::Run(run), _) => run.apply(effect),
-            }
+        for effect in &change.effects[checkpoint.unwrap_or(0)..] {
+            self.apply_effect(effect, change.at).ok_or(Diverged)?;
         }
         self.version = change.version;
         Ok(())
+    }
+
+    /// Gives nothing if the effect does not fit what is in memory.
+    fn apply_effect(&mut self, effect: &Effect, at: Moment) -> Option<()> {
+        match &mut self.kind {
+            Kind::Sale(ledger) => Ledger::apply(ledger, effect)?,
+            Kind::Run(run) => run.apply(effect),
+        }
+        if let Some((delta, basket)) = effect.order() {
+            self.last_event_at = self.last_event_at.max(Some(at));
+            return self.apply_delta(delta, basket);
+        }
+        match effect {
+            Effect::Erased(pseudonym_hash) => _ = self.erased.insert(*pseudonym_hash),
+            Effect::Archived(archive) => self.start_from(archive),
+            Effect::Deleted => *self = Self::new(self.name.clone(), self.id),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Forgets the buyers and their keys.
+    fn start_from(&mut self, archive: &Archive) {
+        *self = Self {
+            kind: std::mem::replace(&mut self.kind, Kind::Sale(None)),
+            counts: Counts {
+                held: archive.usage.held,
+                sold: archive.usage.sold,
+                withdrawn: archive.usage.withdrawn,
+                orders: archive.orders,
+            },
+            last_event_at: archive.last_event_at,
+            ..Self::new(self.name.clone(), self.id)
+        };
     }
 
     /// Keeps those of these orders that are held. They must be as the last change left them.
@@ -191,8 +223,17 @@ impl Inventory {
         self.order_cache.get(&serial).cloned()
     }
 
-    fn apply_delta(&mut self, delta: &OrderDelta) -> Result<(), Diverged> {
-        self.counts = self.counts.after(delta).ok_or(Diverged)?;
+    fn apply_delta(&mut self, delta: &OrderDelta, basket: Option<&BasketDelta>) -> Option<()> {
+        self.counts = self.counts.after(delta)?;
+        if let Kind::Sale(Some(ledger)) = &self.kind {
+            if ledger.ending.archived_at.is_some() {
+                return Some(());
+            }
+            if let Some(basket) = basket {
+                let holdings = self.holdings.shard_mut(delta.buyer).entry(delta.buyer);
+                holdings.or_default().apply(basket, &ledger.rules);
+            }
+        }
         self.buyers
             .shard_mut(delta.buyer)
             .entry(delta.buyer)
@@ -207,7 +248,7 @@ impl Inventory {
         }
         self.holds
             .extend(delta.hold_after.map(|deadline| (deadline, delta.serial)));
-        Ok(())
+        Some(())
     }
 
     /// Puts a run on the current definition of its train.
@@ -219,32 +260,48 @@ impl Inventory {
 
     /// The terms and what is left, if the inventory exists. A run has a unit left for each seat that
     /// is free on some leg.
-    pub fn availability(&self) -> Option<(Terms, Supply)> {
+    pub fn availability(&self, now: Moment) -> Option<(Terms, Supply)> {
         match &self.kind {
             Kind::Sale(sale) => sale
                 .as_ref()
-                .map(|sale| (sale.terms(), self.counts.supply(sale))),
+                .map(|sale| (sale.terms(now), sale.supply(self.counts, now))),
             Kind::Run(run) => Some((run.terms()?, run.seating.map.supply_on_any_leg())),
         }
     }
 
-    pub fn next_expiry(&self) -> Option<Moment> {
-        self.holds.first().map(|(deadline, _)| *deadline)
-    }
-
-    /// The holds that one batch would end at this time.
-    pub fn due(&self, now: Moment) -> impl Iterator<Item = Serial> {
+    /// The orders that one batch would end at this time: overdue holds, or what is left of a cancelled sale.
+    pub fn due(&self, now: Moment) -> Vec<Serial> {
+        if self
+            .sale()
+            .is_some_and(|sale| sale.ending.cancelled_at.is_some())
+        {
+            return self.next_to_cancel().collect();
+        }
         let passed = self
             .holds
             .iter()
-            .take_while(move |(deadline, _)| *deadline <= now);
-        passed.take(MAX_EXPIRIES).map(|(_, serial)| *serial)
+            .take_while(|(deadline, _)| *deadline <= now);
+        passed
+            .take(MAX_EXPIRIES)
+            .map(|(_, serial)| *serial)
+            .collect()
+    }
+
+    /// The orders that the next step of a sale's cancellation looks at.
+    pub(crate) fn next_to_cancel(&self) -> impl Iterator<Item = Serial> + use<> {
+        let done = self.sale().map_or(0, |sale| sale.cancelled_through.0);
+        (done + 1..=self.counts.orders)
+            .take(MAX_EXPIRIES)
+            .map(Serial)
     }
 
     /// Roughly how many bytes of memory this takes.
     pub fn estimated_bytes(&self) -> usize {
         let run = self.run().map_or(0, Run::estimated_bytes);
-        1024 + self.buyers.estimated_bytes()
+        let sale = self.sale().map_or(0, Ledger::estimated_bytes);
+        1024 + sale
+            + self.buyers.estimated_bytes()
+            + self.holdings.estimated_bytes()
             + self.keys.estimated_bytes()
             + self.holds.len() * 32
             + self.order_cache.len() * 500

@@ -1,13 +1,21 @@
 //! Reading JSON so that an error names its field, and JSON merge patches (RFC 7396).
 
-use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use std::fmt;
+use std::hash::Hash;
+use std::marker::PhantomData;
+
+use indexmap::IndexMap;
+use serde::de::{DeserializeOwned, Error, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{Code, Refusal};
 
 /// No field lies deeper, so a longer path only shows nesting that is too deep.
 const MAX_PATH_SEGMENTS: usize = 16;
+
+/// How deep a patch can name a field, as in `items.vip.price`.
+const FIELD_LEVELS: usize = 3;
 
 /// The members of a JSON object.
 pub type Object = Map<String, Value>;
@@ -69,7 +77,7 @@ pub fn patched<T: Serialize + DeserializeOwned>(current: &T, patch: &Object) -> 
     let mut object = to_object(current);
     // A null removes a member, so a misspelt one would pass unseen. Reading a text that stops just
     // after the name tells the two apart: a known name fails only because the text has ended.
-    for probe in nulls(patch) {
+    for probe in nulls(patch, FIELD_LEVELS) {
         let text = Value::from(probe.clone()).to_string();
         let opening = text.trim_end_matches('}').trim_end_matches("null");
         if serde_json::from_str::<T>(opening).is_err_and(|error| !error.is_eof()) {
@@ -80,16 +88,16 @@ pub fn patched<T: Serialize + DeserializeOwned>(current: &T, patch: &Object) -> 
     from_object(object)
 }
 
-/// Each null of a patch, alone within the objects that lead to it. Only the two outer levels have fields.
-fn nulls(patch: &Object) -> Vec<Object> {
+/// Each null in the outer `levels` of a patch, alone within the objects that lead to it.
+fn nulls(patch: &Object, levels: usize) -> Vec<Object> {
     let alone = |name: &String, value| Object::from_iter([(name.clone(), value)]);
     let mut found = Vec::new();
     for (name, value) in patch {
         match value {
             Value::Null => found.push(alone(name, Value::Null)),
-            Value::Object(members) => {
-                let nulls = members.iter().filter(|(_, value)| value.is_null());
-                found.extend(nulls.map(|(inner, _)| alone(name, alone(inner, Value::Null).into())));
+            Value::Object(members) if levels > 1 => {
+                let inner = nulls(members, levels - 1).into_iter();
+                found.extend(inner.map(|null| alone(name, null.into())));
             }
             _ => {}
         }
@@ -97,12 +105,48 @@ fn nulls(patch: &Object) -> Vec<Object> {
     found
 }
 
+/// For `#[serde(deserialize_with)]`: reads an object's members in their order. A name that comes twice
+/// is refused, where a plain map would silently keep the last.
+pub(crate) fn distinct_members<'de, D, K, V>(from: D) -> Result<IndexMap<K, V>, D::Error>
+where
+    D: Deserializer<'de>,
+    K: Deserialize<'de> + Eq + Hash + fmt::Display,
+    V: Deserialize<'de>,
+{
+    struct Members<K, V>(PhantomData<(K, V)>);
+
+    impl<'de, K, V> Visitor<'de> for Members<K, V>
+    where
+        K: Deserialize<'de> + Eq + Hash + fmt::Display,
+        V: Deserialize<'de>,
+    {
+        type Value = IndexMap<K, V>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("an object with a member for each name")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
+            let mut members = IndexMap::new();
+            while let Some((name, value)) = object.next_entry::<K, V>()? {
+                if members.contains_key(&name) {
+                    return Err(Error::custom(format!("`{name}` is defined twice")));
+                }
+                members.insert(name, value);
+            }
+            Ok(members)
+        }
+    }
+
+    from.deserialize_map(Members(PhantomData))
+}
+
 fn merge(target: &mut Object, patch: &Object) {
     for (name, value) in patch {
         match value {
-            Value::Null => drop(target.remove(name)),
+            Value::Null => drop(target.shift_remove(name)),
             Value::Object(inner) => {
-                let mut merged = match target.remove(name) {
+                let mut merged = match target.get_mut(name).map(Value::take) {
                     Some(Value::Object(existing)) => existing,
                     _ => Object::new(),
                 };

@@ -11,6 +11,8 @@ use siphasher::sip128::{Hasher128, SipHasher};
 use utoipa::ToSchema;
 
 use crate::name::InventoryName;
+use crate::order::Order;
+use crate::ticket::TicketCode;
 use crate::values::{BuyerId, PassengerId};
 
 /// An inventory's key in the database: a keyed hash of its name, so that no node has to look it up.
@@ -76,6 +78,7 @@ pub enum Purpose {
     Pass = 12,
     Proof = 13,
     Bearer = 14,
+    Ticket = 15,
 }
 
 pub struct Keyring {
@@ -143,14 +146,38 @@ impl Keyring {
         OrderId(block.into())
     }
 
+    /// A ticket's code is its place, encrypted, and then a signature of its order's id. The signature
+    /// keeps the code from fitting another order that takes the same place after a database restore.
+    pub fn ticket_code(&self, order: &Order, ticket: u32) -> TicketCode {
+        // No inventory's id is negative, so no order's id is made from the same block.
+        let place = self.seal(InventoryId(!order.inventory.0), order.serial, ticket);
+        let signature = self.sign(Purpose::Ticket, &[&order.id.0, &ticket.to_le_bytes()]);
+        let mut code = [0; 20];
+        code[..16].copy_from_slice(&place.0);
+        code[16..].copy_from_slice(&signature[..4]);
+        TicketCode(code)
+    }
+
+    /// Where the ticket with this code would be, and its position in that order. The order there must
+    /// still be checked to give the same code.
+    pub fn locate_ticket(&self, code: TicketCode) -> (InventoryId, Serial, u32) {
+        let [place @ .., _, _, _, _] = code.0;
+        let (inventory, serial, ticket) = self.open(place);
+        (InventoryId(!inventory.0), serial, ticket)
+    }
+
     /// Where the order with this id would be. The row there must still be checked to bear the id.
     pub fn locate(&self, id: OrderId) -> (InventoryId, Serial) {
-        let mut block = Array::from(id.0);
+        let (inventory, serial, _salt) = self.open(id.0);
+        (inventory, serial)
+    }
+
+    /// Undoes [`Self::seal`].
+    fn open(&self, sealed: [u8; 16]) -> (InventoryId, Serial, u32) {
+        let mut block = Array::from(sealed);
         self.cipher.decrypt_block(&mut block);
         let plain = u128::from_be_bytes(block.into());
-        (
-            InventoryId((plain >> 64) as i64),
-            Serial((plain >> 32) as u32),
-        )
+        let inventory = InventoryId((plain >> 64) as i64);
+        (inventory, Serial((plain >> 32) as u32), plain as u32)
     }
 }

@@ -2,12 +2,14 @@
 //! [`decide`] is a function of an [`Inventory`], some commands and the time.
 
 pub mod admission;
+pub mod basket;
 pub mod change;
 pub mod command;
 mod decide;
 pub mod inventory;
 pub mod json;
 pub mod keyring;
+pub mod metadata;
 pub mod name;
 pub mod order;
 pub mod refusal;
@@ -16,6 +18,7 @@ pub mod sale;
 pub mod seats;
 mod sharded_map;
 pub mod terms;
+pub mod ticket;
 pub mod time;
 pub mod train;
 pub mod trip;
@@ -23,7 +26,10 @@ pub mod values;
 pub mod view;
 pub mod webhook;
 
-pub use decide::{Context, Decision, Erased, Screening, Summary, decide, orders_needed, screen};
+pub use decide::{
+    Admission, CodeEdit, Context, Decision, Erased, SaleRecord, Screening, Summary, decide,
+    orders_needed, screen,
+};
 pub use inventory::Inventory;
 pub use refusal::{Code, Refusal};
 pub use time::Moment;

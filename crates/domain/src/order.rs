@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::basket::Lines;
 use crate::keyring::{Fingerprint, InventoryId, OrderId, Serial};
+use crate::metadata::Metadata;
 use crate::name::InventoryName;
-use crate::trip::{Ticket, Trip};
-use crate::values::{BuyerId, Currency, Money, Quantity, Reference};
+use crate::trip::{SeatTicket, Trip};
+use crate::values::{BuyerId, Currency, Money, PhaseName, Quantity, Reference};
 use crate::{Code, Moment, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -58,10 +60,20 @@ pub enum Cause {
     ByBuyer,
     /// A confirmed order was cancelled.
     Refunded,
-    /// One passenger left the order.
+    /// One ticket was cancelled, and the order keeps the others.
     TicketCancelled,
     /// The operator cancelled the whole run.
     RunCancelled,
+    /// The operator cancelled the whole sale.
+    SaleCancelled,
+    /// One ticket was redeemed.
+    TicketRedeemed,
+    /// The redemption of one ticket was undone.
+    TicketUnredeemed,
+    /// The redemption of the order was undone.
+    Unredeemed,
+    /// The order was paid for a second time. The shop should refund that payment.
+    DuplicatePayment,
 }
 
 /// Everything about an order that can change. Each new revision is one event.
@@ -78,10 +90,14 @@ pub struct OrderRevision {
     pub expires_at: Option<Moment>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reference: Option<Reference>,
+    /// The reference of the request that made this revision, where that is not the order's payment.
+    #[serde(alias = "redemption", skip_serializing_if = "Option::is_none")]
+    pub action_reference: Option<Reference>,
+    /// The position of the one ticket that this revision is about.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub redemption: Option<Reference>,
+    pub ticket: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tickets: Vec<Ticket>,
+    pub tickets: Vec<SeatTicket>,
 }
 
 impl OrderRevision {
@@ -95,8 +111,15 @@ impl OrderRevision {
             status,
             cause,
             expires_at,
+            action_reference: None,
+            ticket: None,
             ..self.clone()
         }
+    }
+
+    /// Whether a request with this reference made this revision. Requests without one cannot be told apart.
+    pub(crate) fn has_action(&self, reference: Option<&Reference>) -> bool {
+        reference.is_some() && self.action_reference.as_ref() == reference
     }
 
     /// The deadline of the hold, while there is one.
@@ -106,8 +129,10 @@ impl OrderRevision {
 
     /// Whether this counts against the buyer as a hold that they let go.
     pub(crate) fn is_lapse(&self) -> bool {
-        let paid_late = self.cause == Some(Cause::LatePayment);
-        self.status == Status::Expired && !paid_late || self.cause == Some(Cause::ByBuyer)
+        matches!(
+            (self.status, self.cause),
+            (Status::Expired, None) | (_, Some(Cause::ByBuyer))
+        )
     }
 
     /// The type of the event that announces this revision.
@@ -116,6 +141,10 @@ impl OrderRevision {
             (Some(Cause::Extended), _) => "order.extended",
             (Some(Cause::LatePayment), _) => "order.late_payment",
             (Some(Cause::TicketCancelled), _) => "order.ticket_cancelled",
+            (Some(Cause::DuplicatePayment), _) => "order.duplicate_payment",
+            (Some(Cause::TicketRedeemed), Status::Confirmed) => "order.ticket_redeemed",
+            (Some(Cause::TicketUnredeemed), _) => "order.ticket_unredeemed",
+            (Some(Cause::Unredeemed), _) => "order.unredeemed",
             (_, Status::Held) => "order.held",
             (_, Status::Confirmed) => "order.confirmed",
             (_, Status::Redeemed) => "order.redeemed",
@@ -125,7 +154,7 @@ impl OrderRevision {
     }
 }
 
-pub const EVENT_TYPES: [&str; 8] = [
+pub const EVENT_TYPES: [&str; 12] = [
     "order.held",
     "order.confirmed",
     "order.redeemed",
@@ -133,7 +162,11 @@ pub const EVENT_TYPES: [&str; 8] = [
     "order.cancelled",
     "order.extended",
     "order.late_payment",
+    "order.duplicate_payment",
     "order.ticket_cancelled",
+    "order.ticket_redeemed",
+    "order.ticket_unredeemed",
+    "order.unredeemed",
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,8 +180,10 @@ pub struct Order {
     /// Which of the buyer's orders in this inventory it is, from 1. The database checks that it is new.
     pub nth: u32,
     pub key: Option<Fingerprint>,
-    /// The price of one voucher when it was sold. A ticket has its own.
-    pub price: Option<Money>,
+    /// An order from a sale has at least one. An order of seats has a trip instead.
+    pub lines: Lines,
+    pub phase: Option<PhaseName>,
+    pub metadata: Option<Metadata>,
     pub currency: Option<Currency>,
     /// Whether it was made in a rehearsal, so that nobody should fulfil it.
     pub rehearsal: bool,
@@ -183,16 +218,26 @@ impl Order {
         if let Some(revision) = self.past.get(usize::from(number)) {
             then.current = revision.clone();
             then.past.truncate(number.into());
+            then.past.shrink_to_fit();
         }
         then
+    }
+
+    /// The references of the payments after the first.
+    pub fn duplicate_references(&self) -> impl Iterator<Item = &Reference> {
+        let duplicates = self
+            .revisions()
+            .filter(|it| it.cause == Some(Cause::DuplicatePayment));
+        duplicates.filter_map(|revision| revision.action_reference.as_ref())
     }
 
     /// What the order costs as it stands.
     pub fn total(&self) -> Option<Money> {
         if self.trip.is_none() {
-            return self
-                .price
-                .map(|price| Money(price.0 * u64::from(self.current.quantity.0)));
+            let lines = self.lines.iter().zip(self.line_quantities());
+            let costs =
+                lines.filter_map(|(line, quantity)| Some(line.price?.0 * u64::from(quantity)));
+            return costs.reduce(|sum, cost| sum + cost).map(Money);
         }
         let kept = self
             .current

@@ -6,6 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::values::ItemName;
+
 macro_rules! codes {
     ($($variant:ident $name:literal,)*) => {
         /// Why a request was refused. Codes never change their meaning.
@@ -27,6 +29,7 @@ codes! {
     Invalid "invalid",
     Unauthorized "unauthorized",
     Forbidden "forbidden",
+    NotEligible "not_eligible",
     PassRequired "pass_required",
     ProofRequired "proof_required",
     NotFound "not_found",
@@ -64,6 +67,7 @@ impl Code {
             code: self,
             detail: detail.into(),
             retry_after,
+            line: None,
         }
     }
 }
@@ -74,11 +78,28 @@ pub struct Refusal {
     pub detail: Cow<'static, str>,
     /// Seconds after which the same request may succeed.
     pub retry_after: Option<u32>,
+    /// The line of a basket that caused it, counted from 0, and that line's item.
+    pub line: Option<(usize, ItemName)>,
 }
 
 impl Refusal {
     pub fn invalid(field: impl fmt::Display, problem: impl fmt::Display) -> Self {
         Code::Invalid.because(format!("{field}: {problem}"))
+    }
+
+    /// The same refusal, with what it is about in front of its detail.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self {
+            detail: format!("{subject}: {}", self.detail).into(),
+            ..self
+        }
+    }
+
+    pub(crate) fn at_line(self, index: usize, item: &ItemName) -> Self {
+        Self {
+            line: Some((index, item.clone())),
+            ..self.about(format_args!("lines[{index}]"))
+        }
     }
 
     pub fn retry_after(self, seconds: u32) -> Self {

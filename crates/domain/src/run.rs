@@ -52,7 +52,7 @@ impl Seating {
                 self.map.block(*seat, *blocked);
             }
             Effect::RunCancelled => self.cancelled = true,
-            Effect::Defined(_) | Effect::Erased(_) => {}
+            _ => {}
         }
     }
 
@@ -124,15 +124,14 @@ impl Run {
         }
     }
 
-    /// The terms for the run as a whole. A cancelled run closed at the beginning of time.
+    /// The terms for the run as a whole.
     pub fn terms(&self) -> Option<Terms> {
         let terms = self.schedule.as_ref()?.terms();
-        let closes_at = self
-            .seating
-            .cancelled
-            .then_some(Moment::default())
-            .or(terms.closes_at);
-        Some(Terms { closes_at, ..terms })
+        Some(if self.seating.cancelled {
+            terms.ended()
+        } else {
+            terms
+        })
     }
 
     /// When the train arrives. A run that has left the timetable may come back, until the latest time

@@ -75,6 +75,14 @@ impl HoldTerms {
 }
 
 impl Terms {
+    /// The same terms for an inventory that will never sell again.
+    pub(crate) fn ended(self) -> Self {
+        Self {
+            closes_at: Some(Moment::default()),
+            ..self
+        }
+    }
+
     pub fn validate(&self) -> Result<(), Refusal> {
         if let (Some(opens), Some(closes)) = (self.opens_at, self.closes_at)
             && closes <= opens
@@ -133,6 +141,25 @@ pub struct Supply {
 }
 
 impl Supply {
+    pub(crate) const UNLIMITED: Self = Self {
+        free: u64::MAX,
+        held: 0,
+    };
+
+    /// What would be free if no hold were paid for.
+    pub(crate) fn potential(self) -> u64 {
+        self.free.saturating_add(self.held)
+    }
+
+    /// The supply for a request that needs a unit of both.
+    pub(crate) fn min(self, other: Self) -> Self {
+        let free = self.free.min(other.free);
+        Self {
+            free,
+            held: self.potential().min(other.potential()) - free,
+        }
+    }
+
     pub fn check(self, wanted: u32) -> Result<(), Refusal> {
         let Self { free, held } = self;
         let wanted = u64::from(wanted);
@@ -147,7 +174,7 @@ impl Supply {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     NotOpen,
@@ -156,6 +183,8 @@ pub enum State {
     AllHeld,
     SoldOut,
     Closed,
+    Cancelled,
+    Archived,
 }
 
 impl State {

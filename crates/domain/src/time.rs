@@ -14,6 +14,9 @@ use utoipa::ToSchema;
 pub struct Moment(i64);
 
 impl Moment {
+    /// Later than any time that can be written.
+    pub const NEVER: Self = Self(i64::MAX);
+
     pub const fn from_millis(since_1970: i64) -> Self {
         Self(since_1970)
     }

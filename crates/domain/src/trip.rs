@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::keyring::Fingerprint;
+use crate::metadata::Metadata;
 use crate::seats::{Seat, SeatPreference};
 use crate::values::{BuyerId, Class, Money, PassengerId, Station};
 use crate::{Moment, Refusal};
@@ -18,6 +19,8 @@ pub struct TripRequest {
     /// With a key, the buyer. With a buyer's token, leave it out.
     #[serde(skip_serializing)]
     pub buyer: Option<BuyerId>,
+    #[serde(skip_serializing)]
+    pub metadata: Option<Metadata>,
     pub from: Station,
     pub to: Station,
     pub class: Class,
@@ -129,7 +132,7 @@ pub enum Disposal {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct SeatTicket {
     pub passenger: PassengerId,
     pub seat: Seat,
     pub price: Option<Money>,

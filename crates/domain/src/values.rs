@@ -60,7 +60,7 @@ macro_rules! whole_numbers {
 
 whole_numbers! {
     Quantity(u32) 1 ..= 2_147_483_647, "A number of units.";
-    Stock(u64) 0 ..= 1_000_000_000_000, "All units of a sale, taken or not.";
+    Stock(u64) 0 ..= 1_000_000_000_000, "A total number of units, taken or not.";
     Money(u64) 0 ..= MAX_JSON_INTEGER, "An amount in the currency's minor unit, such as cents.";
     Seconds(u32) 0 ..= 31_536_000, "A length of time in seconds, up to a year.";
     Days(u16) 0 ..= 3660, "A number of days.";
@@ -69,6 +69,10 @@ whole_numbers! {
     CarNumber(u16) 0 ..= 9999, "The number painted on a car.";
     Row(u16) 1 ..= 200, "A row of a car, counted from 1.";
     PageSize(u32) 1 ..= 1000, "How many items to return at most.";
+}
+
+impl Quantity {
+    pub const MAX: Self = Self(i32::MAX as u32);
 }
 
 fn anything(_: &str) -> Result<(), &'static str> {
@@ -88,6 +92,14 @@ fn printable(text: &str) -> Result<(), &'static str> {
 fn path_segment(text: &str) -> Result<(), &'static str> {
     if text.contains('/') || text == "." || text == ".." {
         return Err("it holds a slash or is only dots, so it cannot stand in a URL's path");
+    }
+    printable(text)
+}
+
+/// Codes are cut from files, and what is left of a line's ending or a file's start is not part of one.
+fn bare(text: &str) -> Result<(), &'static str> {
+    if text.trim() != text || text.starts_with('\u{feff}') {
+        return Err("it has white space or a byte-order mark around it");
     }
     printable(text)
 }
@@ -158,6 +170,11 @@ texts! {
     SaleId 1 ..= 128 path_segment, "The name of a sale.";
     TrainCode 1 ..= 128 path_segment, "The name of a train, such as G1.";
     WebhookId 1 ..= 128 path_segment, "The name of a webhook.";
+    ItemName 1 ..= 64 path_segment, "The name of an item of a sale.";
+    PoolName 1 ..= 64 printable, "The name of a pool of a sale.";
+    PhaseName 1 ..= 64 printable, "The name of a phase of a sale.";
+    AccessCode 1 ..= 255 bare, "A code that lets a buyer into a sale or a phase, compared exactly.";
+    MerchantCode 1 ..= 255 bare, "A code that a merchant made, such as a coupon's, compared exactly.";
     Station 1 ..= 255 printable, "The name of a station.";
     Class 1 ..= 64 printable, "The name of a class, such as second or hard_sleeper.";
     Title 0 ..= 1000 anything, "A heading for people to read.";

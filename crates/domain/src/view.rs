@@ -2,16 +2,18 @@
 
 use jiff::civil::Date;
 use serde::{Serialize, Serializer};
+use smallvec::SmallVec;
 use utoipa::ToSchema;
 
 use crate::Moment;
 use crate::keyring::OrderId;
+use crate::metadata::Metadata;
 use crate::name::InventoryName;
 use crate::order::{Cause, Order, Status};
 use crate::trip::{LocalTime, SeatChoice};
 use crate::values::{
-    BuyerId, CarNumber, Class, Currency, Money, PassengerId, Quantity, Reference, Row, SaleId,
-    Station, TrainCode,
+    BuyerId, CarNumber, Class, Currency, ItemName, Money, PassengerId, PhaseName, Quantity,
+    Reference, Row, SaleId, Station, TrainCode,
 };
 
 /// A time in RFC 3339 form, with the offset of the station's clock.
@@ -39,7 +41,13 @@ pub struct OrderView<'a> {
     created_at: Moment,
     /// The deadline of the hold, for a held or expired order.
     expires_at: Option<Moment>,
-    /// The price of one voucher when it was sold.
+    /// What was ordered from a sale, less the tickets that were refunded on their own.
+    #[serde(skip_serializing_if = "SmallVec::is_empty")]
+    #[schema(value_type = Vec<LineView>, required = false)]
+    lines: SmallVec<[LineView<'a>; 1]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase: Option<&'a PhaseName>,
+    /// The price of one unit when it was sold, if the order has one line.
     #[serde(skip_serializing_if = "Option::is_none")]
     price: Option<Money>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +56,11 @@ pub struct OrderView<'a> {
     currency: Option<Currency>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reference: Option<&'a Reference>,
+    /// The references of further payments, which the shop should refund.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    duplicate_references: Vec<&'a Reference>,
+    metadata: Option<&'a Metadata>,
     #[serde(skip_serializing_if = "Option::is_none")]
     train: Option<&'a TrainCode>,
     /// The run's service date.
@@ -68,7 +81,7 @@ pub struct OrderView<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     seat_choice: Option<SeatChoice>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tickets: Option<Vec<TicketView<'a>>>,
+    tickets: Option<Vec<SeatTicketView<'a>>>,
     /// Present on an order of a rehearsal, which must not be fulfilled.
     #[serde(skip_serializing_if = "Option::is_none")]
     rehearsal: Option<bool>,
@@ -78,8 +91,17 @@ pub struct OrderView<'a> {
 }
 
 #[derive(Serialize, ToSchema)]
+#[schema(as = Line)]
+struct LineView<'a> {
+    item: &'a ItemName,
+    quantity: u32,
+    /// The price of one unit when it was sold.
+    price: Option<Money>,
+}
+
+#[derive(Serialize, ToSchema)]
 #[schema(as = Ticket)]
-struct TicketView<'a> {
+struct SeatTicketView<'a> {
     passenger: &'a PassengerId,
     car: CarNumber,
     row: Row,
@@ -109,7 +131,13 @@ impl<'a> OrderView<'a> {
         };
         let revision = &order.current;
         let trip = order.trip.as_deref();
-        let tickets = revision.tickets.iter().map(|ticket| TicketView {
+        let lines = order.lines.iter().zip(order.line_quantities());
+        let lines = lines.map(|(line, quantity)| LineView {
+            item: &line.item,
+            quantity,
+            price: line.price,
+        });
+        let tickets = revision.tickets.iter().map(|ticket| SeatTicketView {
             passenger: &ticket.passenger,
             car: ticket.seat.car,
             row: ticket.seat.row,
@@ -126,7 +154,11 @@ impl<'a> OrderView<'a> {
             cause: revision.cause,
             created_at: order.created_at(),
             expires_at: revision.expires_at,
-            price: order.price,
+            lines: lines.collect(),
+            phase: order.phase.as_ref(),
+            price: order.price(),
+            duplicate_references: order.duplicate_references().collect(),
+            metadata: order.metadata.as_ref(),
             total: order.total(),
             currency: order.currency,
             reference: revision.reference.as_ref(),
@@ -158,6 +190,19 @@ impl<'a> OrderView<'a> {
     }
 }
 
+/// An order as one change left it.
+pub struct Event {
+    pub order: Order,
+    pub sale_metadata: Option<Metadata>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TicketOfEvent<'a> {
+    /// Its position in the order, from 1.
+    number: u32,
+    item: &'a str,
+}
+
 /// One change of one order.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Event)]
@@ -169,16 +214,36 @@ pub struct EventView<'a> {
     timestamp: Moment,
     /// The order as this change left it.
     order: OrderView<'a>,
+    /// Present if the change is about one ticket.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ticket: Option<TicketOfEvent<'a>>,
+    /// The reference of a second payment, or the one that an action on tickets was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reference: Option<&'a Reference>,
+    /// The sale's metadata as it is now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sale_metadata: Option<&'a Metadata>,
 }
 
 impl<'a> EventView<'a> {
-    /// The event that announced the order's latest revision.
-    pub fn of(order: &'a Order) -> Self {
+    pub fn of(
+        Event {
+            order,
+            sale_metadata,
+        }: &'a Event,
+    ) -> Self {
+        let ticket = order.current.ticket.map(|ticket| TicketOfEvent {
+            number: ticket + 1,
+            item: order.item_of(ticket),
+        });
         Self {
             id: Self::id(order.id, order.past.len() as u16),
             r#type: order.current.event_type(),
             timestamp: order.current.at,
             order: OrderView::of(order),
+            ticket,
+            reference: order.current.action_reference.as_ref(),
+            sale_metadata: sale_metadata.as_ref(),
         }
     }
 

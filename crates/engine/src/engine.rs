@@ -11,7 +11,7 @@ use rushgate_store::{Database, Result, Store};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::admission::{BuyerRates, PermitBroker, RedisGate, WaitingRooms};
+use crate::admission::{BuyerRates, Guesses, PermitBroker, RedisGate, WaitingRooms};
 use crate::cache::{Cache, Refresher};
 use crate::catalog::Catalog;
 use crate::clock::{Clock, Host, RealHost};
@@ -55,6 +55,7 @@ pub struct Engine<D = Store> {
     pub(crate) refresher: Arc<Refresher>,
     pub(crate) queues: Arc<CommandQueues>,
     pub(crate) rates: BuyerRates,
+    pub(crate) guesses: Arc<Guesses>,
     pub(crate) permits: Arc<PermitBroker>,
     pub(crate) rooms: Arc<WaitingRooms>,
     /// Tells this node from the others in reports and in claims on webhooks.
@@ -110,6 +111,7 @@ impl<D: Database + Clone> Engine<D> {
                 metrics.clone(),
             )),
             rates: BuyerRates::new(settings.buyer_rate),
+            guesses: Arc::new(Guesses::new(gate.clone())),
             permits: Arc::new(PermitBroker::new(
                 gate.clone(),
                 clock.clone(),
@@ -191,6 +193,7 @@ impl<D: Database + Clone> Engine<D> {
         self.spawn_job(jobs::MemorySweep {
             cache: self.cache.clone(),
             queues: self.queues.clone(),
+            guesses: self.guesses.clone(),
             permits: self.permits.clone(),
             rooms: self.rooms.clone(),
             clock: self.clock.clone(),

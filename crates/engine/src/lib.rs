@@ -31,7 +31,8 @@ pub use health::Health;
 pub use rushgate_store::webhooks::Replay;
 pub use rushgate_store::{Listing, Search};
 pub use use_cases::{
-    Cluster, Erasure, EventPage, Journey, Journeys, OrderRequest, Place, PlaceState,
+    Cluster, CodeCount, Erasure, EventPage, Journey, Journeys, OrderRequest, Place, PlaceState,
+    SalePage, SaleSummary,
 };
 
 pub use self::redis::Redis;

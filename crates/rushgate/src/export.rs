@@ -29,6 +29,9 @@ pub struct Args {
     /// The run's service date
     #[arg(long, env = "RUSHGATE_RUN", value_name = "DATE", requires = "train")]
     run: Option<String>,
+    /// Export a row for each ticket, with its code
+    #[arg(long, env = "RUSHGATE_TICKETS", value_parser = clap::builder::BoolishValueParser::new())]
+    tickets: bool,
     #[command(flatten)]
     data: DataDir,
 }
@@ -41,6 +44,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         ("sale", args.sale),
         ("train", args.train),
         ("run", args.run),
+        ("tickets", args.tickets.then(|| "true".into())),
     ];
     let mut response = node
         .send(node.request(Method::GET, &["export"], &key).query(&scope))

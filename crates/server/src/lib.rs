@@ -34,6 +34,8 @@ pub struct App {
     stopping: AtomicBool,
     /// One audit at a time, since each holds a connection and an inventory's buyers.
     auditing: tokio::sync::Mutex<()>,
+    /// One upload of merchant codes at a time, since each would make the others look theirs up again.
+    uploading: tokio::sync::Mutex<()>,
 }
 
 impl App {
@@ -48,7 +50,7 @@ impl App {
             .iter()
             .filter_map(|origin| origin.parse().ok())
             .collect();
-        let (stopping, auditing) = Default::default();
+        let (stopping, auditing, uploading) = Default::default();
         Arc::new(Self {
             engine,
             identities,
@@ -56,6 +58,7 @@ impl App {
             origins,
             stopping,
             auditing,
+            uploading,
         })
     }
 

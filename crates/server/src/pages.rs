@@ -74,7 +74,7 @@ fn file(name: &str, body: impl IntoResponse) -> Response {
 
 /// The title is in the page itself, for link previews. Its script says everything else.
 async fn buyers_page(State(app): State<Arc<App>>, Path(id): Path<SaleId>) -> Response {
-    let title = |inventory: &Inventory| Some(inventory.sale()?.title.clone());
+    let title = |inventory: &Inventory| Some(inventory.sale()?.definition().title.clone());
     let title = app
         .engine
         .read(&InventoryName::Sale(id.clone()), title)

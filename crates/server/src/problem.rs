@@ -3,6 +3,7 @@
 use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use rushgate_domain::values::ItemName;
 use rushgate_domain::{Code, Refusal};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -27,13 +28,21 @@ pub(crate) struct Document<'a> {
     code: Code,
     /// The cause, for people. Its wording may change.
     detail: &'a str,
+    /// The line of the order that caused it, counted from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    /// The item of that line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<&'a ItemName>,
 }
 
 fn status_of(code: Code) -> StatusCode {
     match code {
         Code::Invalid => StatusCode::BAD_REQUEST,
         Code::Unauthorized => StatusCode::UNAUTHORIZED,
-        Code::Forbidden | Code::PassRequired | Code::ProofRequired => StatusCode::FORBIDDEN,
+        Code::Forbidden | Code::NotEligible | Code::PassRequired | Code::ProofRequired => {
+            StatusCode::FORBIDDEN
+        }
         Code::NotFound => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::NotOpen
@@ -60,6 +69,7 @@ impl IntoResponse for Problem {
             code,
             detail,
             retry_after,
+            line,
         } = &self.0;
         let status = status_of(*code);
         let title = status.canonical_reason().unwrap_or_default();
@@ -69,6 +79,8 @@ impl IntoResponse for Problem {
             status: status.as_u16(),
             code: *code,
             detail,
+            line: line.as_ref().map(|(position, _)| *position),
+            item: line.as_ref().map(|(_, item)| item),
         };
         let mut response = respond(status, "application/problem+json", &document);
         if let Some(seconds) = retry_after {

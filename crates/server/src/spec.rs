@@ -23,6 +23,7 @@ const ABOUT: &str = "Rushgate decides who gets scarce things. `Authorization: Be
 #[openapi(components(schemas(
     Document,
     rushgate_domain::order::Status,
+    rushgate_domain::values::ItemName,
     rushgate_domain::values::PageSize,
     rushgate_domain::values::WebhookId,
     rushgate_domain::webhook::DeliveryState,

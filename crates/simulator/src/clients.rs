@@ -122,6 +122,9 @@ impl Client {
             idempotency_key: key.as_ref().map(|key| &key[..]),
             from_shop: false,
             pass: None,
+            claims: Default::default(),
+            access_code: None,
+            metadata: None,
         };
         let order = async { Ok(engine.order(&purchase.inventory, request).await?.0) };
         let answer = self

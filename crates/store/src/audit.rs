@@ -5,7 +5,10 @@ use std::time::Duration;
 use rushgate_domain::keyring::{InventoryId, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::sale::Sale;
+use rushgate_domain::values::ItemName;
 
+use crate::inventories::NOT_DELETED;
 use crate::orders::{order, select};
 use crate::row::Row;
 use crate::search::after_order;
@@ -26,6 +29,12 @@ pub struct StoredTotals {
     pub orders: i64,
     /// The highest limit per buyer that has been in force.
     pub buyer_limit: i64,
+    /// Absent for a run.
+    pub sale: Option<Sale>,
+    /// How many orders there were when the sale's other limits last changed.
+    pub limits_since: u32,
+    /// Whether the sale is cancelled, and the cancellation of its orders is over.
+    pub is_cancelled: bool,
 }
 
 /// Reads inventories and orders page by page, both in the order of the inventories' ids.
@@ -58,8 +67,9 @@ impl Snapshot {
     /// The next page, which is empty at the end.
     pub async fn inventories(&mut self) -> Result<Vec<StoredTotals>> {
         let mut sql = self.session.sql();
-        sql!(sql, "SELECT id, name, stock, held, sold, withdrawn, orders, buyer_limit"
-            " FROM rushgate_inventories WHERE id > " {self.last_inventory});
+        sql!(sql, "SELECT id, name, stock, held, sold, withdrawn, orders, buyer_limit, definition, limits_since,"
+            " CASE WHEN cancelled_at IS NOT NULL AND next_expiry IS NULL THEN 1 ELSE 0 END"
+            " FROM rushgate_inventories WHERE id > " {self.last_inventory} (NOT_DELETED));
         if let Some(id) = self.only {
             sql!(sql, " AND id = " {id});
         }
@@ -74,6 +84,9 @@ impl Snapshot {
                 withdrawn: row.number()?,
                 orders: row.number()?,
                 buyer_limit: row.number()?,
+                sale: row.optional(Row::json)?,
+                limits_since: row.number()?,
+                is_cancelled: row.flag()?,
             })
         };
         let page = self.session.read(sql, totals).await?;
@@ -85,7 +98,7 @@ impl Snapshot {
     pub async fn orders(&mut self) -> Result<Vec<Order>> {
         let mut sql = self.session.paging_sql();
         select(&mut sql);
-        sql.raw(" WHERE (SELECT id FROM rushgate_inventories WHERE id = o.inventory) IS NOT NULL");
+        sql!(sql, " WHERE (SELECT id FROM rushgate_inventories WHERE id = o.inventory" (NOT_DELETED) ") IS NOT NULL");
         match self.only {
             Some(id) => {
                 sql!(sql, " AND o.inventory = " {id} " AND o.serial > " {self.last_order.1})
@@ -100,11 +113,20 @@ impl Snapshot {
         Ok(page)
     }
 
+    /// For each item of a sale that has merchant codes: how many, and the highest number among them.
+    pub async fn codes(&mut self, id: InventoryId) -> Result<Vec<(ItemName, i64, i64)>> {
+        let mut sql = self.session.sql();
+        sql!(sql, "SELECT item, COUNT(*), MAX(number) FROM rushgate_codes WHERE inventory = " {id} " GROUP BY item");
+        self.session
+            .read(sql, |row| Ok((row.parsed()?, row.number()?, row.number()?)))
+            .await
+    }
+
     /// How many orders have lost their inventory's row. The pages leave them out.
     pub async fn orphans(&mut self) -> Result<u64> {
         let mut sql = self.session.sql();
         sql.raw("SELECT COUNT(*) FROM rushgate_orders o WHERE NOT EXISTS");
-        sql.raw(" (SELECT 1 FROM rushgate_inventories i WHERE i.id = o.inventory)");
+        sql!(sql, " (SELECT 1 FROM rushgate_inventories i WHERE i.id = o.inventory" (NOT_DELETED) ")");
         if let Some(id) = self.only {
             sql!(sql, " AND o.inventory = " {id});
         }

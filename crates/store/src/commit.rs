@@ -12,9 +12,9 @@ use crate::format::FORMAT;
 use crate::inventories::{
     TERMS_PER_QUERY, Versions, change, head, in_order, select_changes, select_heads,
 };
-use crate::sql::{Sql, json, row, sql};
+use crate::sql::{Sql, row, sql};
 use crate::trains::CatalogStamp;
-use crate::{Error, Heads, Result, Session, orders};
+use crate::{Error, Heads, Result, Session, codes, orders, sales};
 
 #[derive(Clone, Debug, Default)]
 pub struct LockRequest {
@@ -153,14 +153,22 @@ impl Session {
                 self.erase(&mut sql, write, erased).await?;
             }
             orders::update(&mut sql, write.id, &write.decision);
+            for edit in &write.decision.code_edits {
+                codes::write(&mut sql, write.id, edit);
+            }
+            if let Some(record) = &write.decision.summary.sale {
+                sales::write(&mut sql, write, record, self.dialect.or_update());
+            }
         }
-        let decisions = || writes.iter().map(|write| &*write.decision);
-        orders::insert(&mut sql, decisions().flat_map(|decision| &decision.created));
-        orders::index_payments(&mut sql, decisions(), keyring);
+        orders::insert(
+            &mut sql,
+            writes.iter().flat_map(|write| &write.decision.created),
+        );
+        orders::index_payments(&mut sql, writes, keyring);
         write_heads(&mut sql, writes);
         if let Some(heads) = locked_heads {
             delete_unused_rows(&mut sql, heads, writes);
-            write_terms(&mut sql, heads, writes);
+            write_buyer_limits(&mut sql, heads, writes);
         }
         if let Some(id) = barrier {
             sql!(sql, "UPDATE rushgate_inventories SET barrier = " {self.guarded(*batch)} " WHERE id = " {*id} ";");
@@ -225,7 +233,7 @@ fn write_heads(sql: &mut Sql, writes: &[Write]) {
             write.id,
             version.number,
             version.batch,
-            stock.map(|stock| stock.0),
+            *stock,
             counts.held,
             counts.sold,
             counts.withdrawn,
@@ -246,17 +254,12 @@ fn delete_unused_rows(sql: &mut Sql, heads: &Heads, writes: &[Write]) {
     }
 }
 
-/// Writes a new definition, and a limit per buyer that is higher than any before.
-fn write_terms(sql: &mut Sql, heads: &Heads, writes: &[Write]) {
+/// Writes a limit per buyer that is higher than any before.
+fn write_buyer_limits(sql: &mut Sql, heads: &Heads, writes: &[Write]) {
     for Write { id, decision } in writes {
-        let Summary {
-            per_buyer, defined, ..
-        } = &decision.summary;
-        let limit = per_buyer.map_or(0, |limit| limit.0);
-        let highest = heads.get(id).map_or(0, |head| head.buyer_limit);
-        if limit > highest || defined.is_some() {
-            sql!(*sql, "UPDATE rushgate_inventories SET buyer_limit = " {limit.max(highest)}
-                ", definition = COALESCE(" {defined.as_ref().map(json)} ", definition) WHERE id = " {*id} ";");
+        let limit = decision.summary.per_buyer.map_or(0, |limit| limit.0);
+        if limit > heads.get(id).map_or(0, |head| head.buyer_limit) {
+            sql!(*sql, "UPDATE rushgate_inventories SET buyer_limit = " {limit} " WHERE id = " {*id} ";");
         }
     }
 }

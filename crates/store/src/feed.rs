@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use rushgate_domain::Moment;
 use rushgate_domain::change::BatchId;
 use rushgate_domain::keyring::{InventoryId, Serial};
-use rushgate_domain::order::Order;
+use rushgate_domain::view::Event;
 
 use crate::format::FORMAT;
 use crate::row::Row;
@@ -53,8 +53,7 @@ impl Cursor {
 }
 
 pub struct Events {
-    /// Each order as its event left it.
-    pub orders: Vec<Order>,
+    pub events: Vec<Event>,
     pub next: Cursor,
 }
 
@@ -200,20 +199,28 @@ impl Session {
             revisions.extend(deltas.map(|delta| (item.inventory, delta.serial, delta.revision)));
         }
         Ok(Some(Events {
-            orders: self.orders_as_of(&revisions).await?,
+            events: self.events_of(&revisions).await?,
             next: cursor,
         }))
     }
 
-    /// Each order as it stood at a revision.
-    pub async fn orders_as_of(
+    /// The events that announced these revisions of orders.
+    pub async fn events_of(
         &mut self,
         revisions: &[(InventoryId, Serial, u16)],
-    ) -> Result<Vec<Order>> {
+    ) -> Result<Vec<Event>> {
+        if revisions.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut serials: HashMap<InventoryId, Vec<Serial>> = HashMap::new();
         for (inventory, serial, _) in revisions {
             serials.entry(*inventory).or_default().push(*serial);
         }
+        for serials in serials.values_mut() {
+            serials.sort_unstable();
+            serials.dedup();
+        }
+        let metadata = self.sale_metadata(serials.keys().copied()).await?;
         let orders = self
             .orders(&serials.into_iter().collect::<Vec<_>>())
             .await?;
@@ -223,9 +230,11 @@ impl Session {
             .collect();
         let then = |(inventory, serial, revision): &(InventoryId, Serial, u16)| {
             let order = orders.get(&(*inventory, *serial));
-            order
-                .map(|it| it.as_of(*revision))
-                .ok_or_else(|| Error::unreadable("an order is missing"))
+            let order = order.ok_or_else(|| Error::unreadable("an order is missing"))?;
+            Ok(Event {
+                order: order.as_of(*revision),
+                sale_metadata: metadata.get(inventory).cloned(),
+            })
         };
         revisions.iter().map(then).collect()
     }

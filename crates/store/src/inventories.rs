@@ -7,7 +7,7 @@ use rushgate_domain::change::{BatchId, Change, Version};
 use rushgate_domain::inventory::Counts;
 use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::name::InventoryName;
-use rushgate_domain::sale::Sale;
+use rushgate_domain::sale::{Ending, Sale};
 
 use crate::row::Row;
 use crate::sql::{Sql, list, sql};
@@ -20,6 +20,9 @@ pub(crate) const TERMS_PER_QUERY: usize = 200;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Head {
     pub version: Version,
+    /// A replay starts at this version, or at the first. The changes before it may be gone.
+    pub checkpoint: u64,
+    /// How many orders a replay keeps in memory.
     pub orders: u32,
     /// The highest limit per buyer that has been in force.
     pub buyer_limit: u32,
@@ -28,7 +31,8 @@ pub struct Head {
 pub type Heads = BTreeMap<InventoryId, Head>;
 
 pub(crate) fn select_heads(sql: &mut Sql, hint: &'static str, ids: &[InventoryId]) {
-    sql!(*sql, "SELECT id, version, batch, orders, buyer_limit FROM rushgate_inventories" (hint)
+    sql!(*sql, "SELECT id, version, batch, checkpoint, CASE WHEN archived_at IS NULL THEN orders ELSE 0 END, buyer_limit"
+        " FROM rushgate_inventories" (hint)
         " WHERE id IN (" {list(ids.iter().copied())} ") ORDER BY id");
 }
 
@@ -42,6 +46,7 @@ pub(crate) fn head(row: &mut Row) -> Result<(InventoryId, Head)> {
         id,
         Head {
             version,
+            checkpoint: row.number()?,
             orders: row.number()?,
             buyer_limit: row.number()?,
         },
@@ -95,8 +100,18 @@ pub struct Listing {
     pub name: InventoryName,
     pub counts: Counts,
     /// Absent for a run.
-    pub sale: Option<Sale>,
+    pub sale: Option<ListedSale>,
 }
+
+pub struct ListedSale {
+    pub definition: Sale,
+    pub stock: u64,
+    pub ending: Ending,
+}
+
+/// The condition that leaves out the rows of deleted sales. Those stay, so that a name's versions never
+/// start again.
+pub(crate) const NOT_DELETED: &str = " AND (definition IS NOT NULL OR checkpoint = 0)";
 
 impl Session {
     /// The heads of those of `ids` that exist.
@@ -133,10 +148,11 @@ impl Session {
         let mut sql = self.sql();
         sql!(
             sql,
-            "SELECT format, name, held, sold, withdrawn, orders, definition FROM rushgate_inventories WHERE "
+            "SELECT format, name, held, sold, withdrawn, orders, definition, stock, cancelled_at, archived_at"
+            " FROM rushgate_inventories WHERE "
         );
         name_starts_with(&mut sql, prefix, after);
-        sql!(sql, " ORDER BY name LIMIT " {limit});
+        sql!(sql, (NOT_DELETED) " ORDER BY name LIMIT " {limit});
         let read = |row: &mut Row| {
             row.check_format()?;
             let name = row.parsed()?;
@@ -148,11 +164,17 @@ impl Session {
                 withdrawn: row.number()?,
                 orders: row.number()?,
             };
-            Ok(Listing {
-                name,
-                counts,
-                sale: row.optional(Row::json)?,
-            })
+            let sale = row.optional(|row| {
+                Ok(ListedSale {
+                    definition: row.json()?,
+                    stock: row.number()?,
+                    ending: Ending {
+                        cancelled_at: row.optional(Row::moment)?,
+                        archived_at: row.optional(Row::moment)?,
+                    },
+                })
+            })?;
+            Ok(Listing { name, counts, sale })
         };
         self.read(sql, read).await
     }

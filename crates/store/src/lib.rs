@@ -4,6 +4,7 @@
 //! and one more for each MiB. The module `sql` explains why that is safe.
 
 pub mod audit;
+mod codes;
 mod commit;
 mod connection;
 mod dialect;
@@ -21,6 +22,7 @@ mod poll;
 mod pool;
 mod prune;
 mod row;
+mod sales;
 mod search;
 mod session;
 mod sql;
@@ -30,7 +32,7 @@ pub mod webhooks;
 pub use commit::{LockRequest, Locked, Write, WriteRequest};
 pub use error::{Error, Result};
 pub use interface::{Database, DatabaseSession};
-pub use inventories::{Head, Heads, Listing, Versions};
+pub use inventories::{Head, Heads, ListedSale, Listing, Versions};
 pub use open::{Access, Store};
 pub use poll::{Heartbeat, Poll};
 pub use search::Search;

@@ -25,23 +25,21 @@ const fn rename(from: &'static str, to: &'static str) -> Alteration {
     Alteration::Rename { from, to }
 }
 
+const fn add(column: &'static str, definition: &'static str) -> Alteration {
+    Alteration::Add { column, definition }
+}
+
 /// The format that a record was written in. Those that exist already are in format 1.
-const ADD_FORMAT: Alteration = Alteration::Add {
-    column: "format",
-    definition: "INTEGER NOT NULL DEFAULT 1",
-};
+const ADD_FORMAT: Alteration = add("format", "INTEGER NOT NULL DEFAULT 1");
 /// A transaction that changes nothing else writes this, so that its commit waits for the replica.
-const ADD_BARRIER: Alteration = Alteration::Add {
-    column: "barrier",
-    definition: "BIGINT NOT NULL DEFAULT 0",
-};
+const ADD_BARRIER: Alteration = add("barrier", "BIGINT NOT NULL DEFAULT 0");
 
 /// None of these rewrites a row, so their time does not depend on the size of the store.
 ///
 /// The renames also stop a node of format 1 that is still running, which never looks at the format
 /// again. Each of its transactions, and the query by which it judges its own health, names one of
 /// the old columns.
-const TO_FORMAT_2: [(&str, Alteration); 24] = [
+const TO_FORMAT_2: [(&str, Alteration); 29] = [
     ("rushgate_changes", rename("made_at", "created_at")),
     ("rushgate_edits", rename("made_at", "created_at")),
     ("rushgate_feed", rename("place", "position")),
@@ -60,6 +58,20 @@ const TO_FORMAT_2: [(&str, Alteration); 24] = [
     ("rushgate_payments", rename("shelf", "bucket")),
     ("rushgate_inventories", ADD_BARRIER),
     ("rushgate_catalog", ADD_BARRIER),
+    // A replay starts at this version, and the changes before it may be gone.
+    (
+        "rushgate_inventories",
+        add("checkpoint", "BIGINT NOT NULL DEFAULT 0"),
+    ),
+    ("rushgate_inventories", add("cancelled_at", "BIGINT")),
+    ("rushgate_inventories", add("archived_at", "BIGINT")),
+    // How many orders there were when a limit other than `per_buyer` last changed.
+    (
+        "rushgate_inventories",
+        add("limits_since", "BIGINT NOT NULL DEFAULT 0"),
+    ),
+    // Events need it without the rest of the definition, which can be large.
+    ("rushgate_inventories", add("metadata", "{data}")),
     ("rushgate_inventories", ADD_FORMAT),
     ("rushgate_orders", ADD_FORMAT),
     ("rushgate_changes", ADD_FORMAT),
@@ -194,6 +206,7 @@ async fn migrate(session: &mut Session) -> Result<()> {
         for (table, alteration) in &TO_FORMAT_2 {
             alter(session, table, alteration).await?;
         }
+        run_schema(session, include_str!("../migrations/2.sql")).await?;
         session
             .run_text("UPDATE rushgate_control SET format = 2")
             .await?;
@@ -201,13 +214,18 @@ async fn migrate(session: &mut Session) -> Result<()> {
     session.commit(session.sql()).await.map(drop)
 }
 
+/// Runs statements in which placeholders stand for the types of columns.
+async fn run_schema(session: &mut Session, statements: &str) -> Result<()> {
+    let mut statements = statements.to_owned();
+    for (placeholder, column_type) in session.dialect.column_types() {
+        statements = statements.replace(placeholder, column_type);
+    }
+    session.run_text(statements).await.map(drop)
+}
+
 async fn create_format_1(session: &mut Session) -> Result<()> {
     let dialect = session.dialect;
-    let mut tables = String::from(include_str!("../migrations/1.sql"));
-    for (placeholder, column_type) in dialect.column_types() {
-        tables = tables.replace(placeholder, column_type);
-    }
-    session.run_text(tables).await?;
+    run_schema(session, include_str!("../migrations/1.sql")).await?;
     let secret: [u8; 32] = rand::random();
     let mut sql = session.sql();
     sql!(sql, "INSERT INTO rushgate_catalog VALUES (1, 0)" (dialect.unless_present())
@@ -225,9 +243,7 @@ async fn alter(session: &mut Session, table: &'static str, alteration: &Alterati
         }
     };
     if !has_column(session, table, new_column).await? {
-        session
-            .run_text(format!("ALTER TABLE {table} {action}"))
-            .await?;
+        run_schema(session, &format!("ALTER TABLE {table} {action}")).await?;
     }
     Ok(())
 }

@@ -4,17 +4,20 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use rushgate_domain::Decision;
+use rushgate_domain::basket::{Line, Lines};
 use rushgate_domain::inventory::Counts;
 use rushgate_domain::keyring::{Fingerprint, InventoryId, Keyring, OrderId, Purpose, Serial};
+use rushgate_domain::metadata::Metadata;
 use rushgate_domain::order::{Cause, Order, OrderRevision, Status};
-use rushgate_domain::trip::{Ticket, Trip};
-use rushgate_domain::values::{Money, Quantity, Reference};
+use rushgate_domain::sale::DEFAULT_ITEM;
+use rushgate_domain::trip::{SeatTicket, Trip};
+use rushgate_domain::values::{Money, PhaseName, Quantity, Reference};
 use serde::{Deserialize, Serialize};
 
 use crate::format::FORMAT;
 use crate::row::Row;
 use crate::sql::{Sql, Value, json, row};
-use crate::{Error, Result};
+use crate::{Error, Result, Write};
 
 /// What has no column of its own. A plain voucher order has none of it.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -23,11 +26,20 @@ struct Details<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     trip: Option<Cow<'a, Trip>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    tickets: Cow<'a, [Ticket]>,
+    tickets: Cow<'a, [SeatTicket]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<Cause>,
+    #[serde(alias = "redemption", skip_serializing_if = "Option::is_none")]
+    action_reference: Option<Reference>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    redemption: Option<Reference>,
+    ticket: Option<u32>,
+    /// Left out of a plain order, whose one line is in its columns.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    lines: Cow<'a, [Line]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase: Option<Cow<'a, PhaseName>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metadata: Option<Metadata>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     past: Cow<'a, [OrderRevision]>,
 }
@@ -66,7 +78,11 @@ fn values(order: &Order) -> [Value<'_>; 20] {
         trip: order.trip.as_deref().map(Cow::Borrowed),
         tickets: Cow::Borrowed(&revision.tickets),
         cause: revision.cause,
-        redemption: revision.redemption.clone(),
+        action_reference: revision.action_reference.clone(),
+        ticket: revision.ticket,
+        lines: Cow::Borrowed(if order.is_plain() { &[] } else { &order.lines }),
+        phase: order.phase.as_ref().map(Cow::Borrowed),
+        metadata: order.metadata.clone(),
         past: Cow::Borrowed(&order.past),
     };
     row![
@@ -85,7 +101,10 @@ fn values(order: &Order) -> [Value<'_>; 20] {
         order.inventory,
         &order.id.0[..],
         order.nth,
-        order.price.map(|price| price.0),
+        order
+            .price()
+            .filter(|_| order.is_plain())
+            .map(|price| price.0),
         order.currency.map(|currency| Value::Word(currency.code())),
         order.created_at(),
         order.rehearsal.then_some(1u32),
@@ -116,38 +135,54 @@ pub(crate) fn order(row: &mut Row) -> Result<Order> {
     let changed_at = row.optional(Row::moment)?;
     let expires_at = row.optional(Row::moment)?;
     let reference = row.optional(Row::parsed)?;
-    let Details {
-        trip,
-        tickets,
-        cause,
-        redemption,
-        past,
-    } = row.optional(Row::json)?.unwrap_or_default();
+    let details: Details<'_> = row.optional(Row::json)?.unwrap_or_default();
+    let buyer = row.parsed()?;
+    let buyer_hash = Fingerprint(row.array()?);
+    let key = row.optional(Row::array)?.map(Fingerprint);
+    let inventory = InventoryId(row.number()?);
+    let id = OrderId(row.array()?);
+    let nth = row.number()?;
+    let price = row.optional(Row::number)?.map(Money);
+    let mut lines = Lines::from_vec(details.lines.into_owned());
+    if lines.is_empty() && details.trip.is_none() {
+        lines.push(Line {
+            item: DEFAULT_ITEM.parse().expect("a valid name"),
+            quantity: details
+                .past
+                .first()
+                .map_or(quantity, |first| first.quantity),
+            price,
+            first_code: None,
+        });
+    }
     Ok(Order {
         serial,
-        buyer: row.parsed()?,
-        buyer_hash: Fingerprint(row.array()?),
-        key: row.optional(Row::array)?.map(Fingerprint),
-        inventory: InventoryId(row.number()?),
-        id: OrderId(row.array()?),
-        nth: row.number()?,
-        price: row.optional(Row::number)?.map(Money),
+        buyer,
+        buyer_hash,
+        key,
+        inventory,
+        id,
+        nth,
+        lines,
+        phase: details.phase.map(Cow::into_owned),
+        metadata: details.metadata,
         currency: row.optional(|row| row.word()?.parse().map_err(Error::unreadable))?,
         current: OrderRevision {
             at: changed_at.unwrap_or(row.moment()?),
             status,
             quantity,
             withdrawn,
-            cause,
+            cause: details.cause,
             expires_at,
             reference,
-            redemption,
-            tickets: tickets.into_owned(),
+            action_reference: details.action_reference,
+            ticket: details.ticket,
+            tickets: details.tickets.into_owned(),
         },
         rehearsal: row.optional(Row::number::<i64>)?.is_some(),
         name: row.parsed()?,
-        trip: trip.map(|trip| Box::new(trip.into_owned())),
-        past: past.into_owned(),
+        trip: details.trip.map(|trip| Box::new(trip.into_owned())),
+        past: details.past.into_owned(),
     })
 }
 
@@ -191,20 +226,21 @@ pub(crate) fn reference_hash(keyring: &Keyring, reference: &Reference) -> Vec<u8
 }
 
 /// References have a table of their own, so that orders without one pay for no index.
-pub(crate) fn index_payments<'a>(
-    sql: &mut Sql,
-    decisions: impl Iterator<Item = &'a Decision>,
-    keyring: &Keyring,
-) {
-    let entry = |(decision, order): (&Decision, &Arc<Order>)| {
-        let hash = reference_hash(keyring, order.current.reference.as_ref()?);
+pub(crate) fn index_payments(sql: &mut Sql, writes: &[Write], keyring: &Keyring) {
+    let mut rows = Vec::new();
+    for Write { id, decision } in writes {
         // Never past the inventory's last bucket of orders, which is as far as a search looks.
         let Counts { sold, orders, .. } = decision.summary.counts;
         let bucket = sold.min(orders.into()) / u64::from(ORDERS_PER_BUCKET);
-        Some(row![bucket, hash, order.inventory, order.serial])
-    };
-    let orders = decisions.flat_map(|it| it.paid.iter().map(move |order| (it, order)));
-    let rows: Vec<_> = orders.filter_map(entry).collect();
+        for (serial, reference) in &decision.payments {
+            rows.push(row![
+                bucket,
+                reference_hash(keyring, reference),
+                *id,
+                *serial
+            ]);
+        }
+    }
     sql.insert(
         "rushgate_payments",
         ["bucket", "reference_hash", "inventory", "serial"],

@@ -7,9 +7,12 @@ use crate::row::Row;
 use crate::sql::{list, sql};
 use crate::{Result, Session};
 
+const SALES_AT_ONCE: u32 = 20;
+const CHANGES_AT_ONCE: u64 = 1000;
+
 impl Session {
-    /// Deletes some of the journal rows, deliveries and notes of train edits made before `cutoff`, and
-    /// says whether more remain.
+    /// Deletes some of the journal rows, deliveries and notes of train edits made before `cutoff`, and of the
+    /// changes that archived and deleted sales no longer need. Says whether more remain.
     pub async fn prune(&mut self, cutoff: Moment) -> Result<bool> {
         let mut sql = self.sql();
         sql!(sql, "SELECT position, created_at FROM rushgate_journal WHERE position >= 0 ORDER BY position LIMIT " {ROWS_AT_ONCE});
@@ -43,6 +46,37 @@ impl Session {
             });
             delete.await?;
         }
-        Ok(old.max(deliveries.len()) == ROWS_AT_ONCE as usize)
+        if old.max(deliveries.len()) == ROWS_AT_ONCE as usize {
+            return Ok(true);
+        }
+        // The nodes' clocks differ a little, so a row that is kept can be older than one before it.
+        let kept = rows[old..].iter().map(|(_, created_at)| *created_at);
+        self.prune_changes(kept.fold(cutoff, Moment::min)).await
+    }
+
+    /// Deletes some of the changes before the checkpoints of sales whose last event was before the
+    /// feed's start, and says whether there were any such sales.
+    async fn prune_changes(&mut self, feed_start: Moment) -> Result<bool> {
+        let mut sql = self.sql();
+        sql!(sql, "SELECT id, version FROM rushgate_checkpoints WHERE last_event_at < " {feed_start} " LIMIT " {SALES_AT_ONCE});
+        let checkpoints = self
+            .read(sql, |row| Ok((row.number::<i64>()?, row.number::<u64>()?)))
+            .await?;
+        for (id, checkpoint) in checkpoints.iter().copied() {
+            let mut sql = self.sql();
+            sql!(sql, "SELECT version FROM rushgate_changes WHERE inventory = " {id} " ORDER BY version LIMIT 1");
+            let first = self
+                .read(sql, Row::number::<u64>)
+                .await?
+                .pop()
+                .unwrap_or(checkpoint);
+            let end = checkpoint.min(first + CHANGES_AT_ONCE);
+            let delete = self.transact(|sql| {
+                sql!(*sql, "DELETE FROM rushgate_changes WHERE inventory = " {id} " AND version < " {end} ";"
+                    "DELETE FROM rushgate_checkpoints WHERE id = " {id} " AND version = " {end} ";");
+            });
+            delete.await?;
+        }
+        Ok(!checkpoints.is_empty())
     }
 }

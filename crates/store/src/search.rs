@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rushgate_domain::Moment;
 use rushgate_domain::keyring::{InventoryId, Keyring, OrderId, Serial};
 use rushgate_domain::order::{Order, Status};
 use rushgate_domain::values::{BuyerId, Reference};
@@ -30,6 +31,8 @@ pub struct Search {
     pub buyer: Option<BuyerId>,
     pub status: Option<Status>,
     pub reference: Option<Reference>,
+    pub created_from: Option<Moment>,
+    pub created_before: Option<Moment>,
     /// The last order of the page before.
     pub after: Option<OrderId>,
     pub limit: u32,
@@ -96,9 +99,17 @@ impl Session {
             sql!(sql, " AND o.bucket IN (" {buckets} ") AND o.buyer_hash = " {&keyring.buyer(buyer)});
         }
         if let Some(status) = search.status {
-            // No index has the status, so a rare one reads every order.
-            self.timeout = Duration::from_secs(60);
             sql!(sql, " AND o.status = " {Value::Word(status.name())});
+        }
+        if let Some(start) = search.created_from {
+            sql!(sql, " AND o.created_at >= " {start});
+        }
+        if let Some(end) = search.created_before {
+            sql!(sql, " AND o.created_at < " {end});
+        }
+        // No index has the status or the time, so a search that few orders match reads them all.
+        if search.status.is_some() || search.created_from.or(search.created_before).is_some() {
+            self.timeout = Duration::from_secs(60);
         }
         match search.after.map(|id| keyring.locate(id)) {
             None => {}

@@ -4,23 +4,35 @@
 use std::sync::Arc;
 
 use super::Draft;
-use crate::command::{Amendment, Answer, Cancellation};
-use crate::keyring::{OrderId, Serial};
+use crate::command::{Amendment, Answer, Cancellation, TicketAction, TicketAmendment};
+use crate::keyring::OrderId;
 use crate::order::{Cause, Order, OrderRevision, Status};
+use crate::ticket::{TicketCode, TicketStatus, TicketStatuses};
 use crate::trip::Disposal;
-use crate::values::{PassengerId, Quantity, Reference};
 use crate::{Code, Moment, Refusal};
 
-/// How often one hold can be extended. It bounds an order's history.
+/// How often one hold can be extended.
 const MAX_EXTENSIONS: usize = 50;
+/// Each revision rewrites its order with all the earlier ones. Past this many, an order takes only the
+/// changes that it can have once.
+const MAX_REVISIONS: usize = 2000;
 
-type Amended = Result<Arc<Order>, Refusal>;
+pub(super) type Amended = Result<Arc<Order>, Refusal>;
 
-fn conflict(order: &Order, so: &str) -> Refusal {
+pub(super) fn conflict(order: &Order, so: &str) -> Refusal {
     Code::Conflict.because(format!(
         "the order is {}, {so}",
         order.current.status.name()
     ))
+}
+
+pub(super) fn check_history_has_room(order: &Order) -> Result<(), Refusal> {
+    if order.past.len() >= MAX_REVISIONS {
+        let detail =
+            format!("the order has had {MAX_REVISIONS} changes, so this one was not recorded");
+        return Err(Code::Conflict.because(detail));
+    }
+    Ok(())
 }
 
 impl Draft<'_> {
@@ -32,18 +44,22 @@ impl Draft<'_> {
     }
 
     pub fn amend(&mut self, id: OrderId, amendment: &Amendment) -> Result<Answer, Refusal> {
-        let order = self.find(id)?;
+        let mut order = self.find(id)?;
+        // The sale's cancellation may not have reached this order yet, which must make no difference.
+        if self.is_cancelled_sale() && order.current.status.is_live() {
+            order = self.cancel_whole(&order, Disposal::Restocked, Some(Cause::SaleCancelled));
+        }
         let status = order.current.status;
         let order = match amendment {
             Amendment::Confirm(reference) => self.confirm(order, reference.as_ref()),
             Amendment::Extend(until) => self.extend(order, *until),
             Amendment::Redeem(reference) => self.redeem(order, reference.as_ref()),
-            Amendment::Refund(_) if order.revisions().all(|it| it.status != Status::Confirmed) => {
-                Err(conflict(
-                    &order,
-                    "and was never confirmed, so there is nothing to refund",
-                ))
-            }
+            Amendment::Unredeem(reference) => self.unredeem(order, reference.as_ref()),
+            Amendment::Ticket(amendment) => self.amend_ticket(order, amendment),
+            Amendment::Refund(_) if order.confirmed_at().is_none() => Err(conflict(
+                &order,
+                "and was never confirmed, so there is nothing to refund",
+            )),
             Amendment::Cancel(how) | Amendment::Refund(how) => self.cancel(
                 order,
                 how,
@@ -61,9 +77,47 @@ impl Draft<'_> {
         })
     }
 
-    pub fn expire(&mut self, due: impl Iterator<Item = Serial>) -> Answer {
+    fn amend_ticket(&mut self, order: Arc<Order>, amendment: &TicketAmendment) -> Amended {
+        let ticket = amendment.ticket;
+        let reference = amendment.reference.as_ref();
+        if ticket >= order.ticket_count() {
+            return Err(TicketCode::not_found());
+        }
+        let (needed, result) = match amendment.action {
+            TicketAction::Redeem => (TicketStatus::Valid, TicketStatus::Redeemed),
+            TicketAction::Unredeem => (TicketStatus::Redeemed, TicketStatus::Valid),
+            TicketAction::Refund(_) => (TicketStatus::Valid, TicketStatus::Cancelled),
+        };
+        let statuses = TicketStatuses::of(&order);
+        if statuses.is_repeat(ticket, result, reference) {
+            return Ok(order);
+        }
+        statuses.check(ticket, needed)?;
+        check_history_has_room(&order)?;
+        let revision = match amendment.action {
+            TicketAction::Redeem => self.ticket_redemption(&order, &statuses, ticket)?,
+            TicketAction::Unredeem => self.undoing(&order, Some(ticket), reference)?,
+            TicketAction::Refund(disposal) => {
+                self.ticket_cancellation(&order, &statuses, ticket, disposal, Some(Cause::Refunded))
+            }
+        };
+        let revision = OrderRevision {
+            action_reference: reference.cloned(),
+            ..revision
+        };
+        Ok(self.advance(&order, revision))
+    }
+
+    pub fn expire(&mut self, cutoff: Moment) -> Answer {
+        if self
+            .base
+            .sale()
+            .is_some_and(|sale| sale.ending.cancelled_at.is_some())
+        {
+            return self.cancel_sale().unwrap_or(Answer::Done);
+        }
         let now = self.context.now;
-        for serial in due {
+        for serial in self.base.due(cutoff) {
             // An earlier command of this batch may have confirmed or extended it.
             let lapsed = |order: &&Arc<Order>| order.current.hold().is_some_and(|end| end <= now);
             if let Some(order) = self.order(serial).filter(lapsed).cloned() {
@@ -71,75 +125,6 @@ impl Draft<'_> {
             }
         }
         Answer::Done
-    }
-
-    fn confirm(&mut self, order: Arc<Order>, reference: Option<&Reference>) -> Amended {
-        let now = self.context.now;
-        let known = order.current.reference.as_ref();
-        if known
-            .zip(reference)
-            .is_some_and(|(known, given)| known != given)
-        {
-            return Err(Code::Conflict.because("the order was paid under a different reference"));
-        }
-        let paid = |revision: OrderRevision| OrderRevision {
-            reference: known.or(reference).cloned(),
-            ..revision
-        };
-        let status = order.current.status;
-        if status == Status::Held {
-            return Ok(self.advance(
-                &order,
-                paid(order.current.next(now, Status::Confirmed, None)),
-            ));
-        }
-        // A payment that is known gets the same answer for ever: the shop may have refunded it.
-        let is_payment = |it: &OrderRevision| {
-            it.status == Status::Confirmed || it.cause == Some(Cause::LatePayment)
-        };
-        if !order.revisions().any(is_payment) {
-            if let Some(revived) = self.revival(&order) {
-                return Ok(self.advance(&order, paid(revived)));
-            }
-            self.advance(
-                &order,
-                paid(order.current.next(now, status, Some(Cause::LatePayment))),
-            );
-        } else if known.is_none() && reference.is_some() {
-            // One payment, reported twice and only now with its reference: no second event.
-            self.rewrite(Order {
-                current: paid(order.current.clone()),
-                ..Order::clone(&order)
-            });
-        }
-        match status {
-            Status::Expired => Err(Code::HoldExpired.because(
-                "the hold expired and the order cannot have its units back; refund the payment",
-            )),
-            Status::Cancelled => Err(conflict(&order, "so it cannot be confirmed")),
-            _ => self.find(order.id),
-        }
-    }
-
-    /// The confirmed revision of an expired order, if the stock and the buyer's limit allow one.
-    fn revival(&mut self, order: &Order) -> Option<OrderRevision> {
-        let now = self.context.now;
-        let quantity = order.current.quantity;
-        // Nobody could tell what else an erased buyer has.
-        let is_erased = self
-            .pseudonym_hashes()
-            .any(|pseudonym_hash| *pseudonym_hash == order.buyer_hash);
-        (order.current.status == Status::Expired && !is_erased).then_some(())?;
-        self.check_limit(order.buyer_hash, quantity, &self.terms()?)
-            .ok()?;
-        let mut revision = order
-            .current
-            .next(now, Status::Confirmed, Some(Cause::Revived));
-        match &order.trip {
-            Some(trip) => self.reseat(order, trip, &mut revision)?,
-            None => self.counts.supply(self.sale()?).check(quantity.0).ok()?,
-        }
-        Some(revision)
     }
 
     fn extend(&mut self, order: Arc<Order>, until: Option<Moment>) -> Amended {
@@ -175,80 +160,5 @@ impl Draft<'_> {
                 ..revision
             },
         ))
-    }
-
-    fn redeem(&mut self, order: Arc<Order>, reference: Option<&Reference>) -> Amended {
-        match order.current.status {
-            Status::Confirmed => {
-                let revision = order.current.next(self.context.now, Status::Redeemed, None);
-                Ok(self.advance(
-                    &order,
-                    OrderRevision {
-                        redemption: reference.cloned(),
-                        ..revision
-                    },
-                ))
-            }
-            // Only the reference tells a till's retry from a second use of the voucher.
-            Status::Redeemed
-                if reference.is_some() && order.current.redemption.as_ref() == reference =>
-            {
-                Ok(order)
-            }
-            Status::Redeemed => Err(conflict(&order, &format!("since {}", order.current.at))),
-            _ => Err(conflict(&order, "and only a confirmed one can be redeemed")),
-        }
-    }
-
-    pub fn cancel(
-        &mut self,
-        order: Arc<Order>,
-        how: &Cancellation,
-        cause: Option<Cause>,
-    ) -> Amended {
-        let position = |id: &PassengerId| {
-            order
-                .current
-                .tickets
-                .iter()
-                .position(|ticket| ticket.passenger == *id)
-        };
-        let unknown =
-            || Refusal::invalid("passenger", "the order has no ticket for this passenger");
-        let ticket = how
-            .passenger
-            .as_ref()
-            .map(|id| position(id).ok_or_else(unknown))
-            .transpose()?;
-        let OrderRevision {
-            status, quantity, ..
-        } = order.current;
-        if !status.is_live()
-            || ticket.is_some_and(|at| order.current.tickets[at].cancelled.is_some())
-        {
-            return Ok(order);
-        }
-        if status == Status::Redeemed {
-            return Err(conflict(&order, "so it cannot be cancelled"));
-        }
-        let now = self.context.now;
-        let withdraw = how.disposal == Disposal::Withdrawn;
-        let mut revision;
-        if let Some(at) = ticket.filter(|_| quantity.0 > 1) {
-            revision = order
-                .current
-                .next(now, status, Some(Cause::TicketCancelled));
-            revision.tickets[at].cancelled = Some(how.disposal);
-            revision.quantity = Quantity(quantity.0 - 1);
-            revision.withdrawn += u32::from(withdraw);
-        } else {
-            revision = order.current.next(now, Status::Cancelled, cause);
-            revision
-                .tickets
-                .iter_mut()
-                .for_each(|ticket| ticket.withdrawn = withdraw);
-            revision.withdrawn += if withdraw { quantity.0 } else { 0 };
-        }
-        Ok(self.advance(&order, revision))
     }
 }

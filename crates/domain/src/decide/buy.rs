@@ -1,12 +1,12 @@
-//! Buying. The checks run in the documented order: validity, repeat, window, pause, pass, the
-//! buyer's limit, stock.
+//! Buying. The checks run in the documented order: validity, repeat, window, pause, eligibility, pass,
+//! the buyer's limits, stock.
 
 use super::Draft;
+use crate::basket::Lines;
 use crate::command::{Answer, Credential, Purchase, RequestedItems};
-use crate::keyring::{Fingerprint, Serial};
+use crate::keyring::Serial;
 use crate::order::{Order, OrderRevision, Status};
 use crate::terms::Terms;
-use crate::values::Quantity;
 use crate::{Code, Refusal};
 
 /// What the checks make of a purchase that they do not refuse.
@@ -14,33 +14,46 @@ use crate::{Code, Refusal};
 pub enum Screening {
     /// Its idempotency key has already made this order.
     Repeat(Serial),
-    Admit {
-        terms: Terms,
-        /// How many units are free for requests like this one.
-        free: u64,
-        /// Tells apart the requests that want different stock: a run's classes and journeys.
-        pool: u32,
-    },
+    Admit(Admission),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Admission {
+    pub terms: Terms,
+    /// How many units are free for requests like this one.
+    pub free: u64,
+    /// Tells apart the requests that compete for different stock: a sale's counters, or a run's
+    /// classes and journeys.
+    pub pool: u32,
 }
 
 impl Draft<'_> {
-    pub fn screen(&mut self, purchase: &Purchase) -> Result<Screening, Refusal> {
-        // A repeat was valid when it was made, and the timetable may have moved on since.
-        if let Some(serial) = purchase.key.and_then(|key| self.order_with_key(key)) {
-            return Ok(Screening::Repeat(serial));
-        }
-        match &purchase.items {
-            RequestedItems::Units(quantity) => self.screen_units(purchase, *quantity),
-            RequestedItems::Seats(request) => self.screen_seats(purchase, request),
-        }
+    /// A repeat was valid when it was made, whatever has changed since.
+    fn repeated_order(&self, purchase: &Purchase) -> Option<Serial> {
+        self.order_with_key(purchase.key?)
     }
 
-    pub fn check_eligible(&self, purchase: &Purchase, terms: &Terms) -> Result<(), Refusal> {
+    pub fn screen(&mut self, purchase: &Purchase) -> Result<Screening, Refusal> {
+        if let Some(serial) = self.repeated_order(purchase) {
+            return Ok(Screening::Repeat(serial));
+        }
+        Ok(Screening::Admit(match &purchase.items {
+            RequestedItems::Seats(request) => self.screen_seats(purchase, request)?,
+            _ => self.plan(purchase)?.admission,
+        }))
+    }
+
+    pub fn check_open(&self, terms: &Terms) -> Result<(), Refusal> {
         terms.check_open(self.context.now)?;
         // A run that is over can be given later times, but it no longer knows all its buyers.
         if self.pseudonym_hashes().next().is_some() {
             return Err(Code::Closed.because("sales are over"));
         }
+        Ok(())
+    }
+
+    /// Refuses a buyer whose turn in the waiting room has not come, or who has let too many holds lapse.
+    pub fn check_turn(&self, purchase: &Purchase, terms: &Terms) -> Result<(), Refusal> {
         if let (Some(_), Credential::None(why)) = (terms.gate.room(), purchase.credential) {
             return Err(Code::PassRequired.because(why));
         }
@@ -50,40 +63,40 @@ impl Draft<'_> {
                 format!("this buyer has let {lapses} holds go unpaid, which ends their turn");
             return Err(Code::LimitReached.because(detail));
         }
-        self.check_limit(purchase.buyer_hash, purchase.items.quantity(), terms)
-    }
-
-    pub fn check_limit(
-        &self,
-        buyer: Fingerprint,
-        wanted: Quantity,
-        terms: &Terms,
-    ) -> Result<(), Refusal> {
-        let has = self.totals(buyer).units;
-        let limit = terms.per_buyer.0;
-        if u64::from(has) + u64::from(wanted.0) > u64::from(limit) {
-            let wanted = wanted.0;
-            let detail =
-                format!("the limit is {limit} a buyer; this one has {has} and asks for {wanted}");
-            return Err(Code::LimitReached.because(detail));
-        }
         Ok(())
     }
 
     pub fn buy(&mut self, purchase: &Purchase) -> Result<Answer, Refusal> {
-        let keyring = self.context.keyring;
+        if let Some(serial) = self.repeated_order(purchase) {
+            let order = self.order(serial).map(|order| Order::clone(order));
+            return purchase.repeat(order, self.context.keyring);
+        }
+        let mut order;
+        if let RequestedItems::Seats(request) = &purchase.items {
+            let terms = self.screen_seats(purchase, request)?.terms;
+            order = self.new_order(purchase, &terms);
+            self.issue_tickets(&mut order, purchase, request)?;
+        } else {
+            let plan = self.plan(purchase)?;
+            order = self.new_order(purchase, &plan.admission.terms);
+            self.fill_lines(&mut order, &plan);
+        }
+        Ok(Answer::Order {
+            order: self.record(order),
+            created: true,
+        })
+    }
+
+    /// An order that has neither lines nor seats yet.
+    fn new_order(&self, purchase: &Purchase, terms: &Terms) -> Order {
         let now = self.context.now;
-        let terms = match self.screen(purchase)? {
-            Screening::Admit { terms, .. } => terms,
-            Screening::Repeat(serial) => {
-                return purchase
-                    .repeat(self.order(serial).map(|order| Order::clone(order)), keyring);
-            }
-        };
         let serial = Serial(self.counts.orders + 1);
         let hold = terms.holds.hold_seconds.0;
-        let mut order = Order {
-            id: keyring.seal(self.base.id, serial, self.context.batch.0 as u32),
+        Order {
+            id: self
+                .context
+                .keyring
+                .seal(self.base.id, serial, self.context.batch.0 as u32),
             name: self.base.name.clone(),
             inventory: self.base.id,
             serial,
@@ -91,8 +104,10 @@ impl Draft<'_> {
             buyer_hash: purchase.buyer_hash,
             nth: self.totals(purchase.buyer_hash).orders + 1,
             key: purchase.key,
-            price: self.sale().and_then(|sale| sale.price),
-            currency: self.sale().and_then(|sale| sale.currency),
+            lines: Lines::new(),
+            phase: None,
+            metadata: purchase.metadata.clone(),
+            currency: None,
             rehearsal: terms.rehearsal,
             trip: None,
             current: OrderRevision {
@@ -107,17 +122,11 @@ impl Draft<'_> {
                 cause: None,
                 expires_at: (hold > 0).then(|| now.plus_seconds(hold)),
                 reference: None,
-                redemption: None,
+                action_reference: None,
+                ticket: None,
                 tickets: Vec::new(),
             },
             past: Vec::new(),
-        };
-        if let RequestedItems::Seats(request) = &purchase.items {
-            self.issue_tickets(&mut order, purchase, request)?;
         }
-        Ok(Answer::Order {
-            order: self.record(order),
-            created: true,
-        })
     }
 }

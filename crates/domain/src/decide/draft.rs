@@ -4,24 +4,25 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::{Context, Decision, Erased, Summary};
-use crate::change::{Change, Effect, OrderDelta};
+use super::{CodeEdit, Context, Decision, Erased, SaleRecord, Summary};
+use crate::change::{BasketDelta, Change, Effect, OrderDelta};
 use crate::command::Answer;
 use crate::inventory::{BuyerTotals, Counts, Kind};
 use crate::keyring::{Fingerprint, Serial};
 use crate::order::{Order, OrderRevision};
 use crate::run::{Run, Seating, move_passenger};
-use crate::sale::Sale;
+use crate::sale::{Holdings, Ledger};
 use crate::terms::Terms;
 use crate::train::Schedule;
 use crate::trip::Span;
-use crate::{Inventory, Refusal};
+use crate::values::Reference;
+use crate::{Inventory, Moment, Refusal};
 
 pub(super) enum DraftKind<'a> {
-    /// The definition is owned once this batch has changed it.
-    Sale(Option<Cow<'a, Arc<Sale>>>),
+    /// Copied once this batch changes it.
+    Sale(Cow<'a, Option<Ledger>>),
     Run {
         run: &'a Run,
         /// Copied only once a second command has to see the effects of a first.
@@ -37,14 +38,17 @@ pub(super) struct Draft<'a> {
     pub counts: Counts,
     pub kind: DraftKind<'a>,
     pub erased: Vec<Erased>,
+    pub payments: Vec<(Serial, Reference)>,
+    pub code_edits: Vec<CodeEdit>,
+    pub has_new_limits: bool,
 
+    holdings: HashMap<Fingerprint, Holdings>,
     buyers: HashMap<Fingerprint, BuyerTotals>,
     keys: HashMap<Fingerprint, Serial>,
     passengers: HashMap<Fingerprint, Vec<Span>>,
     created: Vec<Arc<Order>>,
     stored: HashMap<Serial, Arc<Order>>,
     updated: BTreeSet<Serial>,
-    paid: HashSet<Serial>,
     effects: Vec<Effect>,
 }
 
@@ -55,7 +59,7 @@ impl<'a> Draft<'a> {
             context,
             counts: base.counts,
             kind: match &base.kind {
-                Kind::Sale(sale) => DraftKind::Sale(sale.as_ref().map(Cow::Borrowed)),
+                Kind::Sale(sale) => DraftKind::Sale(Cow::Borrowed(sale)),
                 Kind::Run(run) => DraftKind::Run {
                     run,
                     seating: Cow::Borrowed(&run.seating),
@@ -63,14 +67,17 @@ impl<'a> Draft<'a> {
                 },
             },
             erased: Vec::new(),
+            payments: Vec::new(),
+            code_edits: Vec::new(),
+            has_new_limits: false,
 
+            holdings: HashMap::default(),
             buyers: HashMap::default(),
             keys: HashMap::default(),
             passengers: HashMap::default(),
             created: Vec::new(),
             stored: HashMap::default(),
             updated: BTreeSet::new(),
-            paid: HashSet::default(),
             effects: Vec::new(),
         }
     }
@@ -101,6 +108,14 @@ impl<'a> Draft<'a> {
         known.copied().unwrap_or_default()
     }
 
+    pub fn holdings(&self, buyer: Fingerprint) -> Cow<'_, Holdings> {
+        let known = self
+            .holdings
+            .get(&buyer)
+            .or_else(|| self.base.holdings.get(buyer));
+        known.map(Cow::Borrowed).unwrap_or_default()
+    }
+
     pub fn order_with_key(&self, key: Fingerprint) -> Option<Serial> {
         self.keys
             .get(&key)
@@ -117,12 +132,16 @@ impl<'a> Draft<'a> {
             .map_or(&[], Vec::as_slice)
     }
 
-    /// The sale's definition as it stands, if the inventory is a sale that exists.
-    pub fn sale(&self) -> Option<&Arc<Sale>> {
+    /// The ledger as it stands, if the inventory is a sale that exists.
+    pub fn sale(&self) -> Option<&Ledger> {
         match &self.kind {
-            DraftKind::Sale(sale) => sale.as_deref(),
+            DraftKind::Sale(sale) => (**sale).as_ref(),
             DraftKind::Run { .. } => None,
         }
+    }
+
+    pub fn existing_sale(&self) -> Result<&Ledger, Refusal> {
+        self.sale().ok_or_else(|| self.base.name.not_found())
     }
 
     /// The run's timetable and its seats as they stand, if the inventory is a run that exists.
@@ -147,7 +166,7 @@ impl<'a> Draft<'a> {
 
     pub fn terms(&self) -> Option<Terms> {
         match &self.kind {
-            DraftKind::Sale(sale) => sale.as_ref().map(|sale| sale.terms()),
+            DraftKind::Sale(_) => Some(self.sale()?.terms(self.context.now)),
             DraftKind::Run { run, .. } => run.terms(),
         }
     }
@@ -169,7 +188,18 @@ impl<'a> Draft<'a> {
     }
 
     pub fn add_effect(&mut self, effect: Effect) {
+        if let DraftKind::Sale(sale) = &mut self.kind {
+            Ledger::apply(sale.to_mut(), &effect)
+                .expect("an effect fits the ledger that it was decided on");
+        }
         self.effects.push(effect);
+    }
+
+    pub fn last_event_at(&self) -> Option<Moment> {
+        let has_events = self.effects.iter().any(|effect| effect.order().is_some());
+        self.base
+            .last_event_at
+            .max(has_events.then_some(self.context.now))
     }
 
     /// Moves an order to its next revision.
@@ -182,7 +212,8 @@ impl<'a> Draft<'a> {
     }
 
     /// Stores an order whose latest revision is new, and books what that revision moves.
-    pub fn record(&mut self, order: Order) -> Arc<Order> {
+    pub fn record(&mut self, mut order: Order) -> Arc<Order> {
+        self.assign_codes(&mut order);
         let delta = OrderDelta::of(&order, self.context.keyring);
         self.counts = self
             .counts
@@ -199,7 +230,18 @@ impl<'a> Draft<'a> {
                 self.passengers.insert(*passenger, spans);
             }
         }
-        self.add_effect(Effect::Order(delta));
+        match BasketDelta::of(&order) {
+            Some(basket) => {
+                let mut holdings = self.holdings(delta.buyer).into_owned();
+                holdings.apply(
+                    &basket,
+                    &self.sale().expect("only a sale has baskets").rules,
+                );
+                self.holdings.insert(delta.buyer, holdings);
+                self.add_effect(Effect::Basket(delta, basket));
+            }
+            None => self.add_effect(Effect::Order(delta)),
+        }
         self.rewrite(order)
     }
 
@@ -207,13 +249,6 @@ impl<'a> Draft<'a> {
     pub fn rewrite(&mut self, order: Order) -> Arc<Order> {
         let serial = order.serial;
         let order = Arc::new(order);
-        let unpaid = || {
-            self.order(serial)
-                .is_none_or(|old| old.current.reference.is_none())
-        };
-        if order.current.reference.is_some() && unpaid() {
-            self.paid.insert(serial);
-        }
         match serial
             .0
             .checked_sub(self.base.counts.orders + 1)
@@ -229,10 +264,28 @@ impl<'a> Draft<'a> {
         order
     }
 
+    fn sale_record(&self) -> Option<SaleRecord> {
+        let changes_record = |effect: &Effect| {
+            matches!(
+                effect,
+                Effect::Defined(_)
+                    | Effect::SaleCancelled(..)
+                    | Effect::Archived(_)
+                    | Effect::Deleted
+            )
+        };
+        let sale = self.sale();
+        self.effects.iter().any(changes_record).then(|| SaleRecord {
+            rules: sale.map(|sale| sale.rules.clone()),
+            ending: sale.map(|sale| sale.ending).unwrap_or_default(),
+            has_new_limits: self.has_new_limits,
+            last_event_at: self.last_event_at(),
+        })
+    }
+
     pub fn finish(self, answers: Vec<Result<Answer, Refusal>>) -> Decision {
         let find = |serial: &Serial| self.order(*serial).cloned();
         let updated: Vec<_> = self.updated.iter().filter_map(find).collect();
-        let paid = self.paid.iter().filter_map(find).collect();
         let untouched = self
             .base
             .holds
@@ -245,14 +298,13 @@ impl<'a> Draft<'a> {
             .filter_map(|order| order.current.hold());
         let summary = Summary {
             counts: self.counts,
-            defined: match &self.kind {
-                DraftKind::Sale(Some(Cow::Owned(sale))) => Some(sale.clone()),
-                _ => None,
-            },
-            stock: self.sale().map(|sale| sale.stock),
+            sale: self.sale_record(),
+            stock: self.sale().map(|sale| sale.stock(self.counts)),
             per_buyer: self.terms().map(|terms| terms.per_buyer),
             next_expiry: touched
                 .chain(untouched.map(|(deadline, _)| *deadline))
+                // The job that ends holds also finishes a cancellation whose caller has gone.
+                .chain(self.unfinished_cancellation())
                 .min(),
         };
         let change = (!self.effects.is_empty() || !updated.is_empty()).then(|| {
@@ -274,7 +326,8 @@ impl<'a> Draft<'a> {
             change,
             created,
             updated,
-            paid,
+            payments: self.payments,
+            code_edits: self.code_edits,
             erased,
             summary,
             answers,

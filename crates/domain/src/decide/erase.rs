@@ -10,11 +10,11 @@ use crate::{Code, Refusal};
 
 impl Draft<'_> {
     /// Whether the inventory will never sell again, so that it no longer needs to know its buyers.
-    fn is_finished(&self) -> bool {
+    pub fn is_finished(&self) -> bool {
         let ends = match &self.kind {
             DraftKind::Run { run, .. } if run.seating.cancelled => return true,
             DraftKind::Run { run, .. } => run.ends_at(),
-            DraftKind::Sale(_) => self.sale().and_then(|sale| sale.closes_at),
+            DraftKind::Sale(_) => self.terms().and_then(|terms| terms.closes_at),
         };
         self.counts.held == 0 && ends.is_some_and(|ends| ends <= self.context.now)
     }
@@ -55,6 +55,7 @@ impl Draft<'_> {
                 buyer: buyer.clone(),
                 buyer_hash,
                 key: None,
+                metadata: None,
                 ..Order::clone(order)
             };
             erased.trip.iter_mut().for_each(|trip| trip.request = None);

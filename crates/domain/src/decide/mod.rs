@@ -2,16 +2,23 @@
 //! draft, so a refusal leaves nothing behind.
 
 mod amend;
+mod basket;
 mod buy;
+mod cancel;
+mod codes;
+mod definition;
 mod draft;
+mod ending;
 mod erase;
 mod invariants;
+mod payment;
+mod redeem;
 mod run;
 mod sale;
 
 use std::sync::Arc;
 
-pub use buy::Screening;
+pub use buy::{Admission, Screening};
 use draft::Draft;
 
 use crate::change::{BatchId, Change};
@@ -19,8 +26,8 @@ use crate::command::{Answer, Command, Mentions, Purchase};
 use crate::inventory::{Counts, Diverged};
 use crate::keyring::{Fingerprint, Keyring, Serial};
 use crate::order::Order;
-use crate::sale::Sale;
-use crate::values::{Quantity, Stock};
+use crate::sale::{Ending, Rules};
+use crate::values::{ItemName, MerchantCode, Quantity, Reference};
 use crate::{Inventory, Moment, Refusal};
 
 #[derive(Clone, Copy)]
@@ -36,8 +43,9 @@ pub struct Decision {
     pub change: Option<Change>,
     pub created: Vec<Arc<Order>>,
     pub updated: Vec<Arc<Order>>,
-    /// Orders that got their payment reference in this batch.
-    pub paid: Vec<Arc<Order>>,
+    /// The payment references that orders got in this batch.
+    pub payments: Vec<(Serial, Reference)>,
+    pub code_edits: Vec<CodeEdit>,
     pub erased: Vec<Erased>,
     pub summary: Summary,
     /// One for each command, in order.
@@ -68,11 +76,35 @@ pub struct Erased {
 /// What the inventory's own row says after the change.
 pub struct Summary {
     pub counts: Counts,
-    pub stock: Option<Stock>,
+    pub stock: Option<u64>,
     pub per_buyer: Option<Quantity>,
     pub next_expiry: Option<Moment>,
-    /// The definition, if it is new.
-    pub defined: Option<Arc<Sale>>,
+    /// Present if the sale was defined, edited or ended.
+    pub sale: Option<SaleRecord>,
+}
+
+/// The part of a sale's row that orders do not change.
+pub struct SaleRecord {
+    /// Absent if the sale is deleted.
+    pub rules: Option<Arc<Rules>>,
+    pub ending: Ending,
+    /// Whether a limit other than the sale's own `per_buyer` has changed.
+    pub has_new_limits: bool,
+    /// The time of the sale's last event. The event feed needs the changes up to it.
+    pub last_event_at: Option<Moment>,
+}
+
+/// A change of an item's merchant codes, which are numbered from 0.
+pub enum CodeEdit {
+    Append {
+        item: ItemName,
+        first: u64,
+        codes: Arc<[MerchantCode]>,
+    },
+    Truncate {
+        item: ItemName,
+        keep: u64,
+    },
 }
 
 /// The stored orders that [`decide`] must be given for these commands.
@@ -94,7 +126,13 @@ pub fn orders_needed<'a>(
                 needed.extend(inventory.run().iter().flat_map(|run| run.orders_on(*seat)));
             }
             Command::CancelRun => needed.extend((1..=inventory.counts.orders).map(Serial)),
-            Command::Define(_) | Command::Edit(_) => {}
+            Command::CancelSale => needed.extend(inventory.next_to_cancel()),
+            Command::Define(_)
+            | Command::Edit(_)
+            | Command::Archive
+            | Command::Delete
+            | Command::AddCodes(_)
+            | Command::RemoveCodes(_) => {}
         }
     }
     needed.sort_unstable();
@@ -119,11 +157,16 @@ pub fn decide<'a>(
     let answer = |command: &Command| match command {
         Command::Buy(purchase) => draft.buy(purchase),
         Command::Amend(id, amendment) => draft.amend(*id, amendment),
-        Command::Expire(cutoff) => Ok(draft.expire(inventory.due(*cutoff))),
+        Command::Expire(cutoff) => Ok(draft.expire(*cutoff)),
         Command::Define(sale) => draft.define(sale),
         Command::Edit(patch) => draft.edit(patch),
         Command::Block(seat, blocked) => draft.block(*seat, *blocked),
         Command::CancelRun => draft.cancel_run(),
+        Command::CancelSale => draft.cancel_sale(),
+        Command::Archive => draft.archive(),
+        Command::Delete => draft.delete(),
+        Command::AddCodes(new) => draft.add_codes(new),
+        Command::RemoveCodes(item) => draft.remove_codes(item),
         Command::Erase(ids, mentions) => draft.erase(ids, mentions),
     };
     let answers = commands.map(answer).collect();

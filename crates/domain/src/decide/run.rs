@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use super::{Draft, Screening};
+use super::basket::past_limit;
+use super::{Admission, Draft};
 use crate::change::{Effect, scopes};
-use crate::command::{Answer, Cancellation, Credential, Purchase};
+use crate::command::{Answer, Credential, Purchase};
 use crate::keyring::Fingerprint;
 use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::seats::{ClassLayout, Seat, SeatPreference, place};
-use crate::terms::Supply;
+use crate::terms::{Supply, Terms};
 use crate::train::{Ride, Schedule};
-use crate::trip::{SeatChoice, Span, Ticket, Trip, TripRequest};
+use crate::trip::{Disposal, SeatChoice, SeatTicket, Span, Trip, TripRequest};
 use crate::values::{PassengerId, Quantity};
 use crate::{Code, Refusal};
 
@@ -26,7 +27,7 @@ impl<'a> Draft<'a> {
         &mut self,
         purchase: &Purchase,
         request: &TripRequest,
-    ) -> Result<Screening, Refusal> {
+    ) -> Result<Admission, Refusal> {
         let Journey {
             schedule,
             class,
@@ -36,14 +37,29 @@ impl<'a> Draft<'a> {
             return Err(Code::Closed.because("this run is cancelled"));
         }
         let terms = schedule.terms_from(ride.from);
-        self.check_eligible(purchase, &terms)?;
+        self.check_open(&terms)?;
+        self.check_turn(purchase, &terms)?;
+        self.check_limit(purchase.buyer_hash, purchase.items.quantity(), &terms)?;
         let passengers = request.passengers.iter().map(|passenger| &passenger.id);
         let span = schedule.timetable().span(ride);
         let vouched = purchase.credential == Credential::Shop;
         self.check_passengers(passengers, purchase.buyer_hash, vouched, span)?;
         let free = self.check_seats(class, ride, purchase.items.quantity())?;
         let pool = (class.seats.start << 16 | ride.from << 8 | ride.to) as u32;
-        Ok(Screening::Admit { terms, free, pool })
+        Ok(Admission { terms, free, pool })
+    }
+
+    fn check_limit(
+        &self,
+        buyer: Fingerprint,
+        wanted: Quantity,
+        terms: &Terms,
+    ) -> Result<(), Refusal> {
+        let has = self.totals(buyer).units;
+        if u64::from(has) + u64::from(wanted.0) > u64::from(terms.per_buyer.0) {
+            return Err(past_limit(terms.per_buyer, has, wanted.0));
+        }
+        Ok(())
     }
 
     /// Finds seats for the tickets of an expired order: their own if those are still free.
@@ -54,6 +70,8 @@ impl<'a> Draft<'a> {
         revision: &mut OrderRevision,
     ) -> Option<()> {
         let now = self.context.now;
+        self.check_limit(order.buyer_hash, revision.quantity, &self.terms()?)
+            .ok()?;
         let mut tickets: Vec<_> = revision
             .tickets
             .iter_mut()
@@ -184,7 +202,7 @@ impl<'a> Draft<'a> {
                 .because("the chosen seats are not free together, and exact_seats is set"));
         }
         let price = schedule.fare(class, ride);
-        let ticket = |(seat, passenger): (Seat, &crate::trip::Passenger)| Ticket {
+        let ticket = |(seat, passenger): (Seat, &crate::trip::Passenger)| SeatTicket {
             passenger: passenger.id.clone(),
             seat,
             price,
@@ -243,9 +261,11 @@ impl<'a> Draft<'a> {
             self.add_effect(Effect::RunCancelled);
         }
         for serial in self.serials() {
-            let open = |order: &&Arc<Order>| order.current.status != Status::Redeemed;
+            let open = |order: &&Arc<Order>| {
+                matches!(order.current.status, Status::Held | Status::Confirmed)
+            };
             if let Some(order) = self.order(serial).filter(open).cloned() {
-                self.cancel(order, &Cancellation::WHOLE, Some(Cause::RunCancelled))?;
+                self.cancel_whole(&order, Disposal::Restocked, Some(Cause::RunCancelled));
             }
         }
         Ok(self.orders_where(|order| {

@@ -1,87 +1,161 @@
-//! The rules that only a sale has: its stock and its definition.
+//! The rules that only a purchase from a sale has: its lines, who may buy, and the phase that it uses.
 
-use std::borrow::Cow;
-use std::sync::Arc;
+use smallvec::SmallVec;
 
-use super::draft::DraftKind;
-use super::{Draft, Screening};
-use crate::change::Effect;
-use crate::command::{Answer, Purchase};
-use crate::json::{self, Object};
-use crate::sale::Sale;
-use crate::values::Quantity;
-use crate::{Code, Refusal};
+use super::basket::{Basket, Wanted};
+use super::{Admission, Draft};
+use crate::basket::Line;
+use crate::command::{Purchase, RequestedItems};
+use crate::order::Order;
+use crate::sale::Rules;
+use crate::values::MAX_JSON_INTEGER;
+use crate::{Code, Moment, Refusal};
+
+type WantedLines = SmallVec<[Wanted; 4]>;
+
+/// How a sale would fill a purchase that it does not refuse.
+pub(super) struct Plan {
+    pub admission: Admission,
+    lines: WantedLines,
+    phase: Option<usize>,
+}
+
+fn find_items(rules: &Rules, items: &RequestedItems) -> Result<WantedLines, Refusal> {
+    let RequestedItems::Lines(lines) = items else {
+        if rules.items.len() > 1 {
+            return Err(Refusal::invalid(
+                "lines",
+                "the sale has several items, so name those to order",
+            ));
+        }
+        return Ok(SmallVec::from_elem((0, items.quantity()), 1));
+    };
+    let mut found = WantedLines::new();
+    for (position, line) in lines.iter().enumerate() {
+        let Some(item) = rules.items.get_index_of(&line.item) else {
+            let detail = format!("the sale has no item `{}`", line.item);
+            return Err(Code::Invalid.because(detail).at_line(position, &line.item));
+        };
+        found.push((item, line.quantity));
+    }
+    Ok(found)
+}
+
+fn check_total(rules: &Rules, lines: &[Wanted]) -> Result<(), Refusal> {
+    let cost = |(item, quantity): &Wanted| {
+        let price = rules.items[*item]
+            .definition
+            .price
+            .map_or(0, |price| price.0);
+        u128::from(price) * u128::from(quantity.0)
+    };
+    if lines.iter().map(cost).sum::<u128>() > MAX_JSON_INTEGER.into() {
+        return Err(Refusal::invalid(
+            "quantity",
+            format!("the order's total must not pass {MAX_JSON_INTEGER}"),
+        ));
+    }
+    Ok(())
+}
+
+/// The open phases that admit a purchase. Refuses it if the sale does not, or if it has phases and none does.
+fn admitting_phases<'a>(
+    rules: &'a Rules,
+    purchase: &'a Purchase,
+    now: Moment,
+) -> Result<impl Iterator<Item = usize>, Refusal> {
+    let sale = &rules.definition;
+    if let Some(unmet) = sale
+        .requires
+        .as_ref()
+        .and_then(|it| it.first_unmet(purchase))
+    {
+        return Err(Code::NotEligible.because(unmet.to_string()));
+    }
+    let unmet_in = |phase: usize| sale.phases[phase].requires.as_ref()?.first_unmet(purchase);
+    let mut phases = rules
+        .open_phases(now)
+        .filter(move |phase| unmet_in(*phase).is_none())
+        .peekable();
+    if phases.peek().is_none()
+        && let Some(first) = rules.open_phases(now).next()
+        && let Some(unmet) = unmet_in(first)
+    {
+        return Err(
+            Code::NotEligible.because(format!("phase `{}`: {unmet}", sale.phases[first].name))
+        );
+    }
+    Ok(phases)
+}
 
 impl Draft<'_> {
-    pub fn screen_units(
-        &self,
-        purchase: &Purchase,
-        quantity: Quantity,
-    ) -> Result<Screening, Refusal> {
-        let sale = self.sale().ok_or_else(|| self.base.name.not_found())?;
-        let terms = sale.terms();
-        self.check_eligible(purchase, &terms)?;
-        let supply = self.counts.supply(sale);
-        supply.check(quantity.0)?;
-        Ok(Screening::Admit {
+    pub fn plan(&self, purchase: &Purchase) -> Result<Plan, Refusal> {
+        let now = self.context.now;
+        let ledger = self.existing_sale()?;
+        let rules = &*ledger.rules;
+        let lines = find_items(rules, &purchase.items)?;
+        self.check_has_not_ended()
+            .map_err(|ended| Code::Closed.because(ended.detail))?;
+        let terms = ledger.terms(now);
+        self.check_open(&terms)?;
+        let phases = admitting_phases(rules, purchase, now)?;
+        self.check_turn(purchase, &terms)?;
+        let basket = Basket::new(self, ledger, purchase.buyer_hash, &lines);
+        let (phase, scarcest) = basket
+            .fit(phases)
+            .map_err(|shortage| match &purchase.items {
+                RequestedItems::Lines(lines) => basket
+                    .explain(shortage)
+                    .at_line(shortage.line, &lines[shortage.line].item),
+                _ => basket.explain(shortage),
+            })?;
+        check_total(rules, &lines)?;
+        let admission = Admission {
             terms,
-            free: supply.free,
-            pool: 0,
-        })
-    }
-
-    pub fn define(&mut self, sale: &Sale) -> Result<Answer, Refusal> {
-        sale.validate()?;
-        let Some(existing) = self.sale() else {
-            return Ok(self.put(sale.clone(), true));
+            free: scarcest.free,
+            pool: scarcest.counter as u32,
         };
-        if let Some(field) = json::difference(&existing.with_defaults(), &sale.with_defaults()) {
-            let detail =
-                format!("the sale exists with a different `{field}`; change it with PATCH");
-            return Err(Code::Conflict.because(detail));
-        }
-        Ok(Answer::Sale {
-            sale: Arc::clone(existing),
-            counts: self.counts,
-            created: false,
+        drop(basket);
+        Ok(Plan {
+            admission,
+            lines,
+            phase,
         })
     }
 
-    pub fn edit(&mut self, patch: &Object) -> Result<Answer, Refusal> {
-        let existing = self.sale().ok_or_else(|| self.base.name.not_found())?;
-        let sale: Sale = json::patched::<Sale>(existing, patch)?;
-        sale.validate()?;
-        let stock = sale.stock.0;
-        let taken = self.counts.taken();
-        if stock < taken {
-            let detail =
-                format!("stock: {stock} is below the {taken} units sold, held or withdrawn");
-            return Err(Code::Conflict.because(detail));
+    pub fn fill_lines(&self, order: &mut Order, plan: &Plan) {
+        let rules = &self.sale().expect("only a sale makes a plan").rules;
+        for (item, quantity) in &plan.lines {
+            let (name, item) = rules.items.get_index(*item).expect("the plan has found it");
+            order.lines.push(Line {
+                item: name.clone(),
+                quantity: *quantity,
+                price: item.definition.price,
+                first_code: None,
+            });
         }
-        if self.pseudonym_hashes().next().is_some()
-            && sale.closes_at.is_none_or(|end| end > self.context.now)
-        {
-            return Err(Code::Conflict
-                .because("closes_at: a buyer has been erased, so the sale cannot open again"));
-        }
-        Ok(self.put(sale, false))
+        order.phase = plan
+            .phase
+            .map(|phase| rules.definition.phases[phase].name.clone());
+        order.currency = rules.definition.currency;
     }
 
-    fn put(&mut self, sale: Sale, created: bool) -> Answer {
-        assert!(
-            matches!(self.kind, DraftKind::Sale(_)),
-            "a run has no definition of its own"
-        );
-        let sale = Arc::new(sale);
-        if self.sale() != Some(&sale) {
-            let stored = serde_json::Value::from(json::to_object(&sale));
-            self.add_effect(Effect::Defined(stored.to_string()));
-            self.kind = DraftKind::Sale(Some(Cow::Owned(sale.clone())));
-        }
-        Answer::Sale {
-            sale,
-            counts: self.counts,
-            created,
-        }
+    /// Whether an expired order fits again, in the phase that it was made in.
+    pub fn has_room_for(&self, order: &Order) -> bool {
+        let fits = || {
+            self.check_has_not_ended().ok()?;
+            let ledger = self.sale()?;
+            let rules = &ledger.rules;
+            let find = |line: &Line| Some((rules.items.get_index_of(&line.item)?, line.quantity));
+            let lines: WantedLines = order.lines.iter().map(find).collect::<Option<_>>()?;
+            let phase = match &order.phase {
+                Some(name) => Some(rules.phases.get_index_of(name)?),
+                None => None,
+            };
+            Basket::new(self, ledger, order.buyer_hash, &lines)
+                .fit(phase.into_iter())
+                .ok()
+        };
+        fits().is_some()
     }
 }

@@ -10,7 +10,7 @@ use super::{Timetable, Train};
 use crate::order::Order;
 use crate::seats::{ClassLayout, Legs};
 use crate::terms::Terms;
-use crate::trip::{LocalTime, Ticket, Trip};
+use crate::trip::{LocalTime, SeatTicket, Trip};
 use crate::values::{Money, Station};
 use crate::{Moment, Refusal};
 
@@ -199,7 +199,7 @@ impl Schedule {
             .class(&trip.class)
             .map(|class| class.seats.clone())
             .unwrap_or_default();
-        let is_kept = |ticket: &Ticket| {
+        let is_kept = |ticket: &SeatTicket| {
             layout
                 .index_of(ticket.seat)
                 .is_some_and(|at| seats.contains(&at))

@@ -57,6 +57,9 @@ impl Bench {
             key,
             items,
             credential: Credential::Pass,
+            claims: Default::default(),
+            access_code: None,
+            metadata: None,
         })
     }
 

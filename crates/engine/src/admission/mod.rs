@@ -1,6 +1,7 @@
 //! The gate: what a purchase has to pass before it may join its queue.
 
 mod broker;
+mod guesses;
 mod limiter;
 mod memory_permits;
 mod memory_rooms;
@@ -15,6 +16,7 @@ mod rooms;
 mod tests;
 
 pub(crate) use broker::{Permit, PermitBroker};
+pub(crate) use guesses::Guesses;
 pub(crate) use limiter::BuyerRates;
 pub use limiter::Limiter;
 pub(crate) use permit_request::{Denial, PermitRequest};

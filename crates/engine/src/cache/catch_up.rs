@@ -88,7 +88,11 @@ impl CatchUp {
         let mut wanted = Vec::new();
         let mut budget = ORDERS_PER_READ;
         for (id, target) in &self.targets {
-            let current = target.entry.version().number;
+            let current = target
+                .entry
+                .version()
+                .number
+                .max(target.head.checkpoint.saturating_sub(1));
             let missing = target.head.version.number.saturating_sub(current);
             if missing == 0 || budget == 0 {
                 continue;

@@ -86,12 +86,8 @@ impl Cache {
         freshness.is_fresh(entry.version(), self.journal_progress(), now)
     }
 
-    pub fn is_stored(&self, id: InventoryId) -> bool {
-        self.stored.read().contains(&id)
-    }
-
     pub fn is_stored_or_cached(&self, id: InventoryId) -> bool {
-        self.is_stored(id) || self.entries.read().contains_key(&id)
+        self.stored.read().contains(&id) || self.entries.read().contains_key(&id)
     }
 
     /// Whether the inventory is sure to have had no change until less than a second ago.

@@ -1,4 +1,4 @@
-//! Ending overdue holds. Any node does it for any inventory, except just after an outage.
+//! Ending overdue holds, and the remaining orders of a cancelled sale. Any node does it for any inventory, except just after an outage.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -50,12 +50,12 @@ impl Expirer {
     /// Ends one batch of the holds that were overdue at `cutoff`, and says whether more remain.
     async fn end_some(&self, entry: &CacheEntry, cutoff: Moment) -> Result<bool, Refusal> {
         self.refresher.refresh_if_stale(entry).await?;
-        let due = entry.read().due(cutoff).count();
+        let due = entry.read().due(cutoff).len();
         let _capacity = self.capacity.acquire_many(due as u32).await;
         let before = entry.version();
         self.queues.submit(entry, Command::Expire(cutoff)).await?;
         let inventory = entry.read();
-        Ok(inventory.version != before && inventory.due(cutoff).next().is_some())
+        Ok(inventory.version != before && !inventory.due(cutoff).is_empty())
     }
 }
 

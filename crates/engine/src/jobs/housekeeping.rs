@@ -8,7 +8,7 @@ use rushgate_store::{Result, Store};
 use tokio::time::sleep;
 
 use super::supervisor::Job;
-use crate::admission::{PermitBroker, RedisGate, WaitingRooms};
+use crate::admission::{Guesses, PermitBroker, RedisGate, WaitingRooms};
 use crate::cache::Cache;
 use crate::clock::Clock;
 use crate::commit::{CommandQueues, Leases};
@@ -19,6 +19,7 @@ use crate::redis::Redis;
 pub(crate) struct MemorySweep {
     pub cache: Arc<Cache>,
     pub queues: Arc<CommandQueues>,
+    pub guesses: Arc<Guesses>,
     pub permits: Arc<PermitBroker>,
     pub rooms: Arc<WaitingRooms>,
     pub clock: Arc<Clock>,
@@ -33,6 +34,7 @@ impl Job for MemorySweep {
             self.cache.evict(self.clock.tick());
             self.queues.sweep();
         }
+        self.guesses.sweep(self.clock.now());
         self.permits.sweep();
         self.rooms.sweep(self.clock.now());
         Ok(())

@@ -6,10 +6,12 @@ use std::time::Duration;
 use rushgate_domain::admission::Pass;
 use rushgate_domain::change::BatchId;
 use rushgate_domain::command::{Answer, Command, Credential, Purchase, RequestedItems};
+use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
-use rushgate_domain::values::BuyerId;
-use rushgate_domain::{Code, Context, Refusal, Screening, screen};
+use rushgate_domain::sale::Claims;
+use rushgate_domain::values::{AccessCode, BuyerId};
+use rushgate_domain::{Admission, Code, Context, Refusal, Screening, screen};
 use tokio::sync::oneshot;
 
 use crate::admission::{Denial, Permit, PermitRequest};
@@ -30,6 +32,9 @@ pub struct OrderRequest<'a> {
     /// Whether it came with a key, which needs no pass and vouches for the passengers' ids.
     pub from_shop: bool,
     pub pass: Option<&'a [u8]>,
+    pub claims: Claims,
+    pub access_code: Option<AccessCode>,
+    pub metadata: Option<Metadata>,
 }
 
 /// Holds a purchase's permit until it is answered.
@@ -80,9 +85,7 @@ impl<D> Engine<D> {
         request: OrderRequest<'_>,
         arrived: Tick,
     ) -> Outcome {
-        if let RequestedItems::Seats(trip) = &request.items {
-            trip.validate()?;
-        }
+        request.items.validate()?;
         let keyring = &*self.keyring;
         let now = self.clock.at(arrived);
         let buyer_hash = keyring.buyer(&request.buyer);
@@ -100,12 +103,24 @@ impl<D> Engine<D> {
             } else {
                 Pass::check(request.pass, keyring, entry.id, buyer_hash, now)
             },
+            claims: request.claims,
+            access_code: request.access_code,
+            metadata: request.metadata,
         };
+        if let Some(code) = purchase.access_code.as_ref().filter(|_| !request.from_shop) {
+            let is_right = entry
+                .read()
+                .sale()
+                .and_then(|sale| sale.rules.has_access_code(code));
+            if let Some(is_right) = is_right {
+                Box::pin(self.guesses.judge(entry.id, buyer_hash, is_right, now)).await?;
+            }
+        }
         let mut is_last_try = false;
         loop {
             let screening = self.screen(&entry, &purchase, arrived).await?;
             self.check_writable()?;
-            let Screening::Admit { terms, free, pool } = screening else {
+            let Screening::Admit(Admission { terms, free, pool }) = screening else {
                 // A repeat needs no permit. It is a yes all the same, which only a commit may give.
                 return self.queues.submit(&entry, Command::Buy(purchase)).await;
             };

@@ -1,15 +1,14 @@
 //! Reading the event feed by an opaque cursor.
 
 use rushgate_domain::change::BatchId;
-use rushgate_domain::order::Order;
+use rushgate_domain::view::Event;
 use rushgate_domain::{Code, Refusal};
 use rushgate_store::feed::{Cursor, JournalPosition};
 
 use crate::engine::Engine;
 
 pub struct EventPage {
-    /// Each order as its event left it.
-    pub orders: Vec<Order>,
+    pub events: Vec<Event>,
     pub next: String,
 }
 
@@ -43,15 +42,15 @@ impl Engine {
             Some(text) => decode(text)
                 .ok_or_else(|| Refusal::invalid("after", "this is not a cursor of the feed"))?,
         };
-        let events = session.events(cursor, limit).await?.ok_or_else(|| {
+        let page = session.events(cursor, limit).await?.ok_or_else(|| {
             Code::CursorExpired.because(
                 "events after this cursor have been pruned, or the database was restored; \
                  read the feed again from its start, and compare with the order search",
             )
         })?;
         Ok(EventPage {
-            orders: events.orders,
-            next: encode(events.next),
+            events: page.events,
+            next: encode(page.next),
         })
     }
 }

@@ -26,7 +26,7 @@ impl<D> Engine<D> {
         {
             let mut unsold = Inventory::new(name.clone(), id);
             unsold.use_train(Some(&train));
-            if unsold.availability().is_some() {
+            if unsold.availability(self.clock.at(now)).is_some() {
                 return look(&unsold).ok_or_else(|| name.not_found());
             }
         }
@@ -34,23 +34,20 @@ impl<D> Engine<D> {
         look(&self.cache.view(&entry)).ok_or_else(|| name.not_found())
     }
 
-    /// The id of an inventory that exists. Unlike a look at it, this does not read its history.
-    pub async fn existing(&self, name: &InventoryName) -> Result<InventoryId, Refusal> {
-        let id = self.keyring.inventory(name);
-        if self.cache.is_stored(id) {
-            return Ok(id);
-        }
-        self.read(name, |_| Some(id)).await
-    }
-
-    /// Gives an operator's command to an inventory, which only a definition may find missing.
+    /// Gives an operator's command to an inventory, which only a definition may find missing. A command
+    /// that works in steps is given until it has finished.
     pub async fn manage(&self, name: &InventoryName, command: Command) -> Result<Answer, Refusal> {
         let now = self.clock.tick();
         let entry = match command {
             Command::Define(_) => self.cache.entry(name, now),
             _ => self.refresher.current(name, &self.keyring, now).await?,
         };
-        self.run_command(&entry, command).await
+        loop {
+            match self.run_command(&entry, command.clone()).await? {
+                Answer::Unfinished => {}
+                answer => return Ok(answer),
+            }
+        }
     }
 
     /// Runs a command that passes no gate. A long history is read first, so that it is not read under
@@ -67,6 +64,17 @@ impl<D> Engine<D> {
 }
 
 impl Engine {
+    /// The id of an inventory that exists. Unlike a look at it, this does not read a long history.
+    pub async fn existing(&self, name: &InventoryName) -> Result<InventoryId, Refusal> {
+        let id = self.keyring.inventory(name);
+        // A sale that has had an order cannot have been deleted.
+        let heads = self.session()?.heads(&[id]).await?;
+        if heads.get(&id).is_some_and(|head| head.orders > 0) {
+            return Ok(id);
+        }
+        self.read(name, |_| Some(id)).await
+    }
+
     /// The inventories of a kind, such as [`InventoryName::SALES`], whose name starts with `prefix`.
     pub async fn list(
         &self,

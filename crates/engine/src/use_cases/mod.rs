@@ -1,19 +1,24 @@
 //! What a caller can ask for. These methods hold no state: they only call the engine's parts.
 
 mod buy;
+mod codes;
 mod erase;
 mod events;
 mod inventories;
 mod journeys;
 mod orders;
 mod overview;
+mod sales;
+mod tickets;
 mod trains;
 mod waiting_room;
 mod webhooks;
 
 pub use buy::OrderRequest;
+pub use codes::CodeCount;
 pub use erase::Erasure;
 pub use events::EventPage;
 pub use journeys::{Journey, Journeys};
 pub use overview::Cluster;
+pub use sales::{SalePage, SaleSummary};
 pub use waiting_room::{Place, PlaceState};

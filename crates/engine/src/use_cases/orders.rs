@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rushgate_domain::Refusal;
 use rushgate_domain::command::{Amendment, Command};
-use rushgate_domain::keyring::OrderId;
+use rushgate_domain::keyring::{InventoryId, OrderId, Serial};
 use rushgate_domain::order::Order;
 use rushgate_domain::values::BuyerId;
 use rushgate_store::{Database, Search};
@@ -38,17 +38,25 @@ impl<D: Database> Engine<D> {
     }
 
     pub async fn find_order(&self, id: OrderId) -> Result<Order, Refusal> {
-        self.health.database.check_readable()?;
         let (inventory, serial) = self.keyring.locate(id);
+        let order = self.order_at(inventory, serial).await?;
+        order
+            .filter(|order| order.id == id)
+            .ok_or_else(Order::not_found)
+    }
+
+    pub(super) async fn order_at(
+        &self,
+        inventory: InventoryId,
+        serial: Serial,
+    ) -> Result<Option<Order>, Refusal> {
+        self.health.database.check_readable()?;
         let mut found = self
             .database
             .open_request_session()
             .orders(&[(inventory, vec![serial])])
             .await?;
-        found
-            .pop()
-            .filter(|order| order.id == id)
-            .ok_or_else(Order::not_found)
+        Ok(found.pop())
     }
 }
 

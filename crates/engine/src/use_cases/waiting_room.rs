@@ -44,7 +44,7 @@ impl Engine {
         let entry = self.refresher.current(name, &self.keyring, arrived).await?;
         let (availability, orders) = {
             let inventory = self.cache.view(&entry);
-            (inventory.availability(), inventory.counts.orders.into())
+            (inventory.availability(now), inventory.counts.orders.into())
         };
         let (terms, supply) = availability.ok_or_else(|| name.not_found())?;
         let state = State::of(&terms, supply, now);

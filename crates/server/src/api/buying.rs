@@ -6,10 +6,13 @@ use axum::extract::{FromRequest, FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method};
 use rushgate_domain::Refusal;
+use rushgate_domain::basket::RequestedLine;
 use rushgate_domain::command::RequestedItems;
+use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
+use rushgate_domain::sale::Claims;
 use rushgate_domain::trip::TripRequest;
-use rushgate_domain::values::{BuyerId, Quantity, SaleId};
+use rushgate_domain::values::{AccessCode, BuyerId, Quantity, SaleId};
 use rushgate_domain::view::OrderView;
 use rushgate_engine::OrderRequest;
 use serde::Deserialize;
@@ -17,7 +20,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{AppState, RunPath, SalePath};
 use crate::App;
-use crate::identity::Caller;
+use crate::identity::{Caller, claims_of, credential};
 use crate::problem::{Problem, Reply, created_or_ok};
 use crate::request::{Json, Path};
 
@@ -60,21 +63,56 @@ impl<S: Send + Sync> FromRequestParts<S> for OrderHeaders {
 pub(super) struct VoucherRequest {
     /// With a key, the buyer. With a buyer's token, leave it out.
     buyer: Option<BuyerId>,
-    /// One by default.
+    /// How many units of a sale's only item. One by default.
     quantity: Option<Quantity>,
+    /// What to order from a sale with several items. The order gets all of them or none.
+    #[schema(value_type = Option<Vec<RequestedLine>>, min_items = 1, max_items = 100)]
+    lines: Option<Arc<[RequestedLine]>>,
+    access_code: Option<AccessCode>,
+    metadata: Option<Metadata>,
+}
+
+/// The buyer who is asking, or else a key, which has no claims.
+pub(super) struct Orderer {
+    caller: Caller,
+    claims: Claims,
+}
+
+impl FromRequestParts<Arc<App>> for Orderer {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        let caller = Caller::from_request_parts(parts, app).await?;
+        let token = caller.buyer().and_then(|_| credential(&parts.headers));
+        Ok(Self {
+            claims: token.map(claims_of).unwrap_or_default(),
+            caller,
+        })
+    }
+}
+
+/// What an order's body says, for either kind of inventory.
+struct OrderBody {
+    buyer: Option<BuyerId>,
+    items: RequestedItems,
+    access_code: Option<AccessCode>,
+    metadata: Option<Metadata>,
 }
 
 async fn place(
     app: &App,
-    (caller, named): (Caller, Option<BuyerId>),
+    Orderer { caller, claims }: Orderer,
     name: InventoryName,
     headers: OrderHeaders,
-    items: RequestedItems,
+    body: OrderBody,
 ) -> Reply {
     let request = OrderRequest {
         from_shop: caller.buyer().is_none(),
-        buyer: caller.acting_for(named)?,
-        items,
+        buyer: caller.acting_for(body.buyer)?,
+        items: body.items,
+        claims,
+        access_code: body.access_code,
+        metadata: body.metadata,
         idempotency_key: headers.key.as_deref(),
         pass: headers.pass.as_deref(),
     };
@@ -82,7 +120,7 @@ async fn place(
     created_or_ok(created, &OrderView::of(&order))
 }
 
-/// Order vouchers
+/// Order from a sale
 ///
 /// A success is answered only after the order is stored.
 #[utoipa::path(post, path = "/v1/sales/{id}/orders", tag = "buying", security(("buyer" = []), ("key" = [])),
@@ -91,13 +129,27 @@ async fn place(
               (status = 200, description = "The order that this key already made", body = OrderView)))]
 pub(super) async fn order_vouchers(
     State(app): AppState,
-    caller: Caller,
+    orderer: Orderer,
     Path(path): Path<SalePath>,
     headers: OrderHeaders,
     Json(request): Json<VoucherRequest>,
 ) -> Reply {
-    let items = RequestedItems::Units(request.quantity.unwrap_or(Quantity(1)));
-    place(&app, (caller, request.buyer), path.into(), headers, items).await
+    let items = match (request.lines, request.quantity) {
+        (None, quantity) => RequestedItems::Units(quantity.unwrap_or(Quantity(1))),
+        (Some(lines), None) => RequestedItems::Lines(lines),
+        (Some(_), Some(_)) => {
+            return Err(
+                Refusal::invalid("quantity", "with `lines`, give each line its own").into(),
+            );
+        }
+    };
+    let body = OrderBody {
+        buyer: request.buyer,
+        items,
+        access_code: request.access_code,
+        metadata: request.metadata,
+    };
+    place(&app, orderer, path.into(), headers, body).await
 }
 
 /// The sale that a request orders from, if its path says so plainly.
@@ -113,10 +165,10 @@ pub(crate) fn sale_ordered_from(request: &Request) -> Option<SaleId> {
 /// What the router does for such a request, without its matching and boxing.
 pub(crate) async fn order_unrouted(app: Arc<App>, id: SaleId, request: Request) -> Reply {
     let (mut parts, body) = request.into_parts();
-    let caller = Caller::from_request_parts(&mut parts, &app).await?;
+    let orderer = Orderer::from_request_parts(&mut parts, &app).await?;
     let headers = OrderHeaders::from_request_parts(&mut parts, &app).await?;
     let body = Json::from_request(Request::from_parts(parts, body), &app).await?;
-    order_vouchers(State(app), caller, Path(SalePath { id }), headers, body).await
+    order_vouchers(State(app), orderer, Path(SalePath { id }), headers, body).await
 }
 
 /// Order seats
@@ -128,18 +180,16 @@ pub(crate) async fn order_unrouted(app: Arc<App>, id: SaleId, request: Request) 
               (status = 200, description = "The order that this key already made", body = OrderView)))]
 pub(super) async fn order_seats(
     State(app): AppState,
-    caller: Caller,
+    orderer: Orderer,
     Path(path): Path<RunPath>,
     headers: OrderHeaders,
     Json(mut request): Json<TripRequest>,
 ) -> Reply {
-    let buyer = request.buyer.take();
-    place(
-        &app,
-        (caller, buyer),
-        path.into(),
-        headers,
-        RequestedItems::Seats(Box::new(request)),
-    )
-    .await
+    let body = OrderBody {
+        buyer: request.buyer.take(),
+        metadata: request.metadata.take(),
+        access_code: None,
+        items: RequestedItems::Seats(Box::new(request)),
+    };
+    place(&app, orderer, path.into(), headers, body).await
 }

@@ -42,7 +42,7 @@ pub(super) async fn read_events(
     let after = query.after.as_deref().filter(|cursor| !cursor.is_empty());
     let page = app.engine.events(after, page_size(query.limit)).await?;
     json(&EventPage {
-        events: page.orders.iter().map(EventView::of).collect(),
+        events: page.events.iter().map(EventView::of).collect(),
         next: &page.next,
     })
 }

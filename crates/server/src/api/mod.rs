@@ -2,6 +2,7 @@
 //! in the OpenAPI document.
 
 pub(crate) mod buying;
+mod codes;
 mod events;
 mod export;
 mod journeys;
@@ -9,9 +10,11 @@ mod operations;
 mod orders;
 mod queue;
 mod runs;
+mod sale_view;
 mod sales;
 mod search;
 mod seats;
+mod tickets;
 mod trains;
 mod webhooks;
 
@@ -36,8 +39,12 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(
             sales::define_sale,
             sales::edit_sale,
-            sales::read_sale
+            sales::read_sale,
+            sales::delete_sale
         ))
+        .routes(routes!(sales::cancel_sale))
+        .routes(routes!(sales::archive_sale))
+        .routes(routes!(codes::add_codes, codes::remove_codes))
         .routes(routes!(buying::order_vouchers, search::orders_of_sale))
         .routes(routes!(queue::queue_for_sale))
         .routes(routes!(queue::challenge_for_sale))
@@ -66,6 +73,12 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(orders::cancel))
         .routes(routes!(orders::refund))
         .routes(routes!(orders::redeem))
+        .routes(routes!(orders::unredeem))
+        .routes(routes!(tickets::list_tickets))
+        .routes(routes!(tickets::read_ticket))
+        .routes(routes!(tickets::redeem_ticket))
+        .routes(routes!(tickets::unredeem_ticket))
+        .routes(routes!(tickets::refund_ticket))
         .routes(routes!(export::export))
         .routes(routes!(events::read_events))
         .routes(routes!(webhooks::list_webhooks))

@@ -28,6 +28,18 @@ impl OrderPath {
         self.id.parse().map_err(|_| Order::not_found())
     }
 
+    /// The order, unless it is another buyer's.
+    pub async fn read(&self, app: &App, caller: &Caller) -> Result<Order, Refusal> {
+        if let Some(buyer) = caller.buyer() {
+            app.engine.count_request(buyer)?;
+        }
+        let order = app.engine.find_order(self.id()?).await?;
+        if caller.buyer().is_some_and(|buyer| *buyer != order.buyer) {
+            return Err(Order::not_found());
+        }
+        Ok(order)
+    }
+
     async fn amend(self, app: &App, amendment: Amendment) -> Reply {
         json(&OrderView::of(
             &*app.engine.amend(self.id()?, amendment).await?,
@@ -45,15 +57,7 @@ pub(super) async fn read_order(
     caller: Caller,
     Path(path): Path<OrderPath>,
 ) -> Reply {
-    caller
-        .buyer()
-        .map(|buyer| app.engine.count_request(buyer))
-        .transpose()?;
-    let order = app.engine.find_order(path.id()?).await?;
-    if caller.buyer().is_some_and(|buyer| *buyer != order.buyer) {
-        return Err(Order::not_found().into());
-    }
-    json(&OrderView::with_history(&order))
+    json(&OrderView::with_history(&path.read(&app, &caller).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -65,7 +69,8 @@ pub(super) struct Referenced {
 /// Confirm payment
 ///
 /// An expired order is revived if the stock and the buyer's limit allow. Otherwise the answer is
-/// `hold_expired`, and an `order.late_payment` event asks for a refund.
+/// `hold_expired`, and an `order.late_payment` event asks for a refund. A second payment, under another
+/// reference, is a `conflict` with an `order.duplicate_payment` event.
 #[utoipa::path(post, path = "/v1/orders/{id}/confirm", tag = "orders", security(("key" = [])),
     params(OrderPath), request_body = Option<Referenced>,
     responses((status = 200, description = "The order", body = OrderView)))]
@@ -91,6 +96,21 @@ pub(super) async fn redeem(
     Json(body): Json<Referenced>,
 ) -> Reply {
     path.amend(&app, Amendment::Redeem(body.reference)).await
+}
+
+/// Undo the redemption of an order
+///
+/// Tickets that were redeemed on their own before the order was stay redeemed.
+#[utoipa::path(post, path = "/v1/orders/{id}/unredeem", tag = "orders", security(("key" = [])),
+    params(OrderPath), request_body = Option<Referenced>,
+    responses((status = 200, description = "The order", body = OrderView)))]
+pub(super) async fn unredeem(
+    State(app): AppState,
+    _: Keyholder,
+    Path(path): Path<OrderPath>,
+    Json(body): Json<Referenced>,
+) -> Reply {
+    path.amend(&app, Amendment::Unredeem(body.reference)).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -122,14 +142,18 @@ pub(super) struct CancelRequest {
     passenger: Option<PassengerId>,
 }
 
+pub(super) fn disposal(restock: Option<bool>) -> Disposal {
+    if restock == Some(false) {
+        Disposal::Withdrawn
+    } else {
+        Disposal::Restocked
+    }
+}
+
 impl From<CancelRequest> for Cancellation {
     fn from(CancelRequest { restock, passenger }: CancelRequest) -> Self {
         Self {
-            disposal: if restock == Some(false) {
-                Disposal::Withdrawn
-            } else {
-                Disposal::Restocked
-            },
+            disposal: disposal(restock),
             passenger,
         }
     }

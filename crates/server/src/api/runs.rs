@@ -96,8 +96,8 @@ struct RunView {
 pub(super) async fn read_run(With(app): AppState, Path(path): Path<RunPath>) -> Reply {
     let view = |inventory: &Inventory| {
         let run = inventory.run()?;
-        let (terms, supply) = inventory.availability()?;
         let now = app.engine.now();
+        let (terms, supply) = inventory.availability(now)?;
         let schedule = run.schedule.as_ref()?;
         let stops = schedule
             .timetable()

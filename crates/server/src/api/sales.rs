@@ -1,91 +1,40 @@
-//! Voucher sales.
+//! Defining, reading and ending sales.
 
 use axum::extract::State as With;
-use rushgate_domain::Moment;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use rushgate_domain::command::{Answer, Command};
-use rushgate_domain::inventory::Counts;
 use rushgate_domain::json::Object;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::sale::Sale;
-use rushgate_domain::terms::{GateSettings, HoldTerms, State};
-use rushgate_domain::values::{Currency, Money, Quantity, SaleId, Stock, Title, WebAddress};
-use serde::Serialize;
-use utoipa::ToSchema;
+use rushgate_domain::terms::State;
+use rushgate_domain::values::{PageSize, SaleId};
+use rushgate_engine::SaleSummary;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
-use super::{AppState, NamePage, SalePath, last_if_full, page_size};
+use super::sale_view::{SaleView, SummaryView};
+use super::{AppState, SalePath, page_size};
 use crate::App;
-use crate::identity::Admin;
+use crate::identity::{Admin, HasKey};
 use crate::problem::{Reply, created_or_ok, json};
 use crate::request::{Json, Path, Query};
 
-/// A sale as it stands. `stock` is `available` + `held` + `sold` + `withdrawn`.
-#[derive(Serialize, ToSchema)]
-#[schema(as = Sale)]
-struct SaleView<'a> {
-    id: &'a SaleId,
-    title: Option<&'a Title>,
-    state: State,
-    stock: Stock,
-    available: u64,
-    #[serde(flatten)]
-    counts: Counts,
-    per_buyer: Quantity,
-    opens_at: Option<Moment>,
-    closes_at: Option<Moment>,
-    paused: bool,
-    price: Option<Money>,
-    currency: Option<Currency>,
-    /// How many decimal places the minor unit stands for, by ISO 4217.
-    currency_decimals: Option<u32>,
-    #[serde(flatten)]
-    holds: HoldTerms,
-    gate: Option<GateSettings>,
-    checkout_url: Option<&'a WebAddress>,
-    rehearsal: bool,
-    /// The time on the clock that opens and closes the sale.
-    now: Moment,
-}
-
-impl<'a> SaleView<'a> {
-    fn new(id: &'a SaleId, sale: &'a Sale, counts: Counts, now: Moment) -> Self {
-        let terms = sale.terms();
-        let supply = counts.supply(sale);
-        Self {
-            id,
-            title: sale.title.as_ref(),
-            state: State::of(&terms, supply, now),
-            stock: sale.stock,
-            available: supply.free,
-            counts,
-            per_buyer: sale.per_buyer,
-            opens_at: sale.opens_at,
-            closes_at: sale.closes_at,
-            paused: sale.paused,
-            price: sale.price,
-            currency: sale.currency,
-            currency_decimals: sale.currency.map(Currency::decimals),
-            holds: terms.holds,
-            gate: sale.gate,
-            checkout_url: sale.checkout_url.as_ref(),
-            rehearsal: sale.rehearsal,
-            now,
-        }
-    }
-}
+const DEFINITION_BYTES: usize = 1 << 20;
 
 async fn manage(app: &App, id: SaleId, command: Command) -> Reply {
     let name = InventoryName::Sale(id.clone());
-    match app.engine.manage(&name, command).await? {
-        Answer::Sale {
-            sale,
-            counts,
-            created,
-        } => created_or_ok(
-            created,
-            &SaleView::new(&id, &sale, counts, app.engine.now()),
-        ),
-        _ => Err(name.not_found().into()),
-    }
+    let Answer::Sale {
+        ledger,
+        counts,
+        created,
+    } = app.engine.manage(&name, command).await?
+    else {
+        unreachable!("these commands answer with the sale");
+    };
+    let now = app.engine.now();
+    let summary = SaleSummary::of(id, &ledger, counts, now);
+    created_or_ok(created, &SaleView::new(&summary, &ledger, true, now))
 }
 
 /// Define a sale
@@ -94,12 +43,12 @@ async fn manage(app: &App, id: SaleId, command: Command) -> Reply {
 #[utoipa::path(put, path = "/v1/sales/{id}", tag = "sales", security(("admin" = [])),
     params(SalePath), request_body = Sale,
     responses((status = 201, description = "Created", body = SaleView),
-              (status = 200, description = "It exists just so", body = SaleView)))]
+              (status = 200, description = "An identical sale exists", body = SaleView)))]
 pub(super) async fn define_sale(
     With(app): AppState,
     _: Admin,
     Path(path): Path<SalePath>,
-    Json(sale): Json<Sale>,
+    Json(sale): Json<Sale, DEFINITION_BYTES>,
 ) -> Reply {
     sale.validate()?;
     manage(&app, path.id, Command::Define(Box::new(sale))).await
@@ -107,7 +56,8 @@ pub(super) async fn define_sale(
 
 /// Change, pause or restock a sale
 ///
-/// The body is a JSON merge patch of the definition. `stock` is the total, so a larger one restocks.
+/// The body is a JSON merge patch of the definition. A `stock` is the total, so a larger one restocks. A
+/// change that would harm an order is a `conflict`.
 #[utoipa::path(patch, path = "/v1/sales/{id}", tag = "sales", security(("admin" = [])),
     params(SalePath), request_body(content = Object, example = json!({"paused": true})),
     responses((status = 200, description = "The sale", body = SaleView)))]
@@ -115,52 +65,122 @@ pub(super) async fn edit_sale(
     With(app): AppState,
     _: Admin,
     Path(path): Path<SalePath>,
-    Json(patch): Json<Object>,
+    Json(patch): Json<Object, DEFINITION_BYTES>,
 ) -> Reply {
     manage(&app, path.id, Command::Edit(patch)).await
 }
 
 /// Read a sale
 ///
-/// The answer comes from memory, and is up to a second old.
-#[utoipa::path(get, path = "/v1/sales/{id}", tag = "sales", params(SalePath),
+/// The answer comes from memory, and is up to a second old. Only a request with a key is shown access codes.
+#[utoipa::path(get, path = "/v1/sales/{id}", tag = "sales", security((), ("key" = [])), params(SalePath),
     responses((status = 200, description = "The sale", body = SaleView)))]
-pub(super) async fn read_sale(With(app): AppState, Path(SalePath { id }): Path<SalePath>) -> Reply {
+pub(super) async fn read_sale(
+    With(app): AppState,
+    HasKey(has_key): HasKey,
+    Path(SalePath { id }): Path<SalePath>,
+) -> Reply {
     let name = InventoryName::Sale(id.clone());
-    let (sale, counts) = app
+    let (ledger, counts) = app
         .engine
         .read(&name, |it| Some((it.sale().cloned()?, it.counts)))
         .await?;
-    json(&SaleView::new(&id, &sale, counts, app.engine.now()))
+    let now = app.engine.now();
+    let summary = SaleSummary::of(id, &ledger, counts, now);
+    json(&SaleView::new(&summary, &ledger, has_key, now))
+}
+
+/// Delete a sale that never had an order
+#[utoipa::path(delete, path = "/v1/sales/{id}", tag = "sales", security(("admin" = [])), params(SalePath),
+    responses((status = 204, description = "It is gone, with its merchant codes")))]
+pub(super) async fn delete_sale(
+    With(app): AppState,
+    _: Admin,
+    Path(path): Path<SalePath>,
+) -> Reply {
+    app.engine.manage(&path.into(), Command::Delete).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+/// Cancel a sale and all its orders
+///
+/// Each order that is held, confirmed or redeemed gets an `order.cancelled` event. It cannot be undone.
+#[utoipa::path(post, path = "/v1/sales/{id}/cancel", tag = "sales", security(("admin" = [])), params(SalePath),
+    responses((status = 200, description = "The sale, once every order is cancelled", body = SaleView)))]
+pub(super) async fn cancel_sale(
+    With(app): AppState,
+    _: Admin,
+    Path(path): Path<SalePath>,
+    _: Json<Nothing>,
+) -> Reply {
+    manage(&app, path.id, Command::CancelSale).await
+}
+
+/// Archive a finished sale
+///
+/// The sale must be closed or cancelled, and have no holds. It then costs no memory, and cannot open again.
+/// Its orders stay.
+#[utoipa::path(post, path = "/v1/sales/{id}/archive", tag = "sales", security(("admin" = [])), params(SalePath),
+    responses((status = 200, description = "The sale", body = SaleView)))]
+pub(super) async fn archive_sale(
+    With(app): AppState,
+    _: Admin,
+    Path(path): Path<SalePath>,
+    _: Json<Nothing>,
+) -> Reply {
+    manage(&app, path.id, Command::Archive).await
+}
+
+/// The body of a request that cannot be undone. A member that its sender hoped would narrow it is refused.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Nothing {}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct SaleQuery {
+    /// Only names that start with this.
+    #[serde(default)]
+    prefix: String,
+    state: Option<State>,
+    /// The `next` of the page before.
+    #[serde(default)]
+    after: String,
+    limit: Option<PageSize>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct SalePage<'a> {
-    sales: Vec<SaleView<'a>>,
+    sales: Vec<SummaryView<'a>>,
+    /// Pass it as `after` for the next page. With `state`, a page can be short although more follow.
     next: Option<&'a SaleId>,
 }
 
 /// List sales
-#[utoipa::path(get, path = "/v1/sales", tag = "sales", security(("admin" = [])), params(NamePage),
+#[utoipa::path(get, path = "/v1/sales", tag = "sales", security(("admin" = [])), params(SaleQuery),
     responses((status = 200, description = "A page, by name", body = SalePage)))]
 pub(super) async fn list_sales(
     With(app): AppState,
     _: Admin,
-    Query(page): Query<NamePage>,
+    Query(query): Query<SaleQuery>,
 ) -> Reply {
-    let limit = page_size(page.limit);
-    let now = app.engine.now();
-    let rows = app
+    let page = app
         .engine
-        .list(InventoryName::SALES, &page.prefix, &page.after, limit)
+        .list_sales(
+            &query.prefix,
+            &query.after,
+            query.state,
+            page_size(query.limit),
+        )
         .await?;
-    let views = rows.iter().filter_map(|row| match (&row.name, &row.sale) {
-        (InventoryName::Sale(id), Some(sale)) => Some(SaleView::new(id, sale, row.counts, now)),
-        _ => None,
-    });
-    let sales: Vec<_> = views.collect();
+    let now = app.engine.now();
     json(&SalePage {
-        next: last_if_full(&sales, limit).map(|sale| sale.id),
-        sales,
+        sales: page
+            .sales
+            .iter()
+            .map(|sale| SummaryView::new(sale, now))
+            .collect(),
+        next: page.next.as_ref(),
     })
 }

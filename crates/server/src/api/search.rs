@@ -7,7 +7,7 @@ use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Status;
 use rushgate_domain::values::{BuyerId, PageSize, Reference, SaleId, TrainCode};
 use rushgate_domain::view::OrderView;
-use rushgate_domain::{Code, Refusal};
+use rushgate_domain::{Code, Moment, Refusal};
 use rushgate_engine::Search;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -31,6 +31,10 @@ pub(super) struct Filter {
     status: Option<Status>,
     /// A payment reference.
     reference: Option<Reference>,
+    /// Only orders that were made at this time or later.
+    created_from: Option<Moment>,
+    /// Only orders that were made before this time.
+    created_before: Option<Moment>,
     /// The `next` of the page before.
     after: Option<String>,
     limit: Option<PageSize>,
@@ -51,6 +55,8 @@ async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter
         mut buyer,
         status,
         reference,
+        created_from,
+        created_before,
         after,
         limit,
     } = filter;
@@ -87,6 +93,8 @@ async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter
             buyer,
             status,
             reference,
+            created_from,
+            created_before,
             after: after.transpose()?,
             limit,
         })

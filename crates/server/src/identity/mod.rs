@@ -8,9 +8,13 @@ use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 pub use provider::Provider;
+use rushgate_domain::json::Object;
+use rushgate_domain::sale;
 use rushgate_domain::values::BuyerId;
 use rushgate_domain::{Code, Moment, Refusal};
 use serde::{Deserialize, Serialize};
@@ -45,20 +49,24 @@ struct Claims {
     nbf: Option<f64>,
 }
 
-/// A buyer's HS256 token.
+/// A buyer's HS256 token, with further claims.
 pub fn sign(
     secret: &str,
     buyer: &BuyerId,
     expires: Moment,
+    claims: &Object,
 ) -> Result<String, jsonwebtoken::errors::Error> {
     #[derive(Serialize)]
     struct Issued<'a> {
         sub: &'a BuyerId,
         exp: i64,
+        #[serde(flatten)]
+        claims: &'a Object,
     }
     let claims = Issued {
         sub: buyer,
         exp: expires.millis() / 1000,
+        claims,
     };
     jsonwebtoken::encode(
         &Header::default(),
@@ -165,6 +173,13 @@ pub(crate) fn credential(headers: &HeaderMap) -> Option<&[u8]> {
         .then(|| credential.trim_ascii())
 }
 
+/// All the claims of a token that has been verified.
+pub(crate) fn claims_of(token: &[u8]) -> sale::Claims {
+    let payload = token.split(|byte| *byte == b'.').nth(1);
+    let json = payload.and_then(|payload| URL_SAFE_NO_PAD.decode(payload).ok());
+    json.map(sale::Claims::from_json).unwrap_or_default()
+}
+
 pub(crate) enum Caller {
     Admin,
     Shop,
@@ -227,6 +242,19 @@ impl FromRequestParts<Arc<App>> for Keyholder {
                 .into()),
             _ => Ok(Self),
         }
+    }
+}
+
+/// Whether a request that needs no credential has a key all the same.
+pub(crate) struct HasKey(pub bool);
+
+impl FromRequestParts<Arc<App>> for HasKey {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        let holder =
+            credential(&parts.headers).and_then(|credential| app.identities.key_holder(credential));
+        Ok(Self(holder.is_some()))
     }
 }
 

@@ -180,10 +180,11 @@ impl Tables {
             rows.counts = decision.summary.counts;
             rows.head = Head {
                 version: change.version,
+                checkpoint: 0,
                 orders: rows.counts.orders,
                 buyer_limit: scenario::PER_BUYER,
             };
-            rows.stock = decision.summary.stock.map(|stock| stock.0);
+            rows.stock = decision.summary.stock;
             rows.next_expiry = decision.summary.next_expiry;
             rows.changes.push(Arc::new(change.clone()));
             for order in decision.created.iter().chain(&decision.updated) {

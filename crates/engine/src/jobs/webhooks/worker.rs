@@ -9,7 +9,7 @@ use rushgate_domain::Moment;
 use rushgate_domain::keyring::Keyring;
 use rushgate_domain::order::Order;
 use rushgate_domain::values::WebhookId;
-use rushgate_domain::view::EventView;
+use rushgate_domain::view::{Event, EventView};
 use rushgate_domain::webhook::{Delivery, Webhook};
 use rushgate_store::feed::JournalPosition;
 use rushgate_store::webhooks::Subscription;
@@ -110,8 +110,8 @@ impl Worker<'_> {
                 .map(locate)
                 .map(|((id, serial), revision)| (id, serial, revision))
                 .collect();
-            let orders = session.orders_as_of(&revisions).await?;
-            self.send_all(&subscription.webhook, &mut pending, &orders)
+            let events = session.events_of(&revisions).await?;
+            self.send_all(&subscription.webhook, &mut pending, &events)
                 .await;
             context.store.session().record_attempts(&pending).await?;
             return Ok(true);
@@ -141,15 +141,16 @@ impl Worker<'_> {
         } else {
             8 * MAX_IN_FLIGHT
         };
-        let (orders, next) = match session.events(from.cursor, limit).await? {
-            Some(events) => (events.orders, events.next),
+        let (events, next) = match session.events(from.cursor, limit).await? {
+            Some(page) => (page.events, page.next),
             None => {
                 tracing::error!(webhook = %self.id, "events were pruned or restored away; starting from the oldest that is kept");
                 (Vec::new(), session.oldest_cursor().await?)
             }
         };
         if next != from.cursor {
-            let wanted: Vec<&Order> = orders.iter().filter(|it| from.webhook.wants(it)).collect();
+            let orders = events.iter().map(|event| &event.order);
+            let wanted: Vec<&Order> = orders.filter(|it| from.webhook.wants(it)).collect();
             session
                 .enqueue(from, &wanted, (next, self.context.clock.now()))
                 .await?;
@@ -157,9 +158,9 @@ impl Worker<'_> {
         Ok(next != from.cursor)
     }
 
-    async fn send_all(&mut self, webhook: &Webhook, deliveries: &mut [Delivery], orders: &[Order]) {
+    async fn send_all(&mut self, webhook: &Webhook, deliveries: &mut [Delivery], events: &[Event]) {
         let results =
-            futures_util::future::join_all(orders.iter().map(|order| self.send(webhook, order)))
+            futures_util::future::join_all(events.iter().map(|event| self.send(webhook, event)))
                 .await;
         let now = self.context.clock.now();
         let any_accepted = results.iter().any(|(accepted, _)| *accepted);
@@ -182,8 +183,8 @@ impl Worker<'_> {
     }
 
     /// Whether the receiver accepted the event, and a few words for the log.
-    async fn send(&self, webhook: &Webhook, order: &Order) -> (bool, String) {
-        let event = EventView::of(order);
+    async fn send(&self, webhook: &Webhook, event: &Event) -> (bool, String) {
+        let event = EventView::of(event);
         let timestamp = self.context.clock.now().millis() / 1000;
         let body = serde_json::to_string(&event).expect("an event has text keys");
         let request = self

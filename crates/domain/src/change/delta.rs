@@ -1,98 +1,16 @@
-//! The record of what one batch did to one inventory. Replaying an inventory's changes rebuilds it,
-//! and their order deltas are the event feed.
-//!
-//! Effects are stored in postcard's wire format, which has no field names: add variants at the end
-//! of [`Effect`], and never alter one that a release has written.
+//! How one new revision of an order moves its inventory's books. These are part of the stored format.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::Moment;
 use crate::keyring::{Fingerprint, Keyring, Serial};
 use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::seats::Seat;
 use crate::time::as_millis;
-use crate::trip::{Disposal, Span, Ticket, Trip};
+use crate::trip::{Disposal, SeatTicket, Span, Trip};
+use crate::values::{ItemName, PhaseName};
 
-/// The random id of one transaction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct BatchId(pub i64);
-
-/// How many changes an inventory has had, and which batch made the last. A restored database can
-/// reach the same number again, but not the same batch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Version {
-    pub number: u64,
-    pub batch: BatchId,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    pub version: Version,
-    /// The batch of the version that this was decided on.
-    pub parent: BatchId,
-    pub at: Moment,
-    pub effects: Vec<Effect>,
-}
-
-impl Change {
-    pub fn after(before: Version, batch: BatchId, at: Moment, effects: Vec<Effect>) -> Self {
-        Self {
-            version: Version {
-                number: before.number + 1,
-                batch,
-            },
-            parent: before.batch,
-            at,
-            effects,
-        }
-    }
-
-    pub fn encode_effects(&self) -> Vec<u8> {
-        let buffer = Vec::with_capacity(self.effects.len() * 48);
-        postcard::to_extend(&self.effects, buffer).expect("effects hold nothing that can fail")
-    }
-
-    pub fn decode_effects(bytes: &[u8]) -> Result<Vec<Effect>, String> {
-        postcard::from_bytes(bytes).map_err(|error| error.to_string())
-    }
-
-    /// Takes every trace of a buyer and their passengers out, and says whether there was any.
-    pub fn erase(&mut self, buyer: Fingerprint, pseudonym_hash: Fingerprint) -> bool {
-        let mut found = false;
-        for effect in &mut self.effects {
-            if let Effect::Order(delta) = effect
-                && delta.buyer == buyer
-            {
-                (delta.buyer, delta.key, found) = (pseudonym_hash, None, true);
-                delta
-                    .seats
-                    .iter_mut()
-                    .for_each(|step| step.passenger.clear());
-            }
-        }
-        found
-    }
-
-    pub fn order_deltas(&self) -> impl Iterator<Item = &OrderDelta> {
-        self.effects.iter().filter_map(|effect| match effect {
-            Effect::Order(delta) => Some(delta),
-            _ => None,
-        })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Effect {
-    /// The sale's new definition, as JSON.
-    Defined(String),
-    Order(OrderDelta),
-    Blocked(Seat, bool),
-    RunCancelled,
-    /// A buyer was erased, and earlier changes now name this pseudonym.
-    Erased(Fingerprint),
-}
-
-/// How one new revision of an order moves the inventory's books.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OrderDelta {
     pub serial: Serial,
@@ -111,6 +29,29 @@ pub struct OrderDelta {
     #[serde(with = "as_millis")]
     pub hold_after: Option<Moment>,
     pub seats: Vec<SeatMove>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnitsDelta {
+    pub held: i32,
+    pub sold: i32,
+    pub withdrawn: i32,
+}
+
+/// How the units of an [`OrderDelta`] divide among a sale's items.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BasketDelta {
+    pub phase: Option<PhaseName>,
+    /// The lines that move.
+    pub lines: SmallVec<[LineDelta; 1]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineDelta {
+    pub item: ItemName,
+    pub units: UnitsDelta,
+    /// How many units went back on sale without their merchant code.
+    pub spent_codes: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,7 +77,7 @@ impl Occupancy {
         matches!(self, Self::Held | Self::Sold)
     }
 
-    fn of(revision: &OrderRevision, ticket: &Ticket) -> Self {
+    fn of(revision: &OrderRevision, ticket: &SeatTicket) -> Self {
         match (ticket.cancelled, revision.status) {
             (Some(Disposal::Restocked), _) => Self::Free,
             (Some(Disposal::Withdrawn), _) => Self::Withdrawn,
@@ -148,14 +89,84 @@ impl Occupancy {
     }
 }
 
+impl UnitsDelta {
+    /// The move from one revision to the next, of something that has these quantities in them.
+    fn between(before: Option<(&OrderRevision, u32)>, after: (&OrderRevision, u32)) -> Self {
+        let split = |(revision, quantity): (&OrderRevision, u32)| match revision.status {
+            Status::Held => (quantity as i32, 0),
+            Status::Confirmed | Status::Redeemed => (0, quantity as i32),
+            Status::Expired | Status::Cancelled => (0, 0),
+        };
+        let (held_before, sold_before) = before.map_or((0, 0), split);
+        let (held_after, sold_after) = split(after);
+        let held = held_after - held_before;
+        let sold = sold_after - sold_before;
+        // A revision withdraws either all of the units that it gives up, or none.
+        let withdraws = before.is_some_and(|(before, _)| after.0.withdrawn > before.withdrawn);
+        let withdrawn = if withdraws { -(held + sold) } else { 0 };
+        Self {
+            held,
+            sold,
+            withdrawn,
+        }
+    }
+}
+
+impl BasketDelta {
+    /// The difference between an order's last two revisions, line by line. There is none if no line moves,
+    /// or if the [`OrderDelta`] says it all.
+    pub(crate) fn of(order: &Order) -> Option<Self> {
+        if order.is_plain() {
+            return None;
+        }
+        let quantities_before = order.line_quantities_after(order.past.iter());
+        let quantities_after = order.line_quantities();
+        let mut lines = SmallVec::new();
+        for (position, line) in order.lines.iter().enumerate() {
+            let before = order
+                .past
+                .last()
+                .map(|before| (before, quantities_before[position]));
+            let units = UnitsDelta::between(before, (&order.current, quantities_after[position]));
+            let is_refund = units.sold < 0 && units.withdrawn == 0;
+            let spent_codes = if is_refund && line.first_code.is_some() {
+                units.sold.unsigned_abs()
+            } else {
+                0
+            };
+            if units != UnitsDelta::default() {
+                lines.push(LineDelta {
+                    item: line.item.clone(),
+                    units,
+                    spent_codes,
+                });
+            }
+        }
+        (!lines.is_empty()).then(|| Self {
+            phase: order.phase.clone(),
+            lines,
+        })
+    }
+}
+
 impl OrderDelta {
+    pub(crate) fn units(&self) -> UnitsDelta {
+        UnitsDelta {
+            held: self.held,
+            sold: self.sold,
+            withdrawn: self.withdrawn,
+        }
+    }
+
     /// The difference between an order's last two revisions. Every count is derived here, so no command
     /// does arithmetic of its own.
     pub(crate) fn of(order: &Order, keyring: &Keyring) -> Self {
         let before = order.past.last();
         let after = &order.current;
-        let moved =
-            |units: fn(&OrderRevision) -> u32| units(after) as i32 - before.map_or(0, units) as i32;
+        let units = UnitsDelta::between(
+            before.map(|before| (before, before.quantity.0)),
+            (after, after.quantity.0),
+        );
         let trip = order.trip.as_deref();
         Self {
             serial: order.serial,
@@ -163,18 +174,9 @@ impl OrderDelta {
             buyer: order.buyer_hash,
             nth: order.nth,
             key: order.key.filter(|_| before.is_none()),
-            held: moved(|revision| {
-                if revision.status == Status::Held {
-                    revision.quantity.0
-                } else {
-                    0
-                }
-            }),
-            sold: moved(|revision| match revision.status {
-                Status::Confirmed | Status::Redeemed => revision.quantity.0,
-                _ => 0,
-            }),
-            withdrawn: moved(|revision| revision.withdrawn),
+            held: units.held,
+            sold: units.sold,
+            withdrawn: units.withdrawn,
             lapses: i8::from(after.is_lapse()) - i8::from(after.cause == Some(Cause::Revived)),
             hold_before: before.and_then(OrderRevision::hold),
             hold_after: after.hold(),

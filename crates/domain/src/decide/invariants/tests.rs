@@ -1,0 +1,107 @@
+//! Each assertion catches a decision that has been spoilt.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::*;
+use crate::change::{BatchId, OrderDelta};
+use crate::command::{Command, Credential, Purchase, RequestedItems};
+use crate::keyring::{Keyring, Serial};
+use crate::train::Train;
+use crate::{Context, Moment, decide};
+
+/// A run with two seats, and the decision that sells one each to two buyers.
+fn two_tickets() -> (Inventory, Decision) {
+    let keyring = Keyring::new(&[7; 32]);
+    let train = json!({
+        "timezone": "UTC", "dates": ["2040-01-01"], "per_buyer": 1,
+        "stops": [{"station": "A", "departs": "10:00"}, {"station": "B", "departs": "11:00"}],
+        "cars": [{"number": 1, "class": "any", "rows": 1, "columns": "AB"}],
+    });
+    let train = Train::new("T".parse().unwrap(), serde_json::from_value(train).unwrap());
+    let name = "run/T/2040-01-01".parse().unwrap();
+    let id = keyring.inventory(&name);
+    let mut inventory = Inventory::new(name, id);
+    inventory.use_train(Some(&Arc::new(train.unwrap())));
+    let commands = ["ann", "bob"].map(|buyer| {
+        let trip = json!({"from": "A", "to": "B", "class": "any", "passengers": [{"id": buyer}]});
+        let buyer = buyer.parse().unwrap();
+        let buyer_hash = keyring.buyer(&buyer);
+        Command::Buy(Purchase {
+            buyer,
+            buyer_hash,
+            key: Some(keyring.idempotency_key(buyer_hash, b"k")),
+            items: RequestedItems::Seats(serde_json::from_value(trip).unwrap()),
+            credential: Credential::Shop,
+            claims: Default::default(),
+            access_code: None,
+            metadata: None,
+        })
+    });
+    let context = Context {
+        now: Moment::default(),
+        batch: BatchId(1),
+        keyring: &keyring,
+    };
+    let decision = decide(&inventory, &commands, Vec::new(), context);
+    assert_eq!(decision.created.len(), 2);
+    (inventory, decision)
+}
+
+fn assert_all_after(bug: impl FnOnce(&mut Decision)) {
+    let (inventory, mut decision) = two_tickets();
+    bug(&mut decision);
+    assert_all(&inventory, &decision);
+}
+
+fn deltas(decision: &mut Decision) -> [&mut OrderDelta; 2] {
+    match &mut decision.change.as_mut().unwrap().effects[..] {
+        [Effect::Order(first), Effect::Order(second)] => [first, second],
+        _ => unreachable!("there are two orders"),
+    }
+}
+
+#[test]
+#[should_panic = "is taken twice"]
+fn a_seat_cannot_be_taken_twice() {
+    assert_all_after(|decision| {
+        let [first, second] = deltas(decision);
+        second.seats[0].seat = first.seats[0].seat;
+    });
+}
+
+#[test]
+#[should_panic = "past the limit"]
+fn a_buyer_cannot_pass_the_limit() {
+    assert_all_after(|decision| {
+        let [first, second] = deltas(decision);
+        second.buyer = first.buyer;
+    });
+}
+
+#[test]
+#[should_panic = "oversold"]
+fn the_counts_cannot_pass_the_stock() {
+    assert_all_after(|decision| decision.summary.stock = Some(1));
+}
+
+#[test]
+#[should_panic = "do not add up"]
+fn the_counts_cannot_differ_from_the_change() {
+    assert_all_after(|decision| decision.summary.counts.sold = 1);
+}
+
+#[test]
+#[should_panic = "makes a second order"]
+fn a_key_cannot_make_two_orders() {
+    assert_all_after(|decision| {
+        Arc::make_mut(&mut decision.created[1]).key = decision.created[0].key
+    });
+}
+
+#[test]
+#[should_panic = "out of order"]
+fn a_serial_cannot_be_given_twice() {
+    assert_all_after(|decision| Arc::make_mut(&mut decision.created[1]).serial = Serial(1));
+}

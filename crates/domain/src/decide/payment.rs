@@ -1,0 +1,100 @@
+//! Payments: the first, a late one and a second one. Every payment that the shop must refund gets one event.
+
+use std::sync::Arc;
+
+use super::Draft;
+use super::amend::{Amended, check_history_has_room, conflict};
+use crate::order::{Cause, Order, OrderRevision, Status};
+use crate::values::Reference;
+use crate::{Code, Refusal};
+
+impl Draft<'_> {
+    pub fn confirm(&mut self, order: Arc<Order>, reference: Option<&Reference>) -> Amended {
+        let now = self.context.now;
+        let known = order.current.reference.as_ref();
+        match (known, reference) {
+            (Some(known), Some(given)) if known != given => {
+                self.record_duplicate(&order, given)?;
+                return Err(Code::Conflict.because(
+                    "the order was paid under a different reference; refund this payment",
+                ));
+            }
+            (None, Some(given)) => self.payments.push((order.serial, given.clone())),
+            _ => {}
+        }
+        let paid = |revision: OrderRevision| OrderRevision {
+            reference: known.or(reference).cloned(),
+            ..revision
+        };
+        let status = order.current.status;
+        if status == Status::Held {
+            return Ok(self.advance(
+                &order,
+                paid(order.current.next(now, Status::Confirmed, None)),
+            ));
+        }
+        // A payment that is known gets the same answer for ever: the shop may have refunded it.
+        let is_payment = |it: &OrderRevision| {
+            it.status == Status::Confirmed || it.cause == Some(Cause::LatePayment)
+        };
+        if !order.revisions().any(is_payment) {
+            if let Some(revived) = self.revival(&order) {
+                return Ok(self.advance(&order, paid(revived)));
+            }
+            self.advance(
+                &order,
+                paid(order.current.next(now, status, Some(Cause::LatePayment))),
+            );
+        } else if known.is_none() && reference.is_some() {
+            // One payment, reported twice and only now with its reference: no second event.
+            self.rewrite(Order {
+                current: paid(order.current.clone()),
+                ..Order::clone(&order)
+            });
+        }
+        match status {
+            Status::Expired => Err(Code::HoldExpired.because(
+                "the hold expired and the order cannot have its units back; refund the payment",
+            )),
+            Status::Cancelled => Err(conflict(&order, "so it cannot be confirmed")),
+            _ => self.find(order.id),
+        }
+    }
+
+    fn record_duplicate(&mut self, order: &Order, reference: &Reference) -> Result<(), Refusal> {
+        if order.duplicate_references().any(|known| known == reference) {
+            return Ok(());
+        }
+        check_history_has_room(order)?;
+        let status = order.current.status;
+        let revision = OrderRevision {
+            action_reference: Some(reference.clone()),
+            ..order
+                .current
+                .next(self.context.now, status, Some(Cause::DuplicatePayment))
+        };
+        self.payments.push((order.serial, reference.clone()));
+        self.advance(order, revision);
+        Ok(())
+    }
+
+    /// The confirmed revision of an expired order, if the stock and the buyer's limits allow one.
+    fn revival(&mut self, order: &Order) -> Option<OrderRevision> {
+        // Nobody could tell what else an erased buyer has.
+        let is_erased = self
+            .pseudonym_hashes()
+            .any(|pseudonym_hash| *pseudonym_hash == order.buyer_hash);
+        if order.current.status != Status::Expired || is_erased {
+            return None;
+        }
+        let mut revision =
+            order
+                .current
+                .next(self.context.now, Status::Confirmed, Some(Cause::Revived));
+        match &order.trip {
+            Some(trip) => self.reseat(order, trip, &mut revision)?,
+            None => self.has_room_for(order).then_some(())?,
+        }
+        Some(revision)
+    }
+}

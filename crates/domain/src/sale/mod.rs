@@ -1,0 +1,16 @@
+//! A sale: its definition, and the counters that its orders draw on.
+
+mod definition;
+mod edit;
+mod holdings;
+mod ledger;
+mod requirements;
+mod rules;
+mod supply;
+mod validate;
+
+pub use definition::{DEFAULT_ITEM, Item, Limit, Phase, Pool, Sale};
+pub(crate) use holdings::{Holding, Holdings};
+pub use ledger::{Counter, Ending, Ledger, Usage};
+pub use requirements::{Claims, Requirements};
+pub use rules::{ItemRules, Rules};

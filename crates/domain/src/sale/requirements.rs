@@ -1,0 +1,121 @@
+//! Who may buy in a sale or a phase.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::command::{Credential, Purchase};
+use crate::json::Object;
+use crate::values::AccessCode;
+
+/// A buyer must meet all of these. An order that is placed with a key meets them all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = RequirementsDefinition)]
+pub struct Requirements {
+    /// Values that the buyer's JWT must have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub claims: Option<Object>,
+    /// The order's `access_code` must be one of these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<AccessCode>>)]
+    pub access_codes: Option<IndexSet<AccessCode>>,
+    /// Whether only a key may place orders.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shop: bool,
+}
+
+/// The claims of a buyer's verified token. Few sales look at them, so they are parsed on first use.
+#[derive(Clone, Default)]
+pub struct Claims(Option<Arc<Payload>>);
+
+struct Payload {
+    json: Vec<u8>,
+    parsed: OnceLock<Object>,
+}
+
+impl Claims {
+    pub fn from_json(json: Vec<u8>) -> Self {
+        let parsed = OnceLock::new();
+        Self(Some(Arc::new(Payload { json, parsed })))
+    }
+
+    fn get(&self, name: &str) -> Option<&Value> {
+        let Payload { json, parsed } = self.0.as_deref()?;
+        let parse = || serde_json::from_slice(json).unwrap_or_default();
+        parsed.get_or_init(parse).get(name)
+    }
+}
+
+/// Claims can hold personal data, which must not reach a log.
+impl fmt::Debug for Claims {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Claims")
+    }
+}
+
+/// Whether a claim has the wanted value: as itself, among its elements, or in its members.
+fn has(claim: &Value, wanted: &Value) -> bool {
+    match (claim, wanted) {
+        (_, Value::Array(all)) => all.iter().all(|wanted| has(claim, wanted)),
+        (Value::Array(elements), _) => elements.iter().any(|element| has(element, wanted)),
+        (_, Value::Object(members)) => members
+            .iter()
+            .all(|(name, wanted)| claim.get(name).is_some_and(|inner| has(inner, wanted))),
+        _ => claim == wanted,
+    }
+}
+
+/// A requirement that a purchase does not meet.
+#[derive(Clone, Copy)]
+pub(crate) enum Unmet<'a> {
+    Key,
+    Claim(&'a str),
+    NoAccessCode,
+    WrongAccessCode,
+}
+
+impl fmt::Display for Unmet<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Key => write!(formatter, "only the shop can place orders"),
+            Self::Claim(name) => write!(
+                formatter,
+                "the buyer's token does not have the required `{name}`"
+            ),
+            Self::NoAccessCode => write!(formatter, "an `access_code` is required"),
+            Self::WrongAccessCode => write!(formatter, "the `access_code` is not accepted"),
+        }
+    }
+}
+
+impl Requirements {
+    pub(crate) fn first_unmet(&self, purchase: &Purchase) -> Option<Unmet<'_>> {
+        if purchase.credential == Credential::Shop {
+            return None;
+        }
+        if self.shop {
+            return Some(Unmet::Key);
+        }
+        for (name, wanted) in self.claims.iter().flatten() {
+            if !purchase
+                .claims
+                .get(name)
+                .is_some_and(|claim| has(claim, wanted))
+            {
+                return Some(Unmet::Claim(name));
+            }
+        }
+        let codes = self.access_codes.as_ref()?;
+        match &purchase.access_code {
+            None => Some(Unmet::NoAccessCode),
+            Some(code) if codes.contains(code) => None,
+            Some(_) => Some(Unmet::WrongAccessCode),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Reading sales from their rows, which needs none of their history.
+
+use std::sync::Arc;
+
+use rushgate_domain::inventory::Counts;
+use rushgate_domain::keyring::InventoryId;
+use rushgate_domain::metadata::Metadata;
+use rushgate_domain::name::InventoryName;
+use rushgate_domain::sale::{Ending, Ledger, Rules};
+use rushgate_domain::terms::State;
+use rushgate_domain::values::SaleId;
+use rushgate_domain::{Code, Moment, Refusal};
+use rushgate_store::ListedSale;
+
+use crate::engine::Engine;
+
+/// How many sales one page looks at to find those in a state.
+const MAX_SCANNED: usize = 10_000;
+/// A definition can have a megabyte.
+const ROWS_PER_READ: u32 = 100;
+
+/// A sale as a whole, at one time.
+pub struct SaleSummary {
+    pub id: SaleId,
+    pub rules: Arc<Rules>,
+    pub counts: Counts,
+    pub stock: u64,
+    pub ending: Ending,
+    pub state: State,
+}
+
+impl SaleSummary {
+    pub fn of(id: SaleId, ledger: &Ledger, counts: Counts, now: Moment) -> Self {
+        Self {
+            id,
+            rules: ledger.rules.clone(),
+            counts,
+            stock: ledger.stock(counts),
+            ending: ledger.ending,
+            state: ledger.state(counts, now),
+        }
+    }
+}
+
+pub struct SalePage {
+    pub sales: Vec<SaleSummary>,
+    /// The last sale that was looked at, if there may be more.
+    pub next: Option<SaleId>,
+}
+
+impl Engine {
+    pub async fn sale_metadata(&self, id: InventoryId) -> Result<Option<Metadata>, Refusal> {
+        Ok(self
+            .session()?
+            .sale_metadata([id].into_iter())
+            .await?
+            .remove(&id))
+    }
+
+    pub async fn list_sales(
+        &self,
+        prefix: &str,
+        after: &str,
+        state: Option<State>,
+        limit: u32,
+    ) -> Result<SalePage, Refusal> {
+        let mut page = SalePage {
+            sales: Vec::new(),
+            next: None,
+        };
+        let rows_per_read = state.map_or(limit.min(ROWS_PER_READ), |_| ROWS_PER_READ);
+        for _ in 0..MAX_SCANNED / ROWS_PER_READ as usize {
+            let after = page.next.as_deref().unwrap_or(after);
+            let rows = self
+                .list(InventoryName::SALES, prefix, after, rows_per_read)
+                .await?;
+            let is_last_read = rows.len() < rows_per_read as usize;
+            for row in rows {
+                let (InventoryName::Sale(id), Some(sale)) = (row.name, row.sale) else {
+                    continue;
+                };
+                page.next = Some(id.clone());
+                let summary = self.summarize(id, sale, row.counts).await?;
+                if state.is_none_or(|state| state == summary.state) {
+                    page.sales.push(summary);
+                }
+                if page.sales.len() == limit as usize {
+                    return Ok(page);
+                }
+            }
+            if is_last_read {
+                page.next = None;
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    async fn summarize(
+        &self,
+        id: SaleId,
+        sale: ListedSale,
+        counts: Counts,
+    ) -> Result<SaleSummary, Refusal> {
+        let now = self.now();
+        let ListedSale {
+            definition,
+            stock,
+            ending,
+        } = sale;
+        let rules = Rules::new(definition, None).ok_or_else(|| {
+            Code::Unavailable.because(format!("the stored definition of `{id}` is damaged"))
+        })?;
+        let mut state = ending
+            .state()
+            .unwrap_or_else(|| State::of(&rules.terms(now), counts.supply(stock), now));
+        // The row does not say how much of a phase's allocation is left.
+        if state == State::Open
+            && rules
+                .open_phases(now)
+                .any(|phase| rules.definition.phases[phase].stock.is_some())
+        {
+            let name = InventoryName::Sale(id.clone());
+            match self
+                .read(&name, |it| Some(it.sale()?.state(it.counts, now)))
+                .await
+            {
+                Ok(exact) => state = exact,
+                Err(refusal) if refusal.code == Code::NotFound => {}
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        Ok(SaleSummary {
+            id,
+            rules: Arc::new(rules),
+            counts,
+            stock,
+            ending,
+            state,
+        })
+    }
+}

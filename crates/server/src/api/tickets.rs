@@ -1,0 +1,161 @@
+//! Tickets: the single units of confirmed orders.
+
+use axum::extract::State;
+use rushgate_domain::command::TicketAction;
+use rushgate_domain::ticket::{Ticket, TicketStatus};
+use rushgate_domain::values::{PageSize, Reference, SaleId};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::AppState;
+use super::orders::{OrderPath, disposal};
+use crate::App;
+use crate::identity::{Caller, Keyholder};
+use crate::problem::{Reply, json};
+use crate::request::{Json, Path, Query};
+
+const DEFAULT_PAGE_SIZE: u32 = 1000;
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct TicketQuery {
+    /// The `next` of the page before.
+    after: Option<u32>,
+    limit: Option<PageSize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TicketPage {
+    tickets: Vec<Ticket>,
+    /// Pass it as `after` for the next page. It is null on the last.
+    next: Option<String>,
+}
+
+/// List an order's tickets
+///
+/// There is one for each unit, once the order is confirmed. A buyer can list only their own.
+#[utoipa::path(get, path = "/v1/orders/{id}/tickets", tag = "tickets", security(("buyer" = []), ("key" = [])),
+    params(OrderPath, TicketQuery), responses((status = 200, description = "A page", body = TicketPage)))]
+pub(super) async fn list_tickets(
+    State(app): AppState,
+    caller: Caller,
+    Path(path): Path<OrderPath>,
+    Query(query): Query<TicketQuery>,
+) -> Reply {
+    let order = path.read(&app, &caller).await?;
+    let count = order.ticket_count();
+    let start = query.after.unwrap_or(0).min(count);
+    let end = count.min(start + query.limit.map_or(DEFAULT_PAGE_SIZE, |limit| limit.0));
+    let mut tickets = app.engine.tickets(&[(&order, start..end)]).await?;
+    for ticket in &mut tickets {
+        if caller.buyer().is_some() && ticket.status == TicketStatus::Cancelled {
+            ticket.voucher_code = None;
+        }
+    }
+    json(&TicketPage {
+        tickets,
+        next: (end < count).then(|| end.to_string()),
+    })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct TicketPath {
+    code: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Scan {
+    /// Makes the request safe to repeat. Give each its own.
+    reference: Option<Reference>,
+    /// Refuses a ticket of any other sale.
+    sale: Option<SaleId>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TicketRefund {
+    /// Makes the request safe to repeat.
+    reference: Option<Reference>,
+    /// Refuses a ticket of any other sale.
+    sale: Option<SaleId>,
+    /// Whether the unit goes back on sale, as it does by default.
+    restock: Option<bool>,
+}
+
+impl TicketPath {
+    async fn amend(self, app: &App, action: TicketAction, Scan { reference, sale }: Scan) -> Reply {
+        json(
+            &app.engine
+                .amend_ticket(self.code.parse()?, action, reference, sale)
+                .await?,
+        )
+    }
+}
+
+/// Read a ticket
+#[utoipa::path(get, path = "/v1/tickets/{code}", tag = "tickets", security(("key" = [])),
+    params(TicketPath), responses((status = 200, description = "The ticket", body = Ticket)))]
+pub(super) async fn read_ticket(
+    State(app): AppState,
+    _: Keyholder,
+    Path(path): Path<TicketPath>,
+) -> Reply {
+    json(&app.engine.find_ticket(path.code.parse()?).await?.0)
+}
+
+/// Redeem a ticket
+///
+/// It works once, and within the ticket's validity. A second request is a `conflict`, unless it repeats the
+/// first one's `reference`.
+#[utoipa::path(post, path = "/v1/tickets/{code}/redeem", tag = "tickets", security(("key" = [])),
+    params(TicketPath), request_body = Option<Scan>,
+    responses((status = 200, description = "The ticket", body = Ticket)))]
+pub(super) async fn redeem_ticket(
+    State(app): AppState,
+    _: Keyholder,
+    Path(path): Path<TicketPath>,
+    Json(scan): Json<Scan>,
+) -> Reply {
+    path.amend(&app, TicketAction::Redeem, scan).await
+}
+
+/// Undo the redemption of a ticket
+#[utoipa::path(post, path = "/v1/tickets/{code}/unredeem", tag = "tickets", security(("key" = [])),
+    params(TicketPath), request_body = Option<Scan>,
+    responses((status = 200, description = "The ticket", body = Ticket)))]
+pub(super) async fn unredeem_ticket(
+    State(app): AppState,
+    _: Keyholder,
+    Path(path): Path<TicketPath>,
+    Json(scan): Json<Scan>,
+) -> Reply {
+    path.amend(&app, TicketAction::Unredeem, scan).await
+}
+
+/// Refund a ticket
+///
+/// The order keeps its other tickets. Rushgate moves no money.
+#[utoipa::path(post, path = "/v1/tickets/{code}/refund", tag = "tickets", security(("key" = [])),
+    params(TicketPath), request_body = Option<TicketRefund>,
+    responses((status = 200, description = "The ticket", body = Ticket)))]
+pub(super) async fn refund_ticket(
+    State(app): AppState,
+    _: Keyholder,
+    Path(path): Path<TicketPath>,
+    Json(refund): Json<TicketRefund>,
+) -> Reply {
+    let TicketRefund {
+        reference,
+        sale,
+        restock,
+    } = refund;
+    path.amend(
+        &app,
+        TicketAction::Refund(disposal(restock)),
+        Scan { reference, sale },
+    )
+    .await
+}
