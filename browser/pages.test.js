@@ -237,3 +237,24 @@ test("an operator books a train and watches it fill", async (context) => {
   await sees(page, "25% taken");
   await inspect(page, "run");
 });
+
+test("a buyer picks a size, and needs the access code", async (context) => {
+  const response = await fetch(`${url}/v1/sales/shoes`, {
+    method: "PUT",
+    headers: { authorization: `Bearer ${env.RUSHGATE_ADMIN_KEY}` },
+    body: `{"currency": "EUR", "hold_seconds": 0, "requires": {"access_codes": ["early"]},
+      "items": {"44": {"stock": 0, "price": 100}, "43": {"stock": 1, "price": 9900}}}`,
+  });
+  assert.equal(response.status, 201);
+  const page = await open(context, `/s/shoes#token=${token("ann")}`, PHONE);
+  await sees(page, "On sale now");
+  assert.deepEqual(await page.locator("option").allTextContents(), ["44: Sold out.", "43"]);
+  await page.getByLabel("Which one").selectOption("43");
+  await sees(page, "€99.00");
+  await press(page, "Get it");
+  await sees(page, "not open to you");
+  await inspect(page, "sizes");
+  await page.getByLabel("Access code").fill(" early ");
+  await press(page, "Get it");
+  await sees(page, "It is yours.");
+});

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::Options;
 use crate::designs::STOCK;
+use crate::items;
 use crate::load::{Load, request};
 use crate::rig::{Rig, product};
 use crate::workloads::{DATE, ORDERS, define_trains, stations_of, train};
@@ -20,7 +21,7 @@ const SIZES: [usize; 3] = [100, 10_000, 100_000];
 const TRIES: usize = 9;
 
 /// A request on each line: what it is called, its method, its path and its body. `#` is a number that is
-/// new on each try, and `@` is the id of the order that the try has made last.
+/// new on each try, and `@` is the id of the order that the try has made last. `TICKET` is that order's first.
 const REQUESTS: &str = r##"
 define a sale     | PUT   | /v1/sales/new# | {"stock":9,"closes_at":"2099-01-01T00:00:00Z","gate":{"proof_of_work":true}}
 edit a sale       | PATCH | /v1/sales/s0 | {"title":"#","hold_seconds":900}
@@ -37,6 +38,18 @@ refund            | POST  | /v1/orders/@/refund |
                   | POST  | /v1/sales/s0/orders | {"buyer":"c#"}
                   | POST  | /v1/orders/@/confirm |
 redeem            | POST  | /v1/orders/@/redeem |
+unredeem          | POST  | /v1/orders/@/unredeem |
+list tickets      | GET   | /v1/orders/@/tickets |
+redeem a ticket   | POST  | /v1/tickets/TICKET/redeem |
+unredeem a ticket | POST  | /v1/tickets/TICKET/unredeem |
+refund a ticket   | POST  | /v1/tickets/TICKET/refund |
+define 1,000 items | PUT  | /v1/sales/big# | CATALOGUE
+edit 1,000 items  | PATCH | /v1/sales/big# | {"items":{"coupon":{"codes":true}}}
+read 1,000 items  | GET   | /v1/sales/big# |
+upload two codes  | POST  | /v1/sales/big#/items/coupon/codes | {"codes":["a","b"]}
+delete 1,000 items | DELETE | /v1/sales/big# |
+find a rare state | GET   | /v1/sales?state=paused |
+find by date      | GET   | /v1/orders?sale=s0&created_from=2099-01-01T00:00:00Z |
 list orders       | GET   | /v1/orders?sale=s0&limit=50 |
 find by buyer     | GET   | /v1/orders?buyer=b# |
 find by reference | GET   | /v1/orders?reference=pay# |
@@ -46,6 +59,8 @@ read events       | GET   | /v1/events?limit=50 |
                   | PATCH | /v1/sales/new# | {"closes_at":"2001-01-01T00:00:00Z"}
 erase a buyer     | POST  | /v1/erasures | {"buyer":"gone#"}
 audit a small sale | POST | /v1/audit?sale=new# |
+cancel a small sale | POST | /v1/sales/new#/cancel |
+archive a sale    | POST  | /v1/sales/new#/archive |
 define a train    | PUT   | /v1/trains/N# | TRAIN
 read a train      | GET   | /v1/trains/N# |
 list trains       | GET   | /v1/trains?after=T5&limit=50 |
@@ -93,6 +108,7 @@ fn milliseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
 
 fn time_requests(rig: &Rig, size: usize) -> Result<Vec<(&'static str, f64)>> {
     let definition = train(0, 0..16).to_string();
+    let catalogue = items::catalogue().to_string();
     let lines = REQUESTS
         .trim()
         .lines()
@@ -100,10 +116,13 @@ fn time_requests(rig: &Rig, size: usize) -> Result<Vec<(&'static str, f64)>> {
     let mut rows: Vec<(Vec<&str>, Vec<f64>)> = lines.map(|cells| (cells, Vec::new())).collect();
     for number in size..size + TRIES {
         let mut order = String::new();
+        let mut ticket = String::new();
         for (cells, times) in &mut rows {
             let fill = |text: &str| {
                 let text = text.replace('#', &number.to_string()).replace('@', &order);
-                text.replace("DATE", DATE).replace("TRAIN", &definition)
+                let text = text.replace("DATE", DATE).replace("TRAIN", &definition);
+                text.replace("CATALOGUE", &catalogue)
+                    .replace("TICKET", &ticket)
             };
             let (path, body, mut answer) = (fill(cells[2]), fill(cells[3]), String::new());
             times.push(milliseconds(|| {
@@ -114,6 +133,13 @@ fn time_requests(rig: &Rig, size: usize) -> Result<Vec<(&'static str, f64)>> {
                 order = serde_json::from_str::<Value>(&answer)?["id"]
                     .as_str()
                     .context("an order")?
+                    .into();
+            }
+            if cells[2].ends_with("/tickets") {
+                let page: Value = serde_json::from_str(&answer)?;
+                ticket = page["tickets"][0]["code"]
+                    .as_str()
+                    .context("a ticket")?
                     .into();
             }
         }

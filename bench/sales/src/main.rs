@@ -1,7 +1,9 @@
 //! Rushgate beside the usual designs. Every server is private, on loopback, and gone at the end.
 
+mod campaign;
 mod designs;
 mod features;
+mod items;
 mod load;
 mod provider;
 mod rates;

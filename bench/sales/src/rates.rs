@@ -63,6 +63,9 @@ fn cases() -> Vec<Case> {
             has_console: true,
             ..case("hot-console", usual, Orders(1), "hot")
         },
+        case("twelve-sizes", usual, Workload::Sizes, "hot"),
+        case("baskets", usual, Workload::Baskets, "hot"),
+        case("catalogue", usual, Workload::Catalogue, "hot"),
         case("three-nodes", Server::Product(USUAL, 3), Orders(1), "hot"),
         case(
             "three-no-redis",
@@ -222,7 +225,7 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
         Server::Baseline(Design::Empty) => all - refused,
         Server::Baseline(_) => rig.sql("SELECT COUNT(*) FROM orders")?.min(all - refused),
         _ if case.workload.stores() => {
-            let stored = if matches!(case.workload, Workload::Seats(_)) {
+            let stored = if matches!(case.workload, Workload::Seats(_) | Workload::Baskets) {
                 "orders"
             } else {
                 "sold"

@@ -21,12 +21,13 @@ use crate::workloads::{
 
 type Trial = fn(&mut Rig, &Options) -> Result<String>;
 
-pub const TRIALS: [(&str, Trial); 10] = [
+pub const TRIALS: [(&str, Trial); 11] = [
     ("recovery", crate::recovery::run),
     ("import", import),
     ("expiry", expiry),
     ("export", export),
     ("large-sale", large_sale),
+    ("campaign", crate::campaign::run),
     ("idle", idle),
     ("refused", refused),
     ("room-memory", room_memory),
@@ -35,7 +36,7 @@ pub const TRIALS: [(&str, Trial); 10] = [
 ];
 
 /// Runs the product's command under GNU time, and returns its seconds and peak megabytes.
-fn timed(rig: &Rig, arguments: &[&str]) -> Result<(f64, f64)> {
+pub fn timed(rig: &Rig, arguments: &[&str]) -> Result<(f64, f64)> {
     let mut command: Command = node::command(program("time"));
     command
         .args(["--format=%e %M"])

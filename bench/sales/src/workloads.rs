@@ -11,6 +11,7 @@ use rushgate_testkit::node::SHOP_KEY;
 use serde_json::{Value, json};
 
 use crate::designs::STOCK;
+use crate::items;
 use crate::load::{Load, new_buyer, request};
 use crate::provider::Provider;
 use crate::rig::Rig;
@@ -26,6 +27,12 @@ const BUYERS_PER_SECOND: usize = 140_000;
 pub enum Workload {
     /// Each request is a new buyer with an idempotency key, for one of this many sales.
     Orders(usize),
+    /// The same, for a random one of 12 sizes.
+    Sizes,
+    /// The same, for three lines: two tiers on one pool, and an extra on another.
+    Baskets,
+    /// The same, for a random one of 1,000 items, in the last of 400 phases.
+    Catalogue,
     /// The same on one sale, with RS256 tokens from an identity provider.
     Rs256,
     /// A sold-out sale, asked by 10,000 buyers with RS256 tokens again and again.
@@ -116,7 +123,13 @@ impl Workload {
     pub fn stores(self) -> bool {
         matches!(
             self,
-            Self::Orders(_) | Self::Rs256 | Self::Pairs | Self::Seats(_)
+            Self::Orders(_)
+                | Self::Sizes
+                | Self::Baskets
+                | Self::Catalogue
+                | Self::Rs256
+                | Self::Pairs
+                | Self::Seats(_)
         )
     }
 
@@ -126,6 +139,9 @@ impl Workload {
             Self::Orders(sales) => (0..sales).try_for_each(|it| {
                 rig.put(&format!("/v1/sales/s{it}"), &json!({"stock": STOCK}))
             })?,
+            Self::Sizes => sale(items::sizes())?,
+            Self::Baskets => sale(items::tiers())?,
+            Self::Catalogue => sale(items::catalogue())?,
             Self::Rs256 | Self::ReadSale => sale(json!({"stock": STOCK}))?,
             Self::Pairs => sale(json!({"stock": STOCK, "price": 1999, "currency": "EUR"}))?,
             Self::SoldOut { .. } | Self::Rs256Again => {
@@ -157,7 +173,22 @@ impl Workload {
         let order = |path: &str, random: &mut StdRng| {
             request("POST", path, &new_buyer(random), Some(random.random()), "")
         };
+        let baskets = |basket: fn(&mut StdRng) -> Value| {
+            Load::new("cycle", nodes, count, |_, random| {
+                let body = basket(random).to_string();
+                request(
+                    "POST",
+                    ORDERS,
+                    &new_buyer(random),
+                    Some(random.random()),
+                    &body,
+                )
+            })
+        };
         match self {
+            Self::Sizes => baskets(items::one_size),
+            Self::Baskets => baskets(items::three_lines),
+            Self::Catalogue => baskets(items::one_of_catalogue),
             Self::Orders(sales) => Load::new("cycle", nodes, count, |_, random| {
                 order(
                     &format!("/v1/sales/s{}/orders", random.random_range(0..sales)),

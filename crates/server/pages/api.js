@@ -80,6 +80,9 @@ export function money(amount, { currency, currency_decimals }, language) {
   }).format(amount / 10 ** digits);
 }
 
+/** @typedef {{position: number, title?: string, price: number | null, available: number}} Item */
+/** @typedef {{access_code_required?: boolean}} Requirements */
+
 /**
  * @typedef {object} Sale
  * @property {string} id
@@ -89,7 +92,11 @@ export function money(amount, { currency, currency_decimals }, language) {
  * @property {number} available
  * @property {number} held
  * @property {number} sold
- * @property {number} per_buyer
+ * @property {number | null} per_buyer
+ * @property {Record<string, Item>} items
+ * @property {{open: boolean, requires?: Requirements}[]} [phases]
+ * @property {Requirements} [requires]
+ * @property {string} [next_opens_at]
  * @property {number} hold_seconds
  * @property {boolean} paused
  * @property {string | null} opens_at

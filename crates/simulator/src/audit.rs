@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rushgate_domain::Moment;
 use rushgate_domain::order::Status;
 
+use crate::baskets;
 use crate::database::InventoryRows;
 use crate::scenario::PER_BUYER;
 
@@ -19,6 +20,11 @@ pub fn recount(rows: &InventoryRows, cars: u16) -> Vec<String> {
     let mut units_of_buyer = BTreeMap::new();
     let mut keys = BTreeSet::new();
     let mut seats = Vec::new();
+    let mut per_buyer = PER_BUYER;
+    if rows.name == baskets::sale_name() {
+        per_buyer = baskets::PER_BUYER;
+        baskets::recount(rows).into_iter().for_each(&mut report);
+    }
     for order in rows.orders.values() {
         let quantity = u64::from(order.current.quantity.0);
         withdrawn += u64::from(order.current.withdrawn);
@@ -32,7 +38,7 @@ pub fn recount(rows: &InventoryRows, cars: u16) -> Vec<String> {
         }
         let units = units_of_buyer.entry(&order.buyer).or_insert(0);
         *units += quantity;
-        if *units > PER_BUYER.into() {
+        if *units > per_buyer.into() {
             report("one per buyer: a buyer is past the limit");
         }
         let Some(trip) = &order.trip else { continue };

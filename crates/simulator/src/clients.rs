@@ -60,12 +60,12 @@ impl Purchase {
 }
 
 impl Client {
-    fn any_node(&self) -> &Node {
+    pub fn any_node(&self) -> &Node {
         &self.nodes[self.world.lock().random.random_range(0..self.nodes.len())]
     }
 
     /// Sends one request, and checks that a yes is stored.
-    async fn ask(
+    pub async fn ask(
         &self,
         node: &Node,
         what: impl FnOnce() -> String,
@@ -170,7 +170,7 @@ impl Client {
             .await
     }
 
-    async fn pause(&self, millis: std::ops::Range<u64>) {
+    pub async fn pause(&self, millis: std::ops::Range<u64>) {
         let pause = self.world.lock().duration(millis);
         sleep(pause).await;
     }
@@ -218,7 +218,7 @@ impl Client {
         answer
     }
 
-    async fn amend_with_repeats(&self, order: &Order, amendment: Amendment) -> Answer {
+    pub async fn amend_with_repeats(&self, order: &Order, amendment: Amendment) -> Answer {
         let mut answer = Err(Code::Unavailable);
         for _ in 0..=MAX_REPEATS {
             answer = self.amend(self.any_node(), order, amendment.clone()).await;

@@ -3,6 +3,7 @@
 //! A run has one thread, one source of randomness and no real I/O, so its seed decides everything.
 
 mod audit;
+mod baskets;
 mod clients;
 mod database;
 mod faults;

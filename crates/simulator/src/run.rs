@@ -135,7 +135,14 @@ async fn run(world: SharedWorld) {
         nodes,
     };
     create_sales(&client).await;
-    start_crowd_and_faults(&client).join_all().await;
+    // Without baskets the other sales are more often alone in a transaction, which then takes no lock.
+    let has_baskets = world.lock().chance(0.5);
+    if has_baskets {
+        client.create_basket_sale().await;
+    }
+    start_crowd_and_faults(&client, has_baskets)
+        .join_all()
+        .await;
     {
         let mut world = world.lock();
         world.read_mishap_rate = 0.0;
@@ -150,6 +157,9 @@ async fn run(world: SharedWorld) {
     }
     wait_for_holds_to_end(&client).await;
     sell_out(&client).await;
+    if has_baskets {
+        client.finish_baskets().await;
+    }
     let mut world = world.lock();
     for finding in world.history.find_unwanted_orders(&world.server.tables) {
         world.report(finding);
@@ -169,7 +179,7 @@ async fn create_sales(client: &Client) {
 }
 
 /// Each run has its own mix, because a kind of fault that is always there can hide another.
-fn start_crowd_and_faults(client: &Client) -> JoinSet<()> {
+fn start_crowd_and_faults(client: &Client, has_baskets: bool) -> JoinSet<()> {
     let until = Instant::now() + FAULTS_LAST;
     let mut tasks = JoinSet::new();
     let mut world = client.world.lock();
@@ -184,6 +194,16 @@ fn start_crowd_and_faults(client: &Client) -> JoinSet<()> {
         );
     }
     tasks.spawn(client.clone().operate(until));
+    if has_baskets {
+        tasks.spawn(client.clone().operate_baskets(until));
+        for number in 0..world.random.random_range(1..4) {
+            tasks.spawn(
+                client
+                    .clone()
+                    .shop_for_baskets(format!("fan{number}"), until),
+            );
+        }
+    }
     let faults = Faults {
         world: client.world.clone(),
         nodes: client.nodes.clone(),
@@ -226,7 +246,16 @@ async fn wait_for_holds_to_end(client: &Client) {
         }
     }
     let deadline = Instant::now() + HOLDS_END_WITHIN;
-    while !held_orders(client).is_empty() {
+    let has_work_due = || {
+        let world = client.world.lock();
+        world
+            .server
+            .tables
+            .inventories
+            .values()
+            .any(|rows| rows.next_expiry.is_some())
+    };
+    while !held_orders(client).is_empty() || has_work_due() {
         if Instant::now() > deadline {
             return client
                 .world

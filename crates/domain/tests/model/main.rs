@@ -1,6 +1,7 @@
 //! Seeded property tests: the rules against models that are too simple to be wrong in the same way.
 
 mod admission;
+mod baskets;
 mod counts;
 mod seats;
 mod vouchers;

@@ -81,6 +81,7 @@ fn an_order_is_held_extended_confirmed_and_redeemed_once(plan: Plan) {
         "order.held",
         "order.extended",
         "order.confirmed",
+        "order.duplicate_payment",
         "order.redeemed"
     ]);
     assert_eq!(

@@ -15,7 +15,10 @@ use crate::trains::{SEATS, train, trip};
 
 on_every_store!(a_saved_store_opens_whole_and_goes_on_selling);
 
-const PATHS: [&str; 7] = [
+const PATHS: [&str; 10] = [
+    "/v1/sales",
+    "/v1/sales/tour",
+    "/v1/sales/over",
     "/v1/orders",
     "/v1/events",
     SALE,
@@ -86,10 +89,13 @@ fn a_saved_store_opens_whole_and_goes_on_selling(plan: Plan) {
         let mut shop = load(&plan, &format);
         let file = folder_of(&format).join(file_name(&plan));
         shop.nodes.push(Node::start(shop.serve()));
-        let saved: Value =
+        let saved: serde_json::Map<String, Value> =
             serde_json::from_slice(&std::fs::read(file.with_extension("json")).unwrap()).unwrap();
         let is_whole = |path: &str| is_kept(&saved[path], &shop.admin().get(path).expect(200));
-        assert_eq!(PATHS.map(is_whole), [true; 7], "{}", file.display());
+        assert!(saved.len() >= 7);
+        for path in saved.keys() {
+            assert!(is_whole(path), "{path} in {}", file.display());
+        }
         assert_eq!(
             buy(&shop.on(0).key("k"), "ann").expect(200)["status"],
             "confirmed"
@@ -106,6 +112,49 @@ fn a_saved_store_opens_whole_and_goes_on_selling(plan: Plan) {
         );
         shop.audit();
     }
+}
+
+/// Makes every kind of record that only a sale with items has. Returns the path of some tickets.
+fn add_sales_with_items(shop: &Shop) -> String {
+    let admin = shop.admin();
+    let sale = json!({
+        "pools": {"hall": {"stock": 9}}, "metadata": {"tour": 7},
+        "items": {"vip": {"price": 900, "pools": ["hall"]}, "drink": {"codes": true, "valid_until": "2099-01-01T00:00:00Z"}},
+        "limits": [{"items": ["vip"], "max": 2}],
+        "phases": [{"name": "fans", "stock": 8, "requires": {"access_codes": ["early"]}}],
+    });
+    let lines = json!([{"item": "vip", "quantity": 2}, {"item": "drink", "quantity": 2}]);
+    let [order, _] = ["tour", "over"].map(|name| {
+        let path = format!("/v1/sales/{name}");
+        admin.put(&path, sale.clone()).expect(201);
+        admin
+            .post(
+                &format!("{path}/items/drink/codes"),
+                json!({"codes": ["A", "B", "C"]}),
+            )
+            .expect(200);
+        let basket = json!({"buyer": "dee", "lines": lines, "metadata": {"cart": 1}});
+        let order = admin.post(&format!("{path}/orders"), basket).created();
+        act(&admin, &order, "confirm", json!({"reference": "first"})).expect(200);
+        order
+    });
+    act(&admin, &order, "confirm", json!({"reference": "second"})).expect(409);
+    let path = format!("/v1/orders/{order}/tickets");
+    let tickets = admin.get(&path).expect(200);
+    for (ticket, action) in [(0, "redeem"), (1, "redeem"), (2, "refund")] {
+        let code = tickets["tickets"][ticket]["code"].as_str().unwrap();
+        admin
+            .post(
+                &format!("/v1/tickets/{code}/{action}"),
+                json!({"reference": "door"}),
+            )
+            .expect(200);
+    }
+    admin.post("/v1/sales/over/cancel", json!({})).expect(200);
+    admin.post("/v1/sales/over/archive", json!({})).expect(200);
+    admin.put("/v1/sales/gone", json!({"stock": 1})).expect(201);
+    admin.send("DELETE", "/v1/sales/gone", "").expect(204);
+    path
 }
 
 fn save(plan: Plan, folder: &Path) {
@@ -134,9 +183,11 @@ fn save(plan: Plan, folder: &Path) {
             json!({"url": "http://127.0.0.1:9/", "types": ["order.redeemed"]}),
         )
         .expect(201);
-    events(&api, 8);
+    let tickets = add_sales_with_items(&shop);
+    events(&api, 17);
     let answers: serde_json::Map<_, _> = PATHS
         .iter()
+        .chain([&tickets.as_str()])
         .map(|path| (path.to_string(), admin.get(path).expect(200)))
         .collect();
     assert_eq!(shop.nodes[0].process.terminate(), 0);

@@ -50,10 +50,36 @@ function show(id, text) {
   element(id).hidden = !text;
 }
 
+/** @param {Sale} sale */
+function stateOf({ state, next_opens_at }) {
+  if (state === "not_open" && secondsUntil(next_opens_at) <= 0) return "open";
+  return ["cancelled", "archived"].includes(state) ? "closed" : state;
+}
+
+/**
+ * Keeps the list of items in step with the sale, and returns the name of the one that is chosen.
+ * @param {Sale} sale
+ */
+function offerItems({ items }) {
+  const list = /** @type {HTMLSelectElement} */ (document.getElementById("item"));
+  const names = Object.keys(items).sort((a, b) => items[a].position - items[b].position);
+  const chosen = list.value || sessionStorage.getItem(`${path}/item`);
+  if (names.join("/") !== Array.from(list.options, ({ value }) => value).join("/")) {
+    list.replaceChildren(...names.map((name) => new Option("", name, false, name === chosen)));
+  }
+  for (const option of Array.from(list.options)) {
+    const { title, available } = items[option.value];
+    const text = available > 0 ? title || option.value : `${title || option.value}: ${say("sold_out")}`;
+    if (option.textContent !== text) option.textContent = text;
+  }
+  return list.value;
+}
+
 function render() {
   element("stock").hidden = !sale && trouble !== "";
   if (!sale) return show("status", say(trouble || "loading"));
-  const state = sale.state === "not_open" && secondsUntil(sale.opens_at) <= 0 ? "open" : sale.state;
+  const state = stateOf(sale);
+  const price = sale.items[offerItems(sale)].price;
   const [order, last] = [liveOrder(), orders?.at(-1)];
   const held = order?.status === "held";
   const [status, note] = activity ?? [
@@ -61,19 +87,22 @@ function render() {
     order ? say("order", order.id) : token ? last && say(last.status) : say("sign_in"),
   ];
   show("title", sale.title || sale.id);
-  show("price", sale.price !== null && money(sale.price, sale, language));
+  show("price", price !== null && money(price, sale, language));
   Object.assign(element("stock"), { max: sale.stock || 1, value: sale.available });
   show("left", say("left", sale.available, sale.stock));
   show("status", status);
   show("note", note);
-  const deadline = held ? order.expires_at : !order && state === "not_open" && sale.opens_at;
+  const deadline = held ? order.expires_at : !order && state === "not_open" && sale.next_opens_at;
   show("clock", deadline && duration(secondsUntil(deadline)));
 
   const offered = Boolean(orders) && !order && !["sold_out", "closed"].includes(state);
   show("buy", offered && say(hasRoom() ? "join" : "buy"));
   element("buy").disabled = Boolean(activity) || !(state === "open" || hasRoom());
   element("amount").hidden = !offered || sale.per_buyer === 1;
-  element("quantity").max = String(sale.per_buyer);
+  element("quantity").max = String(sale.per_buyer ?? "");
+  element("choice").hidden = !offered || Object.keys(sale.items).length === 1;
+  const parts = [sale, ...(sale.phases ?? []).filter((phase) => phase.open || state !== "open")];
+  element("access").hidden = !offered || !parts.some((part) => part.requires?.access_code_required);
   show("give-up", held && say("give_up"));
   show("pay", held && sale.checkout_url && say("pay"));
   if (held && sale.checkout_url) {
@@ -134,6 +163,8 @@ async function insist(action, body, headers) {
 /** @returns {Promise<string>} a pass */
 async function queue() {
   sessionStorage.setItem(path, element("quantity").value);
+  sessionStorage.setItem(`${path}/item`, element("item").value);
+  sessionStorage.setItem(`${path}/code`, element("access-code").value);
   let place = await insist("queue", {}).catch(async (error) => {
     if (codeOf(error) !== "proof_required") throw error;
     activity = [say("proving")];
@@ -155,11 +186,13 @@ async function buy() {
   render();
   // Every tab and every reload that has seen the same orders sends the same key.
   const [earlier, quantity] = [orders, Number(element("quantity").value)];
+  const lines = [{ item: element("item").value, quantity }];
+  const access_code = element("access-code").value.trim() || undefined;
   try {
     /** @type {Record<string, string>} */
     const headers = { "idempotency-key": `page-${earlier.length}` };
     if (hasRoom()) headers["rushgate-pass"] = await queue();
-    orders = [...earlier, await insist("orders", { quantity }, headers)];
+    orders = [...earlier, await insist("orders", { lines, access_code }, headers)];
   } catch (error) {
     refusal = codeOf(error) === "sold_out" && quantity > 1 ? "too_few" : codeOf(error);
     await readOrders().catch(() => {});
@@ -181,12 +214,15 @@ function resume() {
   const quantity = sessionStorage.getItem(path);
   if (quantity && orders && !liveOrder() && !activity) {
     element("quantity").value = quantity;
+    element("access-code").value = sessionStorage.getItem(`${path}/code`) ?? "";
     buy();
   }
 }
 
 document.documentElement.lang = language;
 element("amount-name").textContent = say("quantity");
+element("choice-name").textContent = say("item");
+element("access-name").textContent = say("access_code");
 element("buy").addEventListener("click", buy);
 element("give-up").addEventListener("click", giveUp);
 addEventListener("hashchange", () => location.reload());

@@ -157,7 +157,8 @@ export function saleView(id) {
     const read = /** @type {Sale} */ (await api("GET", path));
     sale = read;
     const facts = [
-      `${number(read.stock)} in all, ${read.per_buyer} a buyer`,
+      `${number(read.stock)} in all${read.per_buyer ? `, ${read.per_buyer} a buyer` : ""}`,
+      Object.keys(read.items).length > 1 && `${number(Object.keys(read.items).length)} items`,
       read.price !== null && money(read.price, read),
       read.opens_at && `opens ${time(read.opens_at)}`,
       read.closes_at && `closes ${time(read.closes_at)}`,

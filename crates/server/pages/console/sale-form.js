@@ -21,7 +21,7 @@ export function saleFields(sale = {}) {
   return [
     field("Title", "title", { value: sale.title ?? "" }),
     field("Stock, in all", "stock", { ...whole(sale.stock), required: true }),
-    field("Limit for each buyer", "per_buyer", whole(sale.per_buyer ?? 1, "1")),
+    field("Limit for each buyer", "per_buyer", whole(sale.id ? sale.per_buyer : 1, "1")),
     field(`Opens at (${zone})`, "opens_at", { ...moment, value: onWallClock(sale.opens_at) }),
     field(`Closes at (${zone})`, "closes_at", { ...moment, value: onWallClock(sale.closes_at) }),
     field("Price in minor units (1999 is 19.99)", "price", whole(sale.price)),

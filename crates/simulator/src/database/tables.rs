@@ -4,17 +4,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rushgate_domain::Moment;
 use rushgate_domain::change::{BatchId, Change};
 use rushgate_domain::inventory::Counts;
 use rushgate_domain::keyring::{InventoryId, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::sale::{Ending, Rules};
+use rushgate_domain::values::MerchantCode;
+use rushgate_domain::{CodeEdit, Decision, Moment};
 use rushgate_store::feed::{Cursor, JournalItem, JournalPosition, JournalRow};
 use rushgate_store::trains::CatalogStamp;
 use rushgate_store::{Error, Head, Heads, Heartbeat, Poll, Result, Versions, WriteRequest};
 
-use crate::scenario;
+use crate::{baskets, scenario};
 
 #[derive(Clone)]
 pub struct InventoryRows {
@@ -23,7 +25,12 @@ pub struct InventoryRows {
     pub stock: Option<u64>,
     pub counts: Counts,
     pub next_expiry: Option<Moment>,
+    /// Those before the head's checkpoint are kept for the audit, and no node can read them.
     pub changes: Vec<Arc<Change>>,
+    pub rules: Option<Arc<Rules>>,
+    pub ending: Ending,
+    /// The merchant codes of its one item that has any.
+    pub codes: Vec<MerchantCode>,
     pub orders: BTreeMap<Serial, Arc<Order>>,
 }
 
@@ -68,6 +75,7 @@ impl Tables {
             for change in numbers
                 .clone()
                 .map_while(|number| rows.changes.get(number as usize - 1))
+                .filter(|change| change.version.number >= rows.head.checkpoint)
             {
                 found.insert((*id, change.version.number), Change::clone(change));
             }
@@ -180,12 +188,15 @@ impl Tables {
             rows.counts = decision.summary.counts;
             rows.head = Head {
                 version: change.version,
-                checkpoint: 0,
+                checkpoint: change
+                    .checkpoint()
+                    .map_or(rows.head.checkpoint, |_| change.version.number),
                 orders: rows.counts.orders,
                 buyer_limit: scenario::PER_BUYER,
             };
             rows.stock = decision.summary.stock;
             rows.next_expiry = decision.summary.next_expiry;
+            rows.apply_to_sale(decision);
             rows.changes.push(Arc::new(change.clone()));
             for order in decision.created.iter().chain(&decision.updated) {
                 rows.orders.insert(order.serial, order.clone());
@@ -207,6 +218,7 @@ impl InventoryRows {
         let keyring = scenario::keyring();
         let name = scenario::inventories()
             .into_iter()
+            .chain([baskets::sale_name(), baskets::draft_name()])
             .find(|name| keyring.inventory(name) == id);
         Self {
             name: name.expect("only the scenario's inventories are written"),
@@ -215,7 +227,30 @@ impl InventoryRows {
             counts: Counts::default(),
             next_expiry: None,
             changes: Vec::new(),
+            rules: None,
+            ending: Ending::default(),
+            codes: Vec::new(),
             orders: BTreeMap::new(),
+        }
+    }
+
+    fn apply_to_sale(&mut self, decision: &Decision) {
+        if let Some(record) = &decision.summary.sale {
+            self.rules = record.rules.clone();
+            self.ending = record.ending;
+        }
+        for edit in &decision.code_edits {
+            match edit {
+                CodeEdit::Append { first, codes, .. } => {
+                    assert_eq!(
+                        *first,
+                        self.codes.len() as u64,
+                        "codes are numbered without a gap"
+                    );
+                    self.codes.extend_from_slice(codes);
+                }
+                CodeEdit::Truncate { keep, .. } => self.codes.truncate(*keep as usize),
+            }
         }
     }
 

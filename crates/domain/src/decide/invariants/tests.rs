@@ -105,3 +105,62 @@ fn a_key_cannot_make_two_orders() {
 fn a_serial_cannot_be_given_twice() {
     assert_all_after(|decision| Arc::make_mut(&mut decision.created[1]).serial = Serial(1));
 }
+
+/// Decides two baskets that each just fit, and asserts them against a sale that is stricter.
+fn assert_baskets_against(stricter: serde_json::Value) {
+    let keyring = Keyring::new(&[7; 32]);
+    let context = Context {
+        now: Moment::default(),
+        batch: BatchId(1),
+        keyring: &keyring,
+    };
+    let sale_with = |patch: &serde_json::Value| {
+        let sale = json!({
+            "pools": {"hall": {"stock": 2}}, "items": {"seat": {"pools": ["hall"]}},
+            "limits": [{"items": ["seat"], "max": 2}], "phases": [{"name": "all", "per_buyer": 2}],
+        });
+        let name = "sale/s".parse().unwrap();
+        let id = keyring.inventory(&name);
+        let mut inventory = Inventory::new(name, id);
+        let commands = [
+            Command::Define(serde_json::from_value(sale).unwrap()),
+            Command::Edit(crate::json::to_object(patch)),
+        ];
+        decide(&inventory, &commands, Vec::new(), context)
+            .apply_to(&mut inventory)
+            .unwrap();
+        inventory
+    };
+    let buyer = "ann".parse().unwrap();
+    let buy = Command::Buy(Purchase {
+        buyer_hash: keyring.buyer(&buyer),
+        buyer,
+        key: None,
+        items: RequestedItems::Units(crate::values::Quantity(1)),
+        credential: Credential::Shop,
+        claims: Default::default(),
+        access_code: None,
+        metadata: None,
+    });
+    let decision = decide(&sale_with(&json!({})), [&buy, &buy], Vec::new(), context);
+    assert_eq!(decision.created.len(), 2);
+    assert_all(&sale_with(&stricter), &decision);
+}
+
+#[test]
+#[should_panic = "a pool or a phase is oversold"]
+fn a_pool_cannot_be_oversold() {
+    assert_baskets_against(json!({"pools": {"hall": {"stock": 1}}}));
+}
+
+#[test]
+#[should_panic = "past a limit on items"]
+fn a_buyer_cannot_pass_a_limit_on_items() {
+    assert_baskets_against(json!({"limits": [{"items": ["seat"], "max": 1}]}));
+}
+
+#[test]
+#[should_panic = "past a phase's limit"]
+fn a_buyer_cannot_pass_a_phases_limit() {
+    assert_baskets_against(json!({"phases": [{"name": "all", "per_buyer": 1}]}));
+}
