@@ -71,6 +71,11 @@ pub fn selling(plan: Plan, sale: Value) -> Shop {
     shop
 }
 
+/// One node on SQLite with the sale `s`, for tests of rules. A buyer may ask as fast as they like.
+pub fn selling_alone(sale: Value) -> Shop {
+    selling(sqlite().nodes(1).flag("--buyer-rate=1000"), sale)
+}
+
 /// The command for a node without Redis on the database at `url`.
 pub fn serve_alone(url: &str) -> Command {
     let mut command = node::command(BINARY);
@@ -130,6 +135,55 @@ pub fn buy(api: &Api, buyer: impl ToString) -> Answer {
     api.buyer(buyer).post(ORDERS, json!({}))
 }
 
+/// A buyer whose token has these further claims.
+pub fn with_claims(api: &Api, buyer: impl ToString, mut claims: Value) -> Api {
+    claims["sub"] = buyer.to_string().into();
+    claims["exp"] = 4_000_000_000u64.into();
+    api.bearer(&rushgate_trial::api::signed(&claims, node::JWT_SECRET))
+}
+
+/// The body of an order with these items and quantities.
+pub fn basket(lines: &[(&str, u32)]) -> Value {
+    let lines = lines
+        .iter()
+        .map(|(item, quantity)| json!({"item": item, "quantity": quantity}));
+    json!({"lines": lines.collect::<Value>()})
+}
+
+/// Orders as a careful client does. The new idempotency key also rules out a stale refusal.
+pub fn place(buyer: &Api, body: Value) -> Answer {
+    let buyer = buyer.key(rand::random::<u64>());
+    settled(|| buyer.post(ORDERS, body.clone()))
+}
+
+pub fn buy_lines(api: &Api, buyer: impl ToString, lines: &[(&str, u32)]) -> Answer {
+    place(&api.buyer(buyer), basket(lines))
+}
+
+pub fn tickets_of(api: &Api, order: &str) -> Vec<Value> {
+    api.shop()
+        .all(&format!("/v1/orders/{order}/tickets?"), "tickets")
+}
+
+/// Does something to a ticket with the shop's key.
+pub fn act_on_ticket(api: &Api, ticket: &Value, action: &str, body: Value) -> Answer {
+    let code = ticket["code"].as_str().unwrap();
+    api.shop()
+        .post(&format!("/v1/tickets/{code}/{action}"), body)
+}
+
+/// The rows of an export, each as an object of text by column.
+pub fn exported(api: &Api, query: &str) -> Vec<Value> {
+    let answer = api.shop().get(&format!("/v1/export?{query}"));
+    assert_eq!(answer.status, 200, "{}", answer.text);
+    let mut reader = csv::Reader::from_reader(answer.text.as_bytes());
+    let columns = reader.headers().unwrap().clone();
+    reader
+        .records()
+        .map(|row| columns.iter().zip(&row.unwrap()).collect())
+        .collect()
+}
+
 /// Does something to an order with the shop's key.
 pub fn act(api: &Api, order: &str, action: &str, body: Value) -> Answer {
     api.shop()
@@ -160,6 +214,40 @@ pub fn shows(api: &Api, path: &str, members: Value) -> Value {
     panic!("{path} shows {last}, not {members}");
 }
 
+/// Whether `actual` is `expected`, apart from further members of its objects at any depth.
+fn includes(actual: &Value, expected: &Value) -> bool {
+    match (actual, expected) {
+        (Value::Object(_), Value::Object(members)) => members
+            .iter()
+            .all(|(name, value)| includes(&actual[name], value)),
+        (Value::Array(actual), Value::Array(expected)) => {
+            actual.len() == expected.len()
+                && actual.iter().zip(expected).all(|(a, b)| includes(a, b))
+        }
+        _ => actual == expected,
+    }
+}
+
+#[track_caller]
+pub fn assert_includes(actual: impl Into<Value>, expected: Value) {
+    let actual = actual.into();
+    assert!(includes(&actual, &expected), "{actual} lacks {expected}");
+}
+
+/// Like [`shows`], but nested objects may have further members too.
+#[track_caller]
+pub fn shows_nested(api: &Api, path: &str, expected: Value) -> Value {
+    let mut last = Value::Null;
+    for _ in 0..600 {
+        last = api.get(path).body;
+        if includes(&last, &expected) {
+            return last;
+        }
+        std::thread::sleep(Duration::from_millis(60));
+    }
+    panic!("{path} shows {last}, not {expected}");
+}
+
 /// Waits until a node has accepted this many commands that it has not answered.
 pub fn await_queued(node: &Api, count: usize) {
     let line = format!("queued_commands {count}\n");
@@ -186,6 +274,10 @@ pub fn column(items: &[Value], member: &str) -> Value {
 
 pub fn in_seconds(seconds: i64) -> String {
     (Timestamp::now() + jiff::SignedDuration::from_secs(seconds)).to_string()
+}
+
+pub fn instant(time: &Value) -> Timestamp {
+    time.as_str().unwrap().parse().unwrap()
 }
 
 /// An HTTP server of the test's own, on loopback.
