@@ -115,9 +115,10 @@ fn access_codes_are_spelt_exactly_and_shown_only_to_a_key() {
         );
     }
     let mut seen = vec![buy(&api, "ann").refused("not_eligible", "")];
-    for wrong in ["sesame-1", "SESAME-1 ", "SESAME"] {
+    for wrong in ["sesame-1", "SESAME-11", "SESAME"] {
         seen.push(try_code(&api, "ann", wrong).refused("not_eligible", ""));
     }
+    try_code(&api, "ann", "SESAME-1 ").refused("invalid", "white space");
     try_code(&api, "ann", "SESAME-2").refused("not_eligible", "");
     for buyer in ["ann", "bob"] {
         try_code(&api, buyer, "SESAME-1").created();

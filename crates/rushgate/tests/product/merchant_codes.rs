@@ -210,7 +210,7 @@ fn a_bad_upload_names_its_cause_and_adds_nothing() {
     ] {
         upload(&api, json!(["good", bad])).refused("invalid", "codes[1]");
     }
-    upload(&api, numbered(0..100_001)).refused("invalid", "codes");
+    upload(&api, numbered(0..100_001)).refused("too_large", "codes");
     let good = json!({"codes": ["good"]});
     for (path, code, cause) in [
         ("/v1/sales/s/items/mug/codes", "conflict", "mug"),
