@@ -21,6 +21,18 @@ pub struct Order {
     pub to: String,
     pub tickets: Vec<Seat>,
     pub history: Vec<Step>,
+    pub lines: Vec<Line>,
+    pub phase: Option<String>,
+    pub cause: Option<String>,
+    pub reference: Option<String>,
+    pub duplicate_references: Vec<String>,
+    pub metadata: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Line {
+    pub item: String,
+    pub quantity: u64,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, Hash)]
@@ -35,11 +47,21 @@ pub struct Step {
     pub event: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Event {
     pub id: String,
     pub r#type: String,
     pub order: Order,
+    pub ticket: Option<EventTicket>,
+    pub reference: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct EventTicket {
+    pub number: u64,
+    /// Empty for a seat on a train.
+    #[serde(default)]
+    pub item: String,
 }
 
 #[derive(Clone, Debug)]
@@ -290,6 +312,7 @@ mod tests {
             id: id.into(),
             r#type: "order.held".into(),
             order: order(id),
+            ..Event::default()
         };
         let ids = ["a", "b"];
         Evidence {

@@ -5,6 +5,7 @@ pub mod api;
 pub mod checker;
 mod crowd;
 mod faults;
+mod items;
 pub mod shop;
 pub mod sql;
 pub mod trial;

@@ -30,6 +30,7 @@ fn main() -> ExitCode {
         .expect("this program's path")
         .with_file_name("rushgate");
     let (began, mut faults, mut orders) = (Instant::now(), BTreeMap::<&str, usize>::new(), 0);
+    let mut item_events = BTreeMap::<String, usize>::new();
     for seed in options.seed.unwrap_or_else(|| rand::random::<u32>().into()).. {
         let database = [
             Some(Brand::MariaDb),
@@ -74,6 +75,9 @@ fn main() -> ExitCode {
             .faults
             .into_iter()
             .for_each(|(kind, count)| *faults.entry(kind).or_default() += count);
+        for (kind, count) in verdict.item_events {
+            *item_events.entry(kind).or_default() += count;
+        }
         orders += verdict.orders;
         let injected: usize = faults.values().sum();
         println!(
@@ -89,6 +93,10 @@ fn main() -> ExitCode {
     faults
         .iter()
         .for_each(|(kind, count)| println!("{count:>6}  {kind}"));
+    println!("The sales with items had these events:");
+    for (kind, count) in item_events {
+        println!("{count:>6}  {kind}");
+    }
     println!("None oversold, duplicated or lost, and all stock could be sold afterwards.");
     ExitCode::SUCCESS
 }

@@ -12,12 +12,18 @@ use crate::api::{Api, race, settled};
 use crate::checker::{Evidence, Told};
 use crate::crowd::{Crowd, LANES, PER_BUYER, SEATS, STOCK, STOPS, Wave};
 use crate::faults;
+use crate::items;
+use crate::items::crowd::ItemCrowd;
+use crate::items::evidence::ItemEvidence;
+use crate::items::notes::Notes;
 use crate::shop::{Plan, Shop};
 
 #[derive(Debug, Default)]
 pub struct Verdict {
     pub faults: BTreeMap<&'static str, usize>,
     pub orders: usize,
+    /// How many events of each type the sales with items had.
+    pub item_events: BTreeMap<String, usize>,
     /// Empty if every promise held.
     pub findings: Vec<String>,
 }
@@ -32,7 +38,7 @@ impl Drop for StopOnDrop<'_> {
 }
 
 /// `faults` is how many each of nodes, Redis and the database suffer. A replicated database
-/// suffers only switchovers and failovers.
+/// suffers only switchovers and failovers. For every four `clients`, one more orders baskets.
 pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdict {
     let mut shop = plan.nodes(3).breakable().start();
     let crowd = Crowd {
@@ -40,7 +46,14 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
         waves: Default::default(),
         stop: false.into(),
     };
-    let (injected, mut told) = thread::scope(|scope| {
+    let item_crowd = ItemCrowd::default();
+    let (injected, mut told, item_notes) = thread::scope(|scope| {
+        let item_clients = scope.spawn(|| {
+            race(clients.div_ceil(4), |client| {
+                let seed = seed ^ ((clients + client) as u64 + 1) << 32;
+                item_crowd.client(&crowd.nodes, &crowd.stop, seed)
+            })
+        });
         let clients = scope.spawn(|| {
             race(clients, |client| {
                 crowd.client(seed ^ (client as u64 + 1) << 32)
@@ -50,7 +63,11 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
         let stop_crowd = StopOnDrop(&crowd);
         let injected = inject(&mut shop, seed, faults);
         drop(stop_crowd);
-        (injected, clients.join().expect("a client failed"))
+        (
+            injected,
+            clients.join().expect("a client failed"),
+            item_clients.join().expect("a client failed"),
+        )
     });
     shop.update_url();
     let mut verdict = Verdict::default();
@@ -81,10 +98,28 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
         told.extend(answers);
         verdict.findings.extend(finding);
     }
+    let item_sales = item_crowd.sales();
+    let last_notes = race(8, |racer| {
+        let sales = item_sales.iter().skip(racer).step_by(8);
+        sales
+            .map(|sale| items::sell_out::sell_out(&shop.on(racer), sale))
+            .collect::<Vec<_>>()
+    });
+    let mut notes = Notes::default();
+    for more in item_notes
+        .into_iter()
+        .chain(last_notes.into_iter().flatten())
+    {
+        notes.append(more);
+    }
     wait_for("the last holds to expire", no_holds);
-    let evidence = Evidence::gather(&admin, STOCK, PER_BUYER, told);
+    let mut evidence = Evidence::gather(&admin, STOCK, PER_BUYER, told);
     verdict.orders = evidence.stored.len();
+    let nodes: Vec<Api> = (0..3).map(|node| shop.on(node)).collect();
+    let item_evidence = ItemEvidence::gather(&mut evidence, &nodes, &item_sales, notes);
+    verdict.item_events = item_evidence.changes();
     verdict.findings.extend(evidence.findings());
+    verdict.findings.extend(item_evidence.findings());
     if !evidence.notices_a_seat_sold_twice() {
         verdict
             .findings
