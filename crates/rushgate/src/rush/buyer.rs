@@ -9,6 +9,8 @@ use rand::seq::IndexedRandom;
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::basket::Basket;
+use super::catalog::Credentials;
 use super::rehearsal::Rehearsal;
 
 /// A buyer gives up after this long.
@@ -22,6 +24,8 @@ pub struct Buyer<'a> {
     /// What every request's body starts from.
     identity: Value,
     wish: Value,
+    /// The lines of the wish, in a sale with items.
+    basket: Option<Basket>,
     /// The time between two tries.
     pub pace: Duration,
     /// The time from getting a pass to ordering.
@@ -37,18 +41,32 @@ pub struct Answer {
 impl<'a> Buyer<'a> {
     pub fn new(rehearsal: &'a Rehearsal, number: u32) -> Result<Self> {
         let id = format!("{}-{number}", rehearsal.name);
+        let (credentials, basket) = match &rehearsal.catalog {
+            Some(catalog) => {
+                let phase = catalog.random_phase();
+                (catalog.credentials(phase), Basket::random(catalog, phase))
+            }
+            None => (Credentials::default(), None),
+        };
         let (bearer, identity) = match &rehearsal.target.jwt_secret {
-            Some(secret) => (
-                crate::token::issue(
+            Some(secret) if !credentials.needs_key => (
+                crate::token::issue_with_claims(
                     secret,
                     &id.parse().map_err(anyhow::Error::msg)?,
                     Duration::from_secs(3600),
+                    &credentials.claims,
                 )?,
                 json!({}),
             ),
-            None => (rehearsal.target.admin_key.clone(), json!({"buyer": id})),
+            _ => (rehearsal.target.admin_key.clone(), json!({"buyer": id})),
         };
         let mut wish = identity.clone();
+        if let Some(code) = credentials.access_code {
+            wish["access_code"] = code.into();
+        }
+        if let Some(basket) = &basket {
+            wish["lines"] = basket.lines();
+        }
         if let Some((from, to)) = random_ride(&rehearsal.before["stops"]) {
             let party = [1, 1, 1, 2, 2, 3]
                 .choose(&mut rand::rng())
@@ -66,6 +84,7 @@ impl<'a> Buyer<'a> {
             bearer,
             identity,
             wish,
+            basket,
             pace: Duration::from_secs(1),
             reaction: Duration::ZERO,
         })
@@ -147,6 +166,9 @@ impl<'a> Buyer<'a> {
                 .tally
                 .lock()
                 .count(self.number, &answer, Some(sent.elapsed()));
+            if let Some(basket) = &self.basket {
+                self.rehearsal.tally.lock().count_basket(basket, &answer);
+            }
             needs_pass = answer.outcome == "pass_required";
             if !needs_pass && !answer.is_worth_a_retry(&mut failures)
                 || began.elapsed() > GIVE_UP_AFTER

@@ -1,7 +1,10 @@
 //! `rushgate rush`: a rehearsal against running nodes.
 
+mod basket;
 mod bots;
 pub mod buyer;
+mod catalog;
+mod comparison;
 pub mod rehearsal;
 mod tally;
 
@@ -34,6 +37,9 @@ pub struct Args {
     /// The stock of a new sale [default: a tenth of the buyers]
     #[arg(long, env = "RUSHGATE_STOCK", value_name = "N")]
     stock: Option<u64>,
+    /// Give a new sale this many items, which share its stock as one pool
+    #[arg(long, env = "RUSHGATE_ITEMS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000), conflicts_with_all = ["seats", "train", "bots"])]
+    items: Option<u32>,
     /// Rush for the seats of a new train instead
     #[arg(long, env = "RUSHGATE_SEATS", value_parser = clap::builder::BoolishValueParser::new(), conflicts_with_all = ["sale", "stock", "train"])]
     seats: bool,
@@ -82,8 +88,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         );
         bots::contest(&target, &terms, stock, (args.buyers, bots), args.rounds).await?
     } else {
-        let subject = match (args.train, args.run) {
-            (Some(code), Some(date)) => Subject::Run(code, date),
+        let subject = match (args.train, args.run, args.items) {
+            (Some(code), Some(date), _) => Subject::Run(code, date),
+            (.., Some(items)) => Subject::SaleWithItems {
+                id: args.sale,
+                stock,
+                items,
+            },
             _ if args.seats => Subject::NewTrain,
             _ => Subject::Sale(args.sale, stock),
         };

@@ -10,6 +10,9 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::basket::MAX_UNITS;
+use super::catalog::Catalog;
+use super::comparison;
 use super::tally::{Summary, Tally};
 use crate::client::Node;
 
@@ -37,6 +40,19 @@ impl Target {
             .await
     }
 
+    async fn create_sale_if_missing(&self, id: &str, definition: &Value) -> Result<()> {
+        let request = self.nodes[0].request(Method::GET, &["sales", id], &self.admin_key);
+        if request
+            .send()
+            .await
+            .is_ok_and(|response| response.status() == 404)
+        {
+            self.call(Method::PUT, &["sales", id], Some(definition))
+                .await?;
+        }
+        Ok(())
+    }
+
     /// Reads a path on every node, and fails unless each says that it is a rehearsal.
     async fn rehearsal(&self, path: &[&str]) -> Result<Value> {
         let mut found = Value::Null;
@@ -57,6 +73,12 @@ impl Target {
 pub enum Subject {
     /// By name or with a random one, and its stock if it has to be made.
     Sale(Option<String>, u64),
+    /// The same, but a sale that has to be made gets items that share the stock.
+    SaleWithItems {
+        id: Option<String>,
+        stock: u64,
+        items: u32,
+    },
     NewTrain,
     Run(String, Date),
 }
@@ -69,10 +91,12 @@ pub struct Rehearsal {
     pub before: Value,
     /// A train's classes. A sale has none.
     pub classes: Vec<Value>,
+    /// A sale's items and rules. A train has none.
+    pub catalog: Option<Catalog>,
     /// Makes this rush's buyers different from any other's.
     pub name: String,
     pub tally: Mutex<Tally>,
-    per_buyer: u64,
+    per_buyer: Option<u64>,
 }
 
 fn merged(mut definition: Value, terms: Value) -> Value {
@@ -83,6 +107,20 @@ fn merged(mut definition: Value, terms: Value) -> Value {
         .for_each(|(name, value)| definition[name] = value.clone());
     definition["rehearsal"] = true.into();
     definition
+}
+
+/// A sale whose items all draw on one pool, and in which a buyer may have one full basket.
+fn sample_items(stock: u64, items: u32) -> Value {
+    let width = items.to_string().len();
+    let items: serde_json::Map<_, _> = (1..=items)
+        .map(|number| {
+            (
+                format!("item-{number:0width$}"),
+                json!({"pools": ["shared"]}),
+            )
+        })
+        .collect();
+    json!({"pools": {"shared": {"stock": stock}}, "items": items, "per_buyer": MAX_UNITS})
 }
 
 /// A train of 326 seats, between stations that no real search will name.
@@ -116,21 +154,14 @@ impl Rehearsal {
         let (kind, id, date) = match subject {
             Subject::Sale(id, stock) => {
                 let id = id.unwrap_or_else(|| name.clone());
-                let request =
-                    target.nodes[0].request(Method::GET, &["sales", &id], &target.admin_key);
-                if request
-                    .send()
-                    .await
-                    .is_ok_and(|response| response.status() == 404)
-                {
-                    target
-                        .call(
-                            Method::PUT,
-                            &["sales", &id],
-                            Some(&merged(json!({"stock": stock}), terms)),
-                        )
-                        .await?;
-                }
+                let definition = merged(json!({"stock": stock}), terms);
+                target.create_sale_if_missing(&id, &definition).await?;
+                ("sales", id, None)
+            }
+            Subject::SaleWithItems { id, stock, items } => {
+                let id = id.unwrap_or_else(|| name.clone());
+                let definition = merged(sample_items(stock, items), terms);
+                target.create_sale_if_missing(&id, &definition).await?;
                 ("sales", id, None)
             }
             Subject::NewTrain => {
@@ -154,15 +185,17 @@ impl Rehearsal {
             .into_iter()
             .flat_map(|date| ["runs".to_owned(), date.to_string()]);
         let path: Vec<String> = [kind.to_owned(), id].into_iter().chain(run).collect();
+        let before = target.call(Method::GET, &path, None).await?;
         Ok(Arc::new(Self {
-            before: target.call(Method::GET, &path, None).await?,
+            catalog: date.is_none().then(|| Catalog::read(&before)).transpose()?,
+            before,
             classes: definition["cars"]
                 .as_array()
                 .into_iter()
                 .flatten()
                 .map(|car| car["class"].clone())
                 .collect(),
-            per_buyer: definition["per_buyer"].as_u64().unwrap_or(1),
+            per_buyer: definition["per_buyer"].as_u64(),
             target: target.clone(),
             tally: Mutex::default(),
             path,
@@ -176,6 +209,9 @@ impl Rehearsal {
             .tally
             .lock()
             .summary(self.path[1..].join("/"), self.per_buyer);
+        if self.catalog.as_ref().is_some_and(Catalog::has_structure) {
+            summary.faults.extend(comparison::faults(self).await?);
+        }
         let taken = |state: &Value| {
             ["held", "sold"]
                 .iter()

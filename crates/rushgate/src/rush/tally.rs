@@ -5,8 +5,9 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::basket::Basket;
 use super::buyer::Answer;
 
 pub struct Tally {
@@ -18,6 +19,10 @@ pub struct Tally {
     micros: Histogram<u64>,
     /// Each order's buyer and units.
     pub orders: HashMap<String, (u32, u64)>,
+    /// The lines that each order was answered with, if its request had lines.
+    pub baskets: HashMap<String, Basket>,
+    /// Answers whose lines were not those of the request.
+    wrong_baskets: u64,
     has_holds: bool,
 }
 
@@ -32,6 +37,8 @@ impl Default for Tally {
             outcomes: BTreeMap::new(),
             micros,
             orders: HashMap::new(),
+            baskets: HashMap::new(),
+            wrong_baskets: 0,
             has_holds: false,
         }
     }
@@ -56,7 +63,23 @@ impl Tally {
         }
     }
 
-    pub fn summary(&self, inventory: String, per_buyer: u64) -> Summary {
+    /// Notes the lines of an order, which must be all those that were asked for.
+    pub fn count_basket(&mut self, asked: &Basket, answer: &Answer) {
+        if let Some(id) = answer.body["id"].as_str() {
+            let told = Basket::deserialize(&answer.body["lines"]).unwrap_or_default();
+            self.wrong_baskets += u64::from(told != *asked);
+            self.baskets.insert(id.to_owned(), told);
+        }
+    }
+
+    /// Whether every request for an order had an answer that says what became of it.
+    pub fn is_complete(&self) -> bool {
+        !["no_answer", "outcome_unknown"]
+            .iter()
+            .any(|outcome| self.outcomes.contains_key(*outcome))
+    }
+
+    pub fn summary(&self, inventory: String, per_buyer: Option<u64>) -> Summary {
         let mut units_of = HashMap::<u32, u64>::new();
         self.orders
             .values()
@@ -72,6 +95,7 @@ impl Tally {
         let rate = |count: u64, until: Instant| {
             (count as f64 / (until - self.began).as_secs_f64().max(1e-6)).round()
         };
+        let per_buyer = per_buyer.unwrap_or(u64::MAX);
         let over_limit = units_of
             .values()
             .filter(|units| **units > per_buyer)
@@ -79,6 +103,12 @@ impl Tally {
         let mut faults = Vec::new();
         if over_limit > 0 && !self.has_holds {
             faults.push(format!("{over_limit} buyers got more than {per_buyer}"));
+        }
+        if self.wrong_baskets > 0 {
+            faults.push(format!(
+                "{} answers had other lines than their request",
+                self.wrong_baskets
+            ));
         }
         if count(&["unauthorized"]) > 0 {
             faults.push(
@@ -109,7 +139,7 @@ impl Tally {
                 .into(),
             bots: None,
             faults,
-            is_conclusive: !self.has_holds && count(&["no_answer", "outcome_unknown"]) == 0,
+            is_conclusive: !self.has_holds && self.is_complete(),
         }
     }
 }

@@ -32,6 +32,7 @@ mod phases;
 mod poolers;
 mod recipes;
 mod reordering;
+mod rush_items;
 mod sale_edits;
 mod sale_endings;
 mod selling;
