@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Moment;
 use crate::command::Credential;
 use crate::keyring::{Fingerprint, InventoryId, Keyring, Purpose};
-use crate::values::Rate;
+use crate::values::{PhaseName, Rate};
 
 /// Those who come before the opening draw lots below this number. Later ones count up from it.
 pub const FIRST_LATE_LOT: u64 = 1 << 48;
@@ -18,6 +18,21 @@ const PASS_SECONDS: u32 = 120;
 pub fn lot(keyring: &Keyring, inventory: InventoryId, buyer: Fingerprint) -> u64 {
     let drawn = keyring.fingerprint(Purpose::Shuffle, &[&inventory.0.to_le_bytes(), &buyer.0]);
     drawn.number() % FIRST_LATE_LOT
+}
+
+/// Each phase of a sale has a waiting room of its own, with its own shuffle and pace.
+pub fn room_id(
+    keyring: &Keyring,
+    inventory: InventoryId,
+    phase: Option<&PhaseName>,
+) -> InventoryId {
+    phase.map_or(inventory, |phase| {
+        let hash = keyring.fingerprint(
+            Purpose::Room,
+            &[&inventory.0.to_le_bytes(), phase.as_bytes()],
+        );
+        InventoryId((hash.number() >> 1) as i64)
+    })
 }
 
 /// What the pace depends on.
@@ -117,13 +132,17 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// A pass ends with its phase, so that it is no head start in the next.
     pub fn issue(
         keyring: &Keyring,
         inventory: InventoryId,
         buyer: Fingerprint,
         now: Moment,
+        closes_at: Option<Moment>,
     ) -> Self {
-        let expires_at = now.plus_seconds(PASS_SECONDS);
+        let expires_at = now
+            .plus_seconds(PASS_SECONDS)
+            .min(closes_at.unwrap_or(Moment::NEVER));
         let signature = signature(keyring, inventory, buyer, expires_at.millis());
         Self {
             text: format!("{}.{signature:032x}", expires_at.millis()),

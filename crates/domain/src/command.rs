@@ -8,7 +8,7 @@ use crate::json::Object;
 use crate::keyring::{Fingerprint, Keyring, OrderId, Purpose};
 use crate::metadata::Metadata;
 use crate::order::Order;
-use crate::sale::{Claims, Ledger, Sale};
+use crate::sale::{Applicant, Claims, Ledger, Sale};
 use crate::seats::Seat;
 use crate::trip::{Disposal, TripRequest};
 use crate::values::{
@@ -170,6 +170,14 @@ impl RequestedItems {
 }
 
 impl Purchase {
+    pub fn applicant(&self) -> Applicant<'_> {
+        Applicant {
+            has_key: self.credential == Credential::Shop,
+            claims: &self.claims,
+            access_code: self.access_code.as_ref(),
+        }
+    }
+
     /// Answers this purchase with the order that its idempotency key already made.
     pub fn repeat(&self, order: Option<Order>, keyring: &Keyring) -> Result<Answer, Refusal> {
         // The order is another or none only if the database has just been restored.

@@ -7,16 +7,16 @@ use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::Moment;
 use crate::change::{Archive, BasketDelta, Change, Effect, OrderDelta, Version};
 use crate::keyring::{Fingerprint, InventoryId, Serial};
 use crate::name::InventoryName;
 use crate::order::Order;
 use crate::run::Run;
-use crate::sale::{Holdings, Ledger};
+use crate::sale::{Applicant, Holdings, Ledger, Opening};
 use crate::sharded_map::ShardedMap;
-use crate::terms::{Supply, Terms};
+use crate::terms::Supply;
 use crate::train::Train;
+use crate::{Moment, Refusal};
 
 const MAX_CACHED_ORDERS: usize = 50_000;
 /// The most orders that one batch expires or cancels, so that buyers never wait long behind an expiry.
@@ -151,6 +151,11 @@ impl Inventory {
         self.buyers.get(buyer).is_some()
     }
 
+    /// Whether this idempotency key has made an order here.
+    pub fn knows_key(&self, key: Fingerprint) -> bool {
+        self.keys.get(key).is_some()
+    }
+
     /// Makes room for a replay, so that the tables need not grow by copying.
     pub fn reserve(&mut self, orders: u32) {
         self.buyers.reserve(orders as usize);
@@ -258,15 +263,20 @@ impl Inventory {
         }
     }
 
-    /// The terms and what is left, if the inventory exists. A run has a unit left for each seat that
-    /// is free on some leg.
-    pub fn availability(&self, now: Moment) -> Option<(Terms, Supply)> {
-        match &self.kind {
-            Kind::Sale(sale) => sale
-                .as_ref()
-                .map(|sale| (sale.terms(now), sale.supply(self.counts, now))),
-            Kind::Run(run) => Some((run.terms()?, run.seating.map.supply_on_any_leg())),
+    /// What an applicant would queue for.
+    pub fn opening_for(&self, applicant: Applicant<'_>, now: Moment) -> Result<Opening, Refusal> {
+        if let Some(sale) = self.sale() {
+            return sale.opening_for(applicant, self.counts, now);
         }
+        let (terms, supply) = self
+            .run()
+            .and_then(Run::availability)
+            .ok_or_else(|| self.name.not_found())?;
+        Ok(Opening {
+            phase: None,
+            terms,
+            supply,
+        })
     }
 
     /// The orders that one batch would end at this time: overdue holds, or what is left of a cancelled sale.

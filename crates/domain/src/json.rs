@@ -16,6 +16,8 @@ const MAX_PATH_SEGMENTS: usize = 16;
 
 /// How deep a patch can name a field, as in `items.vip.price`.
 const FIELD_LEVELS: usize = 3;
+/// No field lies below a longer name, and each null below one would copy it.
+const MAX_NAME_BYTES: usize = 64;
 
 /// The members of a JSON object.
 pub type Object = Map<String, Value>;
@@ -95,7 +97,7 @@ fn nulls(patch: &Object, levels: usize) -> Vec<Object> {
     for (name, value) in patch {
         match value {
             Value::Null => found.push(alone(name, Value::Null)),
-            Value::Object(members) if levels > 1 => {
+            Value::Object(members) if levels > 1 && name.len() <= MAX_NAME_BYTES => {
                 let inner = nulls(members, levels - 1).into_iter();
                 found.extend(inner.map(|null| alone(name, null.into())));
             }
@@ -142,9 +144,10 @@ where
 }
 
 fn merge(target: &mut Object, patch: &Object) {
+    target.retain(|name, _| patch.get(name) != Some(&Value::Null));
     for (name, value) in patch {
         match value {
-            Value::Null => drop(target.shift_remove(name)),
+            Value::Null => {}
             Value::Object(inner) => {
                 let mut merged = match target.get_mut(name).map(Value::take) {
                     Some(Value::Object(existing)) => existing,

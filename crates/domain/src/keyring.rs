@@ -79,6 +79,7 @@ pub enum Purpose {
     Proof = 13,
     Bearer = 14,
     Ticket = 15,
+    Room = 16,
 }
 
 pub struct Keyring {

@@ -6,6 +6,7 @@ pub mod basket;
 pub mod change;
 pub mod command;
 mod decide;
+pub mod event;
 pub mod inventory;
 pub mod json;
 pub mod keyring;

@@ -8,7 +8,7 @@ use crate::keyring::{Fingerprint, InventoryId, OrderId, Serial};
 use crate::metadata::Metadata;
 use crate::name::InventoryName;
 use crate::trip::{SeatTicket, Trip};
-use crate::values::{BuyerId, Currency, Money, PhaseName, Quantity, Reference};
+use crate::values::{BuyerId, Currency, PhaseName, Quantity, Reference};
 use crate::{Code, Moment, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -117,6 +117,12 @@ impl OrderRevision {
         }
     }
 
+    pub(crate) fn duplicate_reference(&self) -> Option<&Reference> {
+        self.action_reference
+            .as_ref()
+            .filter(|_| self.cause == Some(Cause::DuplicatePayment))
+    }
+
     /// Whether a request with this reference made this revision. Requests without one cannot be told apart.
     pub(crate) fn has_action(&self, reference: Option<&Reference>) -> bool {
         reference.is_some() && self.action_reference.as_ref() == reference
@@ -212,40 +218,18 @@ impl Order {
         self.first_revision().at
     }
 
-    /// The order as it stood at the revision with this number.
-    pub fn as_of(&self, number: u16) -> Self {
-        let mut then = self.clone();
-        if let Some(revision) = self.past.get(usize::from(number)) {
-            then.current = revision.clone();
-            then.past.truncate(number.into());
-            then.past.shrink_to_fit();
-        }
-        then
+    /// The revisions up to the one with this number.
+    pub(crate) fn revisions_through(&self, number: usize) -> impl Iterator<Item = &OrderRevision> {
+        self.revisions().take(number + 1)
+    }
+
+    pub fn revision(&self, number: usize) -> &OrderRevision {
+        self.past.get(number).unwrap_or(&self.current)
     }
 
     /// The references of the payments after the first.
     pub fn duplicate_references(&self) -> impl Iterator<Item = &Reference> {
-        let duplicates = self
-            .revisions()
-            .filter(|it| it.cause == Some(Cause::DuplicatePayment));
-        duplicates.filter_map(|revision| revision.action_reference.as_ref())
-    }
-
-    /// What the order costs as it stands.
-    pub fn total(&self) -> Option<Money> {
-        if self.trip.is_none() {
-            let lines = self.lines.iter().zip(self.line_quantities());
-            let costs =
-                lines.filter_map(|(line, quantity)| Some(line.price?.0 * u64::from(quantity)));
-            return costs.reduce(|sum, cost| sum + cost).map(Money);
-        }
-        let kept = self
-            .current
-            .tickets
-            .iter()
-            .filter(|ticket| ticket.cancelled.is_none());
-        kept.map(|ticket| ticket.price.map(|price| price.0))
-            .sum::<Option<u64>>()
-            .map(Money)
+        self.revisions()
+            .filter_map(OrderRevision::duplicate_reference)
     }
 }

@@ -11,7 +11,7 @@ use crate::Moment;
 use crate::change::{Effect, Occupancy, SeatMove};
 use crate::keyring::{Fingerprint, Serial};
 use crate::seats::{Seat, SeatMap};
-use crate::terms::Terms;
+use crate::terms::{Supply, Terms};
 use crate::train::{Schedule, Train};
 use crate::trip::Span;
 
@@ -132,6 +132,11 @@ impl Run {
         } else {
             terms
         })
+    }
+
+    /// The terms and what is left, if the run exists. It has a unit left for each seat that is free on some leg.
+    pub fn availability(&self) -> Option<(Terms, Supply)> {
+        Some((self.terms()?, self.seating.map.supply_on_any_leg()))
     }
 
     /// When the train arrives. A run that has left the timetable may come back, until the latest time

@@ -1,4 +1,4 @@
-//! Orders and events as the API and webhooks show them.
+//! Orders as the API and webhooks show them.
 
 use jiff::civil::Date;
 use serde::{Serialize, Serializer};
@@ -9,7 +9,7 @@ use crate::Moment;
 use crate::keyring::OrderId;
 use crate::metadata::Metadata;
 use crate::name::InventoryName;
-use crate::order::{Cause, Order, Status};
+use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::trip::{LocalTime, SeatChoice};
 use crate::values::{
     BuyerId, CarNumber, Class, Currency, ItemName, Money, PassengerId, PhaseName, Quantity,
@@ -123,20 +123,47 @@ struct Step {
     cause: Option<Cause>,
 }
 
+fn total_of_lines(lines: &[LineView<'_>]) -> Option<Money> {
+    let costs = lines
+        .iter()
+        .filter_map(|line| Some(line.price?.0 * u64::from(line.quantity)));
+    costs.reduce(|sum, cost| sum + cost).map(Money)
+}
+
+fn total_of_seats(revision: &OrderRevision) -> Option<Money> {
+    let kept = revision
+        .tickets
+        .iter()
+        .filter(|ticket| ticket.cancelled.is_none());
+    kept.map(|ticket| ticket.price.map(|price| price.0))
+        .sum::<Option<u64>>()
+        .map(Money)
+}
+
 impl<'a> OrderView<'a> {
     pub fn of(order: &'a Order) -> Self {
+        Self::as_of(order, order.past.len())
+    }
+
+    /// The order as it stood at the revision with this number.
+    pub(crate) fn as_of(order: &'a Order, number: usize) -> Self {
         let (sale, train, run) = match &order.name {
             InventoryName::Sale(id) => (Some(id), None, None),
             InventoryName::Run(train, date) => (None, Some(train), Some(*date)),
         };
-        let revision = &order.current;
+        let revision = order.revision(number);
         let trip = order.trip.as_deref();
-        let lines = order.lines.iter().zip(order.line_quantities());
-        let lines = lines.map(|(line, quantity)| LineView {
-            item: &line.item,
-            quantity,
-            price: line.price,
-        });
+        let lines = order
+            .lines
+            .iter()
+            .zip(order.line_quantities_after(order.revisions_through(number)));
+        let lines: SmallVec<_> = lines
+            .map(|(line, quantity)| LineView {
+                item: &line.item,
+                quantity,
+                price: line.price,
+            })
+            .collect();
         let tickets = revision.tickets.iter().map(|ticket| SeatTicketView {
             passenger: &ticket.passenger,
             car: ticket.seat.car,
@@ -154,12 +181,15 @@ impl<'a> OrderView<'a> {
             cause: revision.cause,
             created_at: order.created_at(),
             expires_at: revision.expires_at,
-            lines: lines.collect(),
+            total: trip.map_or_else(|| total_of_lines(&lines), |_| total_of_seats(revision)),
+            lines,
             phase: order.phase.as_ref(),
             price: order.price(),
-            duplicate_references: order.duplicate_references().collect(),
+            duplicate_references: order
+                .revisions_through(number)
+                .filter_map(OrderRevision::duplicate_reference)
+                .collect(),
             metadata: order.metadata.as_ref(),
-            total: order.total(),
             currency: order.currency,
             reference: revision.reference.as_ref(),
             train,
@@ -187,72 +217,5 @@ impl<'a> OrderView<'a> {
             history: Some(steps.collect()),
             ..Self::of(order)
         }
-    }
-}
-
-/// An order as one change left it.
-pub struct Event {
-    pub order: Order,
-    pub sale_metadata: Option<Metadata>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct TicketOfEvent<'a> {
-    /// Its position in the order, from 1.
-    number: u32,
-    item: &'a str,
-}
-
-/// One change of one order.
-#[derive(Serialize, ToSchema)]
-#[schema(as = Event)]
-pub struct EventView<'a> {
-    /// The same in the feed and in every delivery.
-    pub id: String,
-    #[schema(example = "order.confirmed")]
-    r#type: &'static str,
-    timestamp: Moment,
-    /// The order as this change left it.
-    order: OrderView<'a>,
-    /// Present if the change is about one ticket.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ticket: Option<TicketOfEvent<'a>>,
-    /// The reference of a second payment, or the one that an action on tickets was given.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reference: Option<&'a Reference>,
-    /// The sale's metadata as it is now.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sale_metadata: Option<&'a Metadata>,
-}
-
-impl<'a> EventView<'a> {
-    pub fn of(
-        Event {
-            order,
-            sale_metadata,
-        }: &'a Event,
-    ) -> Self {
-        let ticket = order.current.ticket.map(|ticket| TicketOfEvent {
-            number: ticket + 1,
-            item: order.item_of(ticket),
-        });
-        Self {
-            id: Self::id(order.id, order.past.len() as u16),
-            r#type: order.current.event_type(),
-            timestamp: order.current.at,
-            order: OrderView::of(order),
-            ticket,
-            reference: order.current.action_reference.as_ref(),
-            sale_metadata: sale_metadata.as_ref(),
-        }
-    }
-
-    pub fn parse_id(id: &str) -> Option<(OrderId, u16)> {
-        let (order, revision) = id.strip_prefix("evt_")?.split_once('_')?;
-        Some((order.parse().ok()?, revision.parse().ok()?))
-    }
-
-    pub fn id(order: OrderId, revision: u16) -> String {
-        format!("evt_{order}_{revision}")
     }
 }

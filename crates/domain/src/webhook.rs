@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::event::Event;
 use crate::keyring::OrderId;
-use crate::order::{EVENT_TYPES, Order};
+use crate::order::EVENT_TYPES;
 use crate::values::WebAddress;
 use crate::{Moment, Refusal};
 
@@ -44,13 +45,12 @@ impl Webhook {
         }
     }
 
-    /// Whether to send the event of an order's latest revision.
-    pub fn wants(&self, order: &Order) -> bool {
+    pub fn wants(&self, event: &Event) -> bool {
         let is_named = self
             .types
             .iter()
-            .any(|wanted| wanted == order.current.event_type());
-        (self.types.is_empty() || is_named) && (self.rehearsals || !order.rehearsal)
+            .any(|wanted| wanted == event.revision().event_type());
+        (self.types.is_empty() || is_named) && (self.rehearsals || !event.order.rehearsal)
     }
 }
 

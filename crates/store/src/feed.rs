@@ -5,11 +5,12 @@
 //! only the giving of positions takes.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use rushgate_domain::Moment;
 use rushgate_domain::change::BatchId;
+use rushgate_domain::event::Event;
 use rushgate_domain::keyring::{InventoryId, Serial};
-use rushgate_domain::view::Event;
 
 use crate::format::FORMAT;
 use crate::row::Row;
@@ -225,14 +226,15 @@ impl Session {
             .orders(&serials.into_iter().collect::<Vec<_>>())
             .await?;
         let orders: HashMap<_, _> = orders
-            .iter()
-            .map(|it| ((it.inventory, it.serial), it))
+            .into_iter()
+            .map(|it| ((it.inventory, it.serial), Arc::new(it)))
             .collect();
         let then = |(inventory, serial, revision): &(InventoryId, Serial, u16)| {
             let order = orders.get(&(*inventory, *serial));
             let order = order.ok_or_else(|| Error::unreadable("an order is missing"))?;
             Ok(Event {
-                order: order.as_of(*revision),
+                order: order.clone(),
+                number: *revision,
                 sale_metadata: metadata.get(inventory).cloned(),
             })
         };

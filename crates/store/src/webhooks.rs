@@ -1,8 +1,9 @@
 //! Webhooks, the claim that lets one node serve each, and their deliveries.
 
 use rushgate_domain::Moment;
+use rushgate_domain::event::Event;
 use rushgate_domain::keyring::OrderId;
-use rushgate_domain::order::{EVENT_TYPES, Order};
+use rushgate_domain::order::EVENT_TYPES;
 use rushgate_domain::values::WebhookId;
 use rushgate_domain::webhook::{Delivery, DeliveryState, Webhook};
 
@@ -173,7 +174,7 @@ impl Session {
     pub async fn enqueue(
         &mut self,
         from: &Subscription,
-        events: &[&Order],
+        events: &[&Event],
         (next, now): (Cursor, Moment),
     ) -> Result<()> {
         let mut sql = self.begin().await?;
@@ -190,15 +191,14 @@ impl Session {
         }
         let pending = Value::Word(DeliveryState::Pending.name());
         let mut rows = Vec::new();
-        for order in events {
-            let revision = order.past.len() as u32;
-            let kind = Value::Word(order.current.event_type());
+        for event in events {
+            let kind = Value::Word(event.revision().event_type());
             rows.push(row![
                 id,
-                &order.id.0[..],
-                revision,
+                &event.order.id.0[..],
+                event.number,
                 kind,
-                order.current.at,
+                event.revision().at,
                 pending.clone(),
                 0u32,
                 now,

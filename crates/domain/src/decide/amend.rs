@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::Draft;
+use super::draft::DraftKind;
 use crate::command::{Amendment, Answer, Cancellation, TicketAction, TicketAmendment};
 use crate::keyring::OrderId;
 use crate::order::{Cause, Order, OrderRevision, Status};
@@ -26,10 +27,15 @@ pub(super) fn conflict(order: &Order, so: &str) -> Refusal {
     ))
 }
 
+pub(super) fn is_history_full(order: &Order) -> bool {
+    order.past.len() >= MAX_REVISIONS
+}
+
 pub(super) fn check_history_has_room(order: &Order) -> Result<(), Refusal> {
-    if order.past.len() >= MAX_REVISIONS {
-        let detail =
-            format!("the order has had {MAX_REVISIONS} changes, so this one was not recorded");
+    if is_history_full(order) {
+        let detail = format!(
+            "the order has had {MAX_REVISIONS} changes, so it can now only be redeemed or cancelled whole"
+        );
         return Err(Code::Conflict.because(detail));
     }
     Ok(())
@@ -45,9 +51,12 @@ impl Draft<'_> {
 
     pub fn amend(&mut self, id: OrderId, amendment: &Amendment) -> Result<Answer, Refusal> {
         let mut order = self.find(id)?;
-        // The sale's cancellation may not have reached this order yet, which must make no difference.
-        if self.is_cancelled_sale() && order.current.status.is_live() {
-            order = self.cancel_whole(&order, Disposal::Restocked, Some(Cause::SaleCancelled));
+        // A sale's cancellation may not have reached this order yet, and a store of format 1 can have
+        // redeemed orders on a cancelled run.
+        if let Some(cause) = self.cancellation_cause()
+            && order.current.status.is_live()
+        {
+            order = self.cancel_whole(&order, Disposal::Restocked, Some(cause));
         }
         let status = order.current.status;
         let order = match amendment {
@@ -77,6 +86,13 @@ impl Draft<'_> {
         })
     }
 
+    fn cancellation_cause(&self) -> Option<Cause> {
+        match &self.kind {
+            DraftKind::Sale(_) => self.is_cancelled_sale().then_some(Cause::SaleCancelled),
+            DraftKind::Run { run, .. } => run.seating.cancelled.then_some(Cause::RunCancelled),
+        }
+    }
+
     fn amend_ticket(&mut self, order: Arc<Order>, amendment: &TicketAmendment) -> Amended {
         let ticket = amendment.ticket;
         let reference = amendment.reference.as_ref();
@@ -95,7 +111,7 @@ impl Draft<'_> {
         statuses.check(ticket, needed)?;
         check_history_has_room(&order)?;
         let revision = match amendment.action {
-            TicketAction::Redeem => self.ticket_redemption(&order, &statuses, ticket)?,
+            TicketAction::Redeem => self.ticket_redemption(&order, &statuses, ticket, reference)?,
             TicketAction::Unredeem => self.undoing(&order, Some(ticket), reference)?,
             TicketAction::Refund(disposal) => {
                 self.ticket_cancellation(&order, &statuses, ticket, disposal, Some(Cause::Refunded))

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Draft;
 use crate::keyring::Fingerprint;
-use crate::sale::{Holding, Holdings, Ledger};
+use crate::sale::{Holdings, Ledger};
 use crate::terms::Supply;
 use crate::values::Quantity;
 use crate::{Code, Refusal};
@@ -28,6 +28,14 @@ enum BuyerLimit {
     /// An entry of `limits`.
     Items(usize),
     Phase(usize),
+}
+
+/// What the lines so far want of one bound.
+#[derive(Clone, Copy)]
+struct Draw {
+    bound: Bound,
+    supply: Supply,
+    wanted: u32,
 }
 
 /// A bound that has too little left for a line.
@@ -124,11 +132,12 @@ impl<'a> Basket<'a> {
     ) -> Result<(Option<usize>, Scarcest), Shortage> {
         let mut reported: Option<Shortage> = None;
         for phase in phases {
-            let bounds = [
-                Bound::Limit(BuyerLimit::Phase(phase)),
-                Bound::Stock(self.ledger.rules.phase_counter(phase)),
-            ];
-            match self.check(|_| bounds) {
+            let rules = &self.ledger.rules;
+            let limit = rules.definition.phases[phase]
+                .per_buyer
+                .map(|_| Bound::Limit(BuyerLimit::Phase(phase)));
+            let stock = Bound::Stock(rules.phase_counter(phase));
+            match self.check(|_| limit.into_iter().chain([stock])) {
                 Ok(scarcest) => return Ok((Some(phase), scarcest)),
                 Err(shortage) if reported.is_none() || shortage.is_temporary() => {
                     reported = Some(shortage)
@@ -144,19 +153,22 @@ impl<'a> Basket<'a> {
     where
         B: IntoIterator<Item = Bound>,
     {
-        let mut drawn = SmallVec::<[(Bound, u32); 8]>::new();
+        let mut drawn = SmallVec::<[Draw; 8]>::new();
         let mut scarcest = Scarcest::NONE;
         let mut temporary = None;
         for (line, (item, quantity)) in self.lines.iter().enumerate() {
             for bound in bounds_of(*item) {
-                let known = drawn.iter().position(|(other, _)| *other == bound);
+                let known = drawn.iter().position(|draw| draw.bound == bound);
                 let position = known.unwrap_or_else(|| {
-                    drawn.push((bound, 0));
+                    drawn.push(Draw {
+                        bound,
+                        supply: self.supply(bound),
+                        wanted: 0,
+                    });
                     drawn.len() - 1
                 });
-                drawn[position].1 += quantity.0;
-                let wanted = drawn[position].1;
-                let supply = self.supply(bound);
+                drawn[position].wanted += quantity.0;
+                let Draw { supply, wanted, .. } = drawn[position];
                 if supply.free < wanted.into() {
                     let shortage = Shortage {
                         line,
@@ -202,12 +214,16 @@ impl<'a> Basket<'a> {
 
     fn has(&self, limit: BuyerLimit) -> u32 {
         let rules = &self.ledger.rules;
-        self.holdings
-            .count(self.buyers_units, |holding: &Holding| match limit {
-                BuyerLimit::Sale => true,
-                BuyerLimit::Items(position) => rules.limits[position].contains(&holding.item),
-                BuyerLimit::Phase(position) => rules.phases[position] == holding.phase,
-            })
+        let units = self.buyers_units;
+        match limit {
+            BuyerLimit::Sale => units,
+            BuyerLimit::Items(position) => self.holdings.count(units, |holding| {
+                rules.limits[position].contains(&holding.item)
+            }),
+            BuyerLimit::Phase(position) => self
+                .holdings
+                .count(units, |holding| rules.phases[position] == holding.phase),
+        }
     }
 
     pub fn explain(&self, shortage: Shortage) -> Refusal {

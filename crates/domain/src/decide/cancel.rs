@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Draft;
-use super::amend::{Amended, conflict};
+use super::amend::{Amended, conflict, is_history_full};
 use crate::command::Cancellation;
 use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::ticket::{TicketStatus, TicketStatuses};
@@ -45,10 +45,17 @@ impl Draft<'_> {
             return Ok(self.advance(&order, revision));
         }
         let redeemed = statuses.count_redeemed();
-        if redeemed > 0 {
+        // An order that takes no more changes for single tickets must still have a way out.
+        let may_be_withdrawn = is_history_full(&order);
+        if redeemed > 0 && !(may_be_withdrawn && how.disposal == Disposal::Withdrawn) {
+            let quantity = order.current.quantity.0;
+            let advice = if may_be_withdrawn {
+                "cancel it with \"restock\": false"
+            } else {
+                "refund the others one by one"
+            };
             return Err(Code::Conflict.because(format!(
-                "the order has redeemed tickets ({redeemed} of {}); refund the others one by one",
-                order.current.quantity.0
+                "the order has redeemed tickets ({redeemed} of {quantity}); {advice}"
             )));
         }
         Ok(self.cancel_whole(&order, how.disposal, cause))

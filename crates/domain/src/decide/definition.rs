@@ -14,6 +14,7 @@ impl Draft<'_> {
     pub fn define(&mut self, sale: &Sale) -> Result<Answer, Refusal> {
         sale.validate()?;
         let Some(existing) = self.sale() else {
+            sale.validate_new()?;
             self.put(sale)?;
             return self.answer_with_sale(true);
         };
@@ -33,9 +34,12 @@ impl Draft<'_> {
         let existing = self.existing_sale()?;
         self.check_has_not_ended()?;
         let mut sale = json::patched(existing.definition(), patch)?;
-        if !patch.contains_key("metadata") {
-            // Merging reads its numbers, which may round them.
-            sale.metadata = existing.definition().metadata.clone();
+        // `limits` lift the default of one unit a buyer, which an edit that limits only some items cannot mean.
+        if !patch.contains_key("per_buyer")
+            && existing.definition().limits.is_none()
+            && sale.has_unlimited_item()
+        {
+            sale.per_buyer = existing.definition().buyer_limit();
         }
         sale.validate()?;
         let edited =

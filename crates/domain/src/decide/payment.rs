@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::Draft;
-use super::amend::{Amended, check_history_has_room, conflict};
+use super::amend::{Amended, conflict};
 use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::values::Reference;
 use crate::{Code, Refusal};
+
+/// Each event of an order repeats its duplicate references.
+const MAX_DUPLICATES: usize = 100;
 
 impl Draft<'_> {
     pub fn confirm(&mut self, order: Arc<Order>, reference: Option<&Reference>) -> Amended {
@@ -65,7 +68,12 @@ impl Draft<'_> {
         if order.duplicate_references().any(|known| known == reference) {
             return Ok(());
         }
-        check_history_has_room(order)?;
+        if order.duplicate_references().count() == MAX_DUPLICATES {
+            let detail = format!(
+                "the order has been paid {MAX_DUPLICATES} times too often; refund this payment, which gets no event"
+            );
+            return Err(Code::Conflict.because(detail));
+        }
         let status = order.current.status;
         let revision = OrderRevision {
             action_reference: Some(reference.clone()),

@@ -22,6 +22,25 @@ fn is_undoing(
         && revision.has_action(reference)
 }
 
+/// A retry that comes after its redemption was undone must not use the ticket up again.
+fn check_is_new_redemption(
+    order: &Order,
+    ticket: Option<u32>,
+    reference: Option<&Reference>,
+) -> Result<(), Refusal> {
+    let is_same = |revision: &OrderRevision| {
+        matches!(revision.cause, None | Some(Cause::TicketRedeemed))
+            && revision.ticket == ticket
+            && revision.has_action(reference)
+    };
+    if order.revisions().any(is_same) {
+        return Err(Code::Conflict.because(
+            "the redemption with this `reference` has been undone; give a new scan its own",
+        ));
+    }
+    Ok(())
+}
+
 impl Draft<'_> {
     fn rules(&self) -> Option<&Rules> {
         self.sale().map(|sale| &*sale.rules)
@@ -45,6 +64,7 @@ impl Draft<'_> {
             }
             _ => return Err(conflict(&order, "and only a confirmed one can be redeemed")),
         }
+        check_is_new_redemption(&order, None, reference)?;
         let mut start = 0;
         for (position, line) in order.lines.iter().enumerate() {
             if let Some(ticket) = statuses.first_valid(start..start + line.quantity.0) {
@@ -89,8 +109,10 @@ impl Draft<'_> {
         order: &Order,
         statuses: &TicketStatuses<'_>,
         ticket: u32,
+        reference: Option<&Reference>,
     ) -> Result<OrderRevision, Refusal> {
         let now = self.context.now;
+        check_is_new_redemption(order, Some(ticket), reference)?;
         Validity::of(order, ticket, self.rules()).check(now)?;
         let is_last = statuses.count_redeemed() + 1 == order.current.quantity.0;
         let status = if is_last {

@@ -1,13 +1,11 @@
 //! The rules that only a run has: journeys, passengers and seats.
 
-use std::sync::Arc;
-
 use super::basket::past_limit;
 use super::{Admission, Draft};
 use crate::change::{Effect, scopes};
 use crate::command::{Answer, Credential, Purchase};
 use crate::keyring::Fingerprint;
-use crate::order::{Cause, Order, OrderRevision, Status};
+use crate::order::{Cause, Order, OrderRevision};
 use crate::seats::{ClassLayout, Seat, SeatPreference, place};
 use crate::terms::{Supply, Terms};
 use crate::train::{Ride, Schedule};
@@ -261,18 +259,17 @@ impl<'a> Draft<'a> {
             self.add_effect(Effect::RunCancelled);
         }
         for serial in self.serials() {
-            let open = |order: &&Arc<Order>| {
-                matches!(order.current.status, Status::Held | Status::Confirmed)
-            };
-            if let Some(order) = self.order(serial).filter(open).cloned() {
+            let order = self
+                .order(serial)
+                .filter(|order| order.current.status.is_live());
+            if let Some(order) = order.cloned() {
                 self.cancel_whole(&order, Disposal::Restocked, Some(Cause::RunCancelled));
             }
         }
         Ok(self.orders_where(|order| {
-            order.current.status == Status::Redeemed
-                || order
-                    .revisions()
-                    .any(|revision| revision.cause == Some(Cause::RunCancelled))
+            order
+                .revisions()
+                .any(|revision| revision.cause == Some(Cause::RunCancelled))
         }))
     }
 

@@ -41,6 +41,20 @@ fn find_items(rules: &Rules, items: &RequestedItems) -> Result<WantedLines, Refu
     Ok(found)
 }
 
+fn check_validity(rules: &Rules, lines: &[Wanted], now: Moment) -> Result<(), Refusal> {
+    for (position, (item, _)) in lines.iter().enumerate() {
+        let (name, item) = rules
+            .items
+            .get_index(*item)
+            .expect("the item has been found");
+        if item.definition.is_over(now) {
+            let detail = format!("item `{name}` is past its `valid_until`");
+            return Err(Code::Closed.because(detail).at_line(position, name));
+        }
+    }
+    Ok(())
+}
+
 fn check_total(rules: &Rules, lines: &[Wanted]) -> Result<(), Refusal> {
     let cost = |(item, quantity): &Wanted| {
         let price = rules.items[*item]
@@ -58,36 +72,6 @@ fn check_total(rules: &Rules, lines: &[Wanted]) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// The open phases that admit a purchase. Refuses it if the sale does not, or if it has phases and none does.
-fn admitting_phases<'a>(
-    rules: &'a Rules,
-    purchase: &'a Purchase,
-    now: Moment,
-) -> Result<impl Iterator<Item = usize>, Refusal> {
-    let sale = &rules.definition;
-    if let Some(unmet) = sale
-        .requires
-        .as_ref()
-        .and_then(|it| it.first_unmet(purchase))
-    {
-        return Err(Code::NotEligible.because(unmet.to_string()));
-    }
-    let unmet_in = |phase: usize| sale.phases[phase].requires.as_ref()?.first_unmet(purchase);
-    let mut phases = rules
-        .open_phases(now)
-        .filter(move |phase| unmet_in(*phase).is_none())
-        .peekable();
-    if phases.peek().is_none()
-        && let Some(first) = rules.open_phases(now).next()
-        && let Some(unmet) = unmet_in(first)
-    {
-        return Err(
-            Code::NotEligible.because(format!("phase `{}`: {unmet}", sale.phases[first].name))
-        );
-    }
-    Ok(phases)
-}
-
 impl Draft<'_> {
     pub fn plan(&self, purchase: &Purchase) -> Result<Plan, Refusal> {
         let now = self.context.now;
@@ -98,7 +82,8 @@ impl Draft<'_> {
             .map_err(|ended| Code::Closed.because(ended.detail))?;
         let terms = ledger.terms(now);
         self.check_open(&terms)?;
-        let phases = admitting_phases(rules, purchase, now)?;
+        check_validity(rules, &lines, now)?;
+        let phases = rules.admitting(purchase.applicant(), rules.open_phases(now))?;
         self.check_turn(purchase, &terms)?;
         let basket = Basket::new(self, ledger, purchase.buyer_hash, &lines);
         let (phase, scarcest) = basket
@@ -148,8 +133,16 @@ impl Draft<'_> {
             let rules = &ledger.rules;
             let find = |line: &Line| Some((rules.items.get_index_of(&line.item)?, line.quantity));
             let lines: WantedLines = order.lines.iter().map(find).collect::<Option<_>>()?;
+            check_validity(rules, &lines, self.context.now).ok()?;
             let phase = match &order.phase {
                 Some(name) => Some(rules.phases.get_index_of(name)?),
+                // Only phases may bound an item, and this order was made before there were any.
+                None if lines
+                    .iter()
+                    .any(|(item, _)| rules.items[*item].definition.is_unbounded()) =>
+                {
+                    return None;
+                }
                 None => None,
             };
             Basket::new(self, ledger, order.buyer_hash, &lines)

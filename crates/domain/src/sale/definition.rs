@@ -1,5 +1,6 @@
 //! A sale, as its operator defines it.
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -40,11 +41,14 @@ pub struct Sale {
     )]
     #[schema(value_type = std::collections::BTreeMap<String, Pool>)]
     pub pools: IndexMap<PoolName, Pool>,
+    /// Limits for one buyer over sets of items. Up to 2,000.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limits: Option<Vec<Limit>>,
     /// Up to 400. An order uses the first that is open, admits its buyer and has room.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(max_items = 400)]
     pub phases: Vec<Phase>,
+    /// Who may buy, in any phase.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requires: Option<Requirements>,
     /// How many held, confirmed and redeemed units one buyer may have: 1, or any number with `limits`.
@@ -95,7 +99,7 @@ pub struct Item {
     /// Tickets can be redeemed before this time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<Moment>,
-    /// Tickets can be redeemed for this long after their order is confirmed.
+    /// Tickets can be redeemed for this long after their order is confirmed, or after `valid_from` if that is later.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_seconds: Option<Seconds>,
 }
@@ -135,11 +139,34 @@ pub struct Phase {
     pub requires: Option<Requirements>,
 }
 
+impl Item {
+    /// Whether a ticket that was sold now could never be redeemed.
+    pub fn is_over(&self, now: Moment) -> bool {
+        self.valid_until.is_some_and(|until| until <= now)
+    }
+
+    /// Whether it has no stock, pool or merchant codes to limit how many are sold.
+    pub(crate) fn is_unbounded(&self) -> bool {
+        self.stock.is_none() && self.pools.is_empty() && !self.codes
+    }
+}
+
 impl Sale {
     /// The limit on all of a buyer's units, if there is one.
     pub fn buyer_limit(&self) -> Option<Quantity> {
         let default = self.limits.is_none().then_some(Quantity(1));
         self.per_buyer.or(default)
+    }
+
+    /// Whether one buyer could have all the units of some item.
+    pub(crate) fn has_unlimited_item(&self) -> bool {
+        let limited: HashSet<_> = self
+            .limits
+            .iter()
+            .flatten()
+            .flat_map(|limit| &limit.items)
+            .collect();
+        self.buyer_limit().is_none() && self.all_items().any(|(name, _)| !limited.contains(&name))
     }
 
     /// The items with their prices filled in. A sale that is defined by its `stock` has one.

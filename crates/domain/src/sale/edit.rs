@@ -26,7 +26,10 @@ fn check_stock(field: impl Display, counter: &Counter) -> Checked {
 fn shortened_validity(old: &Item, new: &Item) -> Option<&'static str> {
     let until = |item: &Item| item.valid_until.unwrap_or(Moment::NEVER);
     let seconds = |item: &Item| item.valid_seconds.map_or(u32::MAX, |seconds| seconds.0);
-    if new.valid_from > old.valid_from {
+    // `valid_seconds` can count from `valid_from`, so an earlier start may be an earlier end.
+    if new.valid_from > old.valid_from
+        || new.valid_from < old.valid_from && new.valid_seconds.is_some()
+    {
         Some("valid_from")
     } else if until(new) < until(old) {
         Some("valid_until")

@@ -2,6 +2,7 @@
 
 mod definition;
 mod edit;
+mod eligibility;
 mod holdings;
 mod ledger;
 mod requirements;
@@ -10,7 +11,8 @@ mod supply;
 mod validate;
 
 pub use definition::{DEFAULT_ITEM, Item, Limit, Phase, Pool, Sale};
-pub(crate) use holdings::{Holding, Holdings};
+pub use eligibility::Opening;
+pub(crate) use holdings::Holdings;
 pub use ledger::{Counter, Ending, Ledger, Usage};
-pub use requirements::{Claims, Requirements};
+pub use requirements::{Applicant, Claims, Requirements};
 pub use rules::{ItemRules, Rules};

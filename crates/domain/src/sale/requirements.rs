@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::command::{Credential, Purchase};
 use crate::json::Object;
 use crate::values::AccessCode;
 
@@ -71,9 +70,17 @@ fn has(claim: &Value, wanted: &Value) -> bool {
     }
 }
 
-/// A requirement that a purchase does not meet.
+/// What a request has to show for its buyer.
 #[derive(Clone, Copy)]
-pub(crate) enum Unmet<'a> {
+pub struct Applicant<'a> {
+    pub has_key: bool,
+    pub claims: &'a Claims,
+    pub access_code: Option<&'a AccessCode>,
+}
+
+/// A requirement that an applicant does not meet. The later, the more they can do about it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Unmet<'a> {
     Key,
     Claim(&'a str),
     NoAccessCode,
@@ -95,15 +102,15 @@ impl fmt::Display for Unmet<'_> {
 }
 
 impl Requirements {
-    pub(crate) fn first_unmet(&self, purchase: &Purchase) -> Option<Unmet<'_>> {
-        if purchase.credential == Credential::Shop {
+    pub(super) fn first_unmet(&self, applicant: Applicant<'_>) -> Option<Unmet<'_>> {
+        if applicant.has_key {
             return None;
         }
         if self.shop {
             return Some(Unmet::Key);
         }
         for (name, wanted) in self.claims.iter().flatten() {
-            if !purchase
+            if !applicant
                 .claims
                 .get(name)
                 .is_some_and(|claim| has(claim, wanted))
@@ -112,7 +119,7 @@ impl Requirements {
             }
         }
         let codes = self.access_codes.as_ref()?;
-        match &purchase.access_code {
+        match applicant.access_code {
             None => Some(Unmet::NoAccessCode),
             Some(code) if codes.contains(code) => None,
             Some(_) => Some(Unmet::WrongAccessCode),

@@ -147,24 +147,41 @@ impl Rules {
     }
 
     /// The positions of the phases that are open.
-    pub fn open_phases(&self, now: Moment) -> impl Iterator<Item = usize> {
+    pub fn open_phases(&self, now: Moment) -> impl Iterator<Item = usize> + Clone {
         let windows = self.windows.iter().enumerate();
         windows.filter_map(move |(index, window)| window.contains(&now).then_some(index))
+    }
+
+    /// The positions of the phases that have yet to open.
+    pub(super) fn future_phases(&self, now: Moment) -> impl Iterator<Item = usize> {
+        let windows = self.windows.iter().enumerate();
+        windows.filter_map(move |(index, window)| {
+            (now < window.start && !window.is_empty()).then_some(index)
+        })
+    }
+
+    pub(super) fn window(&self, phase: usize) -> &Range<Moment> {
+        &self.windows[phase]
+    }
+
+    /// When the sale, or another of its phases, next opens.
+    pub fn next_opening(&self, now: Moment) -> Option<Moment> {
+        if self.windows.is_empty() {
+            return self.terms.opens_at.filter(|opens_at| now < *opens_at);
+        }
+        self.future_phases(now)
+            .map(|phase| self.windows[phase].start)
+            .min()
     }
 
     /// The terms at a given time. Between two phases the sale opens with the next, and it closes with
     /// the last.
     pub fn terms(&self, now: Moment) -> Terms {
-        if self.open_phases(now).next().is_some() {
+        if self.windows.is_empty() || self.open_phases(now).next().is_some() {
             return self.terms;
         }
-        let future = self
-            .windows
-            .iter()
-            .filter(|window| now < window.start && !window.is_empty());
-        let next = future.map(|window| window.start).min();
         Terms {
-            opens_at: next.or(self.terms.opens_at),
+            opens_at: self.next_opening(now),
             ..self.terms
         }
     }

@@ -24,13 +24,15 @@ impl Ledger {
         total
     }
 
+    fn free_in(&self, phases: impl Iterator<Item = usize>) -> Option<u64> {
+        phases
+            .map(|phase| self.phase_counter(phase).supply().free)
+            .reduce(u64::saturating_add)
+    }
+
     fn free_in_all_phases(&self) -> u64 {
-        if self.rules.phases.is_empty() {
-            return Supply::UNLIMITED.free;
-        }
-        let phases = 0..self.rules.phases.len();
-        let free = phases.map(|phase| self.phase_counter(phase).supply().free);
-        free.fold(0, u64::saturating_add)
+        self.free_in(0..self.rules.phases.len())
+            .unwrap_or(Supply::UNLIMITED.free)
     }
 
     /// The sale's stock as a whole, taken or not.
@@ -39,7 +41,7 @@ impl Ledger {
         own.unwrap_or_else(|| counts.taken() + self.free_units())
     }
 
-    /// The most that one order could take from the open phases. While none is open, it is what they all have left.
+    /// The most that one order could take from the open phases. While none is open, it is what the later ones have.
     pub fn phase_supply(&self, now: Moment) -> Supply {
         let open = self
             .rules
@@ -47,7 +49,9 @@ impl Ledger {
             .map(|phase| self.phase_counter(phase).supply());
         let best = open.max_by_key(|supply| (supply.free, supply.held));
         best.unwrap_or_else(|| Supply {
-            free: self.free_in_all_phases(),
+            free: self
+                .free_in(self.rules.future_phases(now))
+                .unwrap_or_else(|| self.free_in_all_phases()),
             held: 0,
         })
     }

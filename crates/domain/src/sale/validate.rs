@@ -17,6 +17,7 @@ const MAX_ACCESS_CODES: usize = 10_000;
 /// These two bound the work that one line of an order takes.
 const MAX_POOLS_PER_ITEM: usize = 10;
 const MAX_LIMITS_PER_ITEM: usize = 10;
+const MAX_CLAIMS: usize = 100;
 const MAX_CLAIM_DEPTH: usize = 8;
 
 type Checked = Result<(), Refusal>;
@@ -83,6 +84,22 @@ impl Sale {
         self.terms().validate()
     }
 
+    /// An edit may close a sale before its phases, but a new sale like that is a mistake.
+    pub(crate) fn validate_new(&self) -> Checked {
+        for (index, phase) in self.phases.iter().enumerate() {
+            let opens_at = phase.opens_at.max(self.opens_at);
+            let closes_at = phase.closes_at.into_iter().chain(self.closes_at).min();
+            if opens_at
+                .zip(closes_at)
+                .is_some_and(|(opens_at, closes_at)| closes_at <= opens_at)
+            {
+                let problem = "it lies outside the sale's own `opens_at` and `closes_at`, so it would never open";
+                return Err(Refusal::invalid(format_args!("phases[{index}]"), problem));
+            }
+        }
+        Ok(())
+    }
+
     fn validate_item(&self, field: &str, item: &Item, phases_bound_it: bool) -> Checked {
         check_count(
             format_args!("{field}.pools"),
@@ -106,7 +123,7 @@ impl Sale {
             let problem = "with `codes`, the stock is the number of codes uploaded";
             return Err(Refusal::invalid(format_args!("{field}.stock"), problem));
         }
-        if item.stock.is_none() && item.pools.is_empty() && !item.codes && !phases_bound_it {
+        if item.is_unbounded() && !phases_bound_it {
             let problem = "nothing limits how many are sold; give it `stock`, `pools` or `codes`";
             return Err(Refusal::invalid(field, problem));
         }
@@ -170,7 +187,24 @@ impl Sale {
                 phase.closes_at,
             )?;
             if let Some(requirements) = &phase.requires {
-                requirements.validate(&format!("phases[{index}].requires"))?;
+                let field = format!("phases[{index}].requires");
+                requirements.validate(&field)?;
+                if let Some(of_sale) = self
+                    .requires
+                    .as_ref()
+                    .and_then(|it| it.access_codes.as_ref())
+                    && requirements
+                        .access_codes
+                        .as_ref()
+                        .is_some_and(|codes| codes.is_disjoint(of_sale))
+                {
+                    let problem =
+                        "an order has one code, and none of these is also among the sale's own";
+                    return Err(Refusal::invalid(
+                        format_args!("{field}.access_codes"),
+                        problem,
+                    ));
+                }
             }
         }
         Ok(())
@@ -200,6 +234,16 @@ impl Requirements {
                 format_args!("{field}.access_codes"),
                 problem,
             ));
+        }
+        if let Some(claims) = &self.claims {
+            let field = format!("{field}.claims");
+            if claims.is_empty() {
+                return Err(Refusal::invalid(
+                    field,
+                    "give at least one claim, or leave it out",
+                ));
+            }
+            check_count(field, claims.len(), MAX_CLAIMS)?;
         }
         for (name, value) in self.claims.iter().flatten() {
             if !is_definite(value, MAX_CLAIM_DEPTH) {

@@ -72,9 +72,10 @@ impl Validity {
         else {
             return Self::default();
         };
+        let start = confirmed_at.max(item.valid_from.unwrap_or_default());
         let lapses_at = item
             .valid_seconds
-            .map(|seconds| confirmed_at.plus_seconds(seconds.0));
+            .map(|seconds| start.plus_seconds(seconds.0));
         Self {
             from: item.valid_from,
             until: item.valid_until.into_iter().chain(lapses_at).min(),

@@ -103,16 +103,24 @@ impl<'a> TicketStatuses<'a> {
         }
     }
 
+    /// A ticket keeps this if its sale or its run is cancelled afterwards.
     pub fn redeemed_at(&self, ticket: u32) -> Option<Moment> {
-        let revision = self.single.get(&ticket).copied().or(self.whole)?;
-        (self.status(ticket) == TicketStatus::Redeemed).then_some(revision.at)
+        if let Some(revision) = self.single.get(&ticket) {
+            return (TicketStatus::after(revision) == TicketStatus::Redeemed)
+                .then_some(revision.at);
+        }
+        let seat = self.order.current.tickets.get(ticket as usize);
+        let was_cancelled_before = seat.is_some_and(|seat| seat.cancelled.is_some());
+        self.whole
+            .filter(|_| !was_cancelled_before)
+            .map(|whole| whole.at)
     }
 
     /// Refuses unless the ticket has this status.
     pub(crate) fn check(&self, ticket: u32, needed: TicketStatus) -> Result<(), Refusal> {
         let detail = match (self.status(ticket), self.redeemed_at(ticket)) {
             (status, _) if status == needed => return Ok(()),
-            (_, Some(at)) => format!("the ticket was redeemed at {at}"),
+            (TicketStatus::Redeemed, Some(at)) => format!("the ticket was redeemed at {at}"),
             (TicketStatus::Valid, _) => "the ticket is valid, and has not been redeemed".into(),
             _ => "the ticket is cancelled".into(),
         };

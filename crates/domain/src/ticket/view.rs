@@ -30,7 +30,7 @@ pub struct Ticket {
     /// The item, or the class of a seat.
     pub item: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    passenger: Option<PassengerId>,
+    pub passenger: Option<PassengerId>,
     pub price: Option<Money>,
     pub status: TicketStatus,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -54,7 +54,7 @@ fn a_pass_ends_after_two_minutes() {
         Fingerprint([1; 12]),
         Moment::from_millis(START),
     );
-    let pass = Pass::issue(&keyring, InventoryId(1), buyer, now).text;
+    let pass = Pass::issue(&keyring, InventoryId(1), buyer, now, None).text;
     let is_good = |seconds: u32| {
         Pass::check(
             Some(pass.as_bytes()),

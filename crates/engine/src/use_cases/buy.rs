@@ -6,10 +6,11 @@ use std::time::Duration;
 use rushgate_domain::admission::Pass;
 use rushgate_domain::change::BatchId;
 use rushgate_domain::command::{Answer, Command, Credential, Purchase, RequestedItems};
+use rushgate_domain::keyring::Fingerprint;
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
-use rushgate_domain::sale::Claims;
+use rushgate_domain::sale::{Applicant, Claims};
 use rushgate_domain::values::{AccessCode, BuyerId};
 use rushgate_domain::{Admission, Code, Context, Refusal, Screening, screen};
 use tokio::sync::oneshot;
@@ -107,14 +108,11 @@ impl<D> Engine<D> {
             access_code: request.access_code,
             metadata: request.metadata,
         };
-        if let Some(code) = purchase.access_code.as_ref().filter(|_| !request.from_shop) {
-            let is_right = entry
-                .read()
-                .sale()
-                .and_then(|sale| sale.rules.has_access_code(code));
-            if let Some(is_right) = is_right {
-                Box::pin(self.guesses.judge(entry.id, buyer_hash, is_right, now)).await?;
-            }
+        // A repeat's code was right when its order was made.
+        if purchase.access_code.is_some()
+            && !purchase.key.is_some_and(|key| entry.read().knows_key(key))
+        {
+            Box::pin(self.limit_guessing(&entry, buyer_hash, purchase.applicant())).await?;
         }
         let mut is_last_try = false;
         loop {
@@ -149,6 +147,25 @@ impl<D> Engine<D> {
                 }
                 Err(denial) => return Err(denial.into()),
             }
+        }
+    }
+
+    /// Counts a wrong access code, and refuses a buyer who has sent too many.
+    pub(super) async fn limit_guessing(
+        &self,
+        entry: &CacheEntry,
+        buyer: Fingerprint,
+        applicant: Applicant<'_>,
+    ) -> Result<(), Refusal> {
+        let code = applicant.access_code.filter(|_| !applicant.has_key);
+        let is_right = code.and_then(|code| entry.read().sale()?.rules.has_access_code(code));
+        match is_right {
+            Some(is_right) => {
+                self.guesses
+                    .judge(entry.id, buyer, is_right, self.now())
+                    .await
+            }
+            None => Ok(()),
         }
     }
 

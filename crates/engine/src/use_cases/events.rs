@@ -1,7 +1,7 @@
 //! Reading the event feed by an opaque cursor.
 
 use rushgate_domain::change::BatchId;
-use rushgate_domain::view::Event;
+use rushgate_domain::event::Event;
 use rushgate_domain::{Code, Refusal};
 use rushgate_store::feed::{Cursor, JournalPosition};
 

@@ -26,7 +26,7 @@ impl<D> Engine<D> {
         {
             let mut unsold = Inventory::new(name.clone(), id);
             unsold.use_train(Some(&train));
-            if unsold.availability(self.clock.at(now)).is_some() {
+            if unsold.run().is_some_and(|run| run.schedule.is_some()) {
                 return look(&unsold).ok_or_else(|| name.not_found());
             }
         }

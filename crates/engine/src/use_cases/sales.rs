@@ -115,7 +115,7 @@ impl Engine {
             .state()
             .unwrap_or_else(|| State::of(&rules.terms(now), counts.supply(stock), now));
         // The row does not say how much of a phase's allocation is left.
-        if state == State::Open
+        if matches!(state, State::Open | State::AllHeld)
             && rules
                 .open_phases(now)
                 .any(|phase| rules.definition.phases[phase].stock.is_some())

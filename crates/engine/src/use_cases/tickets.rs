@@ -7,7 +7,7 @@ use rushgate_domain::command::{Amendment, Command, TicketAction, TicketAmendment
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
 use rushgate_domain::ticket::{Ticket, TicketCode};
-use rushgate_domain::values::{Reference, SaleId};
+use rushgate_domain::values::Reference;
 use rushgate_domain::{Code, Refusal};
 
 use crate::engine::Engine;
@@ -77,21 +77,19 @@ impl Engine {
         Ok((tickets.remove(0), order))
     }
 
-    /// Acts on a ticket. With `sale`, it must be one of that sale.
+    /// Acts on a ticket. It must be one of `inventory`, if that is given.
     pub async fn amend_ticket(
         &self,
         code: TicketCode,
         action: TicketAction,
         reference: Option<Reference>,
-        sale: Option<SaleId>,
+        inventory: Option<InventoryName>,
     ) -> Result<Ticket, Refusal> {
         // Every read comes first, so that nothing can fail once the action has taken effect.
         let (mut ticket, order) = self.find_ticket(code).await?;
-        if let Some(sale) = sale
-            && order.name != InventoryName::Sale(sale.clone())
-        {
+        if let Some(expected) = inventory.filter(|expected| *expected != order.name) {
             return Err(Code::Conflict.because(format!(
-                "the ticket is for {}, not for the sale `{sale}`",
+                "the ticket is for `{}`, not for `{expected}`",
                 order.name
             )));
         }

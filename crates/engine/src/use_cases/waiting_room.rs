@@ -1,8 +1,9 @@
 //! The waiting room. Nothing runs in the background: the queue moves when those in it ask.
 
-use rushgate_domain::admission::{Conditions, FIRST_LATE_LOT, Frontier, Pass, lot};
+use rushgate_domain::admission::{Conditions, FIRST_LATE_LOT, Frontier, Pass, lot, room_id};
 use rushgate_domain::keyring::Fingerprint;
 use rushgate_domain::name::InventoryName;
+use rushgate_domain::sale::{Applicant, Claims, Opening};
 use rushgate_domain::terms::State;
 use rushgate_domain::values::BuyerId;
 use rushgate_domain::{Code, Refusal};
@@ -34,6 +35,7 @@ impl Engine {
         &self,
         name: &InventoryName,
         buyer: &BuyerId,
+        applicant: Applicant<'_>,
         proof: Option<&str>,
     ) -> Result<Place, Refusal> {
         let keyring = &self.keyring;
@@ -42,17 +44,27 @@ impl Engine {
         let now = self.clock.at(arrived);
         self.rates.count(buyer, now)?;
         let entry = self.refresher.current(name, &self.keyring, arrived).await?;
-        let (availability, orders) = {
+        self.limit_guessing(&entry, buyer, applicant).await?;
+        let (opening, orders) = {
             let inventory = self.cache.view(&entry);
-            (inventory.availability(now), inventory.counts.orders.into())
+            (
+                inventory.opening_for(applicant, now),
+                inventory.counts.orders.into(),
+            )
         };
-        let (terms, supply) = availability.ok_or_else(|| name.not_found())?;
+        let Opening {
+            phase,
+            terms,
+            supply,
+        } = opening?;
+        let room_id = room_id(keyring, entry.id, phase.as_ref());
         let state = State::of(&terms, supply, now);
         if matches!(state, State::Closed | State::SoldOut) {
             terms.check_open(now).and_then(|()| supply.check(1))?;
         }
         let admitted = |position| {
-            let state = PlaceState::Admitted(Pass::issue(keyring, entry.id, buyer, now));
+            let state =
+                PlaceState::Admitted(Pass::issue(keyring, entry.id, buyer, now, terms.closes_at));
             Place {
                 position,
                 ahead: 0,
@@ -69,7 +81,7 @@ impl Engine {
         let lot = if is_late {
             FIRST_LATE_LOT
         } else {
-            lot(keyring, entry.id, buyer)
+            lot(keyring, room_id, buyer)
         };
         let new_place = NewPlace {
             lot,
@@ -84,7 +96,7 @@ impl Engine {
         let room = self
             .rooms
             .look_up(
-                entry.id,
+                room_id,
                 buyer,
                 may_join.is_ok().then_some(new_place),
                 is_late,
@@ -121,10 +133,10 @@ impl Engine {
         });
         let is_their_turn = (frontier.admitted..next.admitted).contains(&rank);
         if next != frontier
-            && (is_their_turn || self.rooms.take_turn_to_advance(entry.id, arrived))
+            && (is_their_turn || self.rooms.take_turn_to_advance(room_id, arrived))
             && self
                 .rooms
-                .swap_frontier(entry.id, &room.frontier, next.encode())
+                .swap_frontier(room_id, &room.frontier, next.encode())
                 .await
         {
             frontier = next;
@@ -149,8 +161,18 @@ impl Engine {
     }
 
     /// How many have a place in an inventory's waiting room, and how many of them have been admitted.
+    /// With phases, it is the room of the first that is open and has units, or else of the next.
     pub async fn room(&self, name: &InventoryName) -> (u64, u64) {
-        let id = self.keyring.inventory(name);
+        let anyone = Applicant {
+            has_key: true,
+            claims: &Claims::default(),
+            access_code: None,
+        };
+        let phase = self
+            .read(name, |it| it.opening_for(anyone, self.now()).ok()?.phase)
+            .await
+            .ok();
+        let id = room_id(&self.keyring, self.keyring.inventory(name), phase.as_ref());
         let nobody = Fingerprint([0; 12]);
         let room = self
             .rooms

@@ -183,6 +183,9 @@ impl<'a> Buyer<'a> {
     /// Waits for a pass.
     async fn queue(&self, node: usize, began: Instant) -> Result<String, Answer> {
         let mut body = self.identity.clone();
+        if let Some(code) = self.wish.get("access_code") {
+            body["access_code"] = code.clone();
+        }
         let mut failures = 0;
         loop {
             let answer = self.post(node, "queue", &[], &body).await;

@@ -203,3 +203,17 @@ fn nodes_share_the_count_of_guesses_through_redis() {
 fn without_redis_each_node_counts_guesses_alone() {
     assert_eq!(guesses_answered(Topology::NoRedis), 30);
 }
+
+#[test]
+fn repeats_of_an_order_whose_code_has_been_replaced_are_not_guesses() {
+    let shop = selling_alone(json!({"stock": 9, "requires": {"access_codes": ["old"]}}));
+    let ann = shop.on(0).buyer("ann").key("k");
+    let body = json!({"access_code": "old"});
+    ann.post(ORDERS, body.clone()).created();
+    shop.admin()
+        .patch(SALE, json!({"requires": {"access_codes": ["new"]}}))
+        .expect(200);
+    for _ in 0..12 {
+        ann.post(ORDERS, body.clone()).expect(200);
+    }
+}

@@ -173,3 +173,23 @@ fn lowering_a_pool_while_buyers_race_never_leaves_it_oversold() {
     assert_eq!(count(&answers, "created"), stock);
     assert_eq!(shop.audit()["sold"], stock);
 }
+
+#[test]
+fn a_first_limit_on_some_items_leaves_the_others_at_one_a_buyer() {
+    let shop = selling_alone(json!({"items": {"shoe": {"stock": 9}, "bag": {"stock": 9}}}));
+    let limits = json!({"limits": [{"items": ["bag"], "max": 1}]});
+    assert_eq!(shop.admin().patch(SALE, limits).expect(200)["per_buyer"], 1);
+    buy_lines(&shop.on(0), "ann", &[("shoe", 2)]).refused("limit_reached", "");
+}
+
+#[test]
+fn a_late_payment_does_not_escape_the_phases_that_now_bound_its_item() {
+    let shop = selling_alone(json!({"stock": 1, "hold_seconds": 1}));
+    let api = shop.on(0);
+    let order = buy(&api, "ann").created();
+    shows(&api, SALE, json!({"available": 1}));
+    let phased = json!({"stock": null, "hold_seconds": 0, "items": {"default": {}}, "phases": [{"name": "all", "stock": 1}]});
+    shop.admin().patch(SALE, phased).expect(200);
+    buy(&api, "bob").created();
+    act(&api, &order, "confirm", json!({})).refused("hold_expired", "");
+}

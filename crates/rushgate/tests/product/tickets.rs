@@ -214,16 +214,18 @@ fn undoing_the_redemption_of_an_order_spares_the_tickets_that_were_scanned_befor
 fn a_ticket_is_redeemed_only_within_its_validity_which_can_be_lengthened() {
     let (past, future) = ("2020-01-01T00:00:00Z", "2040-01-01T00:00:00Z");
     let shop = selling_alone(json!({"per_buyer": 9, "items": {
-        "early": {"stock": 1, "valid_from": future}, "late": {"stock": 1, "valid_until": past},
+        "early": {"stock": 1, "valid_from": future}, "late": {"stock": 2, "valid_until": in_seconds(4)},
         "now": {"stock": 1, "valid_from": past, "valid_until": future}}}));
     let api = shop.on(0);
     let id = buy_lines(&api, "ann", &[("early", 1), ("late", 1), ("now", 1)]).created();
     let tickets = tickets_of(&api, &id);
     assert_includes(
         tickets.clone(),
-        json!([{"valid_from": future}, {"valid_until": past}, {"valid_from": past, "valid_until": future}]),
+        json!([{"valid_from": future}, {}, {"valid_from": past, "valid_until": future}]),
     );
     let scan = |ticket: usize| act_on_ticket(&api, &tickets[ticket], "redeem", json!({}));
+    shows_nested(&api, SALE, json!({"items": {"late": {"available": 0}}}));
+    buy_lines(&api, "bob", &[("late", 1)]).refused("closed", "valid_until");
     scan(0).refused("conflict", "valid");
     scan(1).refused("conflict", "valid");
     act(&api, &id, "redeem", json!({})).refused("conflict", "valid");

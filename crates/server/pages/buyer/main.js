@@ -51,8 +51,9 @@ function show(id, text) {
 }
 
 /** @param {Sale} sale */
-function stateOf({ state, next_opens_at }) {
-  if (state === "not_open" && secondsUntil(next_opens_at) <= 0) return "open";
+function stateOf({ state, next_opens_at, available }) {
+  const waits = state === "not_open" || (state === "sold_out" && next_opens_at && available > 0);
+  if (waits) return secondsUntil(next_opens_at) <= 0 ? "open" : "not_open";
   return ["cancelled", "archived"].includes(state) ? "closed" : state;
 }
 
@@ -160,22 +161,25 @@ async function insist(action, body, headers) {
   }
 }
 
-/** @returns {Promise<string>} a pass */
-async function queue() {
+/**
+ * @param {string | undefined} access_code
+ * @returns {Promise<string>} a pass
+ */
+async function queue(access_code) {
   sessionStorage.setItem(path, element("quantity").value);
   sessionStorage.setItem(`${path}/item`, element("item").value);
   sessionStorage.setItem(`${path}/code`, element("access-code").value);
-  let place = await insist("queue", {}).catch(async (error) => {
+  let place = await insist("queue", { access_code }).catch(async (error) => {
     if (codeOf(error) !== "proof_required") throw error;
     activity = [say("proving")];
-    return insist("queue", { altcha: await solve(await insist("challenge", {})) });
+    return insist("queue", { access_code, altcha: await solve(await insist("challenge", {})) });
   });
   while (!place.pass) {
     const estimate = say("estimate", duration(place.estimate_seconds));
     activity =
       place.state === "waiting" ? [say("waiting", place.ahead + 1), estimate] : [say(place.state)];
     await sleep(place.ask_again_seconds);
-    place = await insist("queue", {});
+    place = await insist("queue", { access_code });
   }
   return place.pass;
 }
@@ -191,7 +195,7 @@ async function buy() {
   try {
     /** @type {Record<string, string>} */
     const headers = { "idempotency-key": `page-${earlier.length}` };
-    if (hasRoom()) headers["rushgate-pass"] = await queue();
+    if (hasRoom()) headers["rushgate-pass"] = await queue(access_code);
     orders = [...earlier, await insist("orders", { lines, access_code }, headers)];
   } catch (error) {
     refusal = codeOf(error) === "sold_out" && quantity > 1 ? "too_few" : codeOf(error);

@@ -10,7 +10,6 @@ use rushgate_domain::basket::RequestedLine;
 use rushgate_domain::command::RequestedItems;
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
-use rushgate_domain::sale::Claims;
 use rushgate_domain::trip::TripRequest;
 use rushgate_domain::values::{AccessCode, BuyerId, Quantity, SaleId};
 use rushgate_domain::view::OrderView;
@@ -20,7 +19,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{AppState, RunPath, SalePath};
 use crate::App;
-use crate::identity::{Caller, claims_of, credential};
+use crate::identity::CallerWithClaims;
 use crate::problem::{Problem, Reply, created_or_ok};
 use crate::request::{Json, Path};
 
@@ -72,25 +71,6 @@ pub(super) struct VoucherRequest {
     metadata: Option<Metadata>,
 }
 
-/// The buyer who is asking, or else a key, which has no claims.
-pub(super) struct Orderer {
-    caller: Caller,
-    claims: Claims,
-}
-
-impl FromRequestParts<Arc<App>> for Orderer {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        let caller = Caller::from_request_parts(parts, app).await?;
-        let token = caller.buyer().and_then(|_| credential(&parts.headers));
-        Ok(Self {
-            claims: token.map(claims_of).unwrap_or_default(),
-            caller,
-        })
-    }
-}
-
 /// What an order's body says, for either kind of inventory.
 struct OrderBody {
     buyer: Option<BuyerId>,
@@ -101,7 +81,7 @@ struct OrderBody {
 
 async fn place(
     app: &App,
-    Orderer { caller, claims }: Orderer,
+    CallerWithClaims { caller, claims }: CallerWithClaims,
     name: InventoryName,
     headers: OrderHeaders,
     body: OrderBody,
@@ -129,7 +109,7 @@ async fn place(
               (status = 200, description = "The order that this key already made", body = OrderView)))]
 pub(super) async fn order_vouchers(
     State(app): AppState,
-    orderer: Orderer,
+    caller: CallerWithClaims,
     Path(path): Path<SalePath>,
     headers: OrderHeaders,
     Json(request): Json<VoucherRequest>,
@@ -149,7 +129,7 @@ pub(super) async fn order_vouchers(
         access_code: request.access_code,
         metadata: request.metadata,
     };
-    place(&app, orderer, path.into(), headers, body).await
+    place(&app, caller, path.into(), headers, body).await
 }
 
 /// The sale that a request orders from, if its path says so plainly.
@@ -165,10 +145,10 @@ pub(crate) fn sale_ordered_from(request: &Request) -> Option<SaleId> {
 /// What the router does for such a request, without its matching and boxing.
 pub(crate) async fn order_unrouted(app: Arc<App>, id: SaleId, request: Request) -> Reply {
     let (mut parts, body) = request.into_parts();
-    let orderer = Orderer::from_request_parts(&mut parts, &app).await?;
+    let caller = CallerWithClaims::from_request_parts(&mut parts, &app).await?;
     let headers = OrderHeaders::from_request_parts(&mut parts, &app).await?;
     let body = Json::from_request(Request::from_parts(parts, body), &app).await?;
-    order_vouchers(State(app), orderer, Path(SalePath { id }), headers, body).await
+    order_vouchers(State(app), caller, Path(SalePath { id }), headers, body).await
 }
 
 /// Order seats
@@ -180,7 +160,7 @@ pub(crate) async fn order_unrouted(app: Arc<App>, id: SaleId, request: Request) 
               (status = 200, description = "The order that this key already made", body = OrderView)))]
 pub(super) async fn order_seats(
     State(app): AppState,
-    orderer: Orderer,
+    caller: CallerWithClaims,
     Path(path): Path<RunPath>,
     headers: OrderHeaders,
     Json(mut request): Json<TripRequest>,
@@ -191,5 +171,5 @@ pub(super) async fn order_seats(
         access_code: None,
         items: RequestedItems::Seats(Box::new(request)),
     };
-    place(&app, orderer, path.into(), headers, body).await
+    place(&app, caller, path.into(), headers, body).await
 }

@@ -1,8 +1,8 @@
 //! The event feed.
 
 use axum::extract::State;
+use rushgate_domain::event::EventView;
 use rushgate_domain::values::PageSize;
-use rushgate_domain::view::EventView;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 

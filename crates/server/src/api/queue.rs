@@ -3,14 +3,15 @@
 use axum::extract::State;
 use rushgate_domain::Moment;
 use rushgate_domain::name::InventoryName;
-use rushgate_domain::values::BuyerId;
+use rushgate_domain::sale::Applicant;
+use rushgate_domain::values::{AccessCode, BuyerId};
 use rushgate_engine::{Place, PlaceState};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{AppState, RunPath, SalePath};
 use crate::App;
-use crate::identity::Caller;
+use crate::identity::{Caller, CallerWithClaims};
 use crate::problem::{Reply, json};
 use crate::request::{Json, Path};
 
@@ -21,6 +22,8 @@ pub(super) struct QueueRequest {
     buyer: Option<BuyerId>,
     /// A solved challenge, as the ALTCHA widget gives it. Only taking a place needs it.
     altcha: Option<String>,
+    /// Send it with every request, if the sale or the phase to queue for needs one.
+    access_code: Option<AccessCode>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -51,7 +54,17 @@ struct PlaceView {
     now: Moment,
 }
 
-async fn queue(app: &App, caller: Caller, name: InventoryName, request: QueueRequest) -> Reply {
+async fn queue(
+    app: &App,
+    CallerWithClaims { caller, claims }: CallerWithClaims,
+    name: InventoryName,
+    request: QueueRequest,
+) -> Reply {
+    let applicant = Applicant {
+        has_key: caller.buyer().is_none(),
+        claims: &claims,
+        access_code: request.access_code.as_ref(),
+    };
     let buyer = caller.acting_for(request.buyer)?;
     let Place {
         position,
@@ -60,7 +73,7 @@ async fn queue(app: &App, caller: Caller, name: InventoryName, request: QueueReq
         state,
     } = app
         .engine
-        .queue(&name, &buyer, request.altcha.as_deref())
+        .queue(&name, &buyer, applicant, request.altcha.as_deref())
         .await?;
     let (state, pass) = match state {
         PlaceState::BeforeOpening => (Progress::BeforeOpening, None),
@@ -97,7 +110,7 @@ async fn challenge(app: &App, caller: Caller, name: InventoryName, request: Queu
     responses((status = 200, description = "The buyer's place", body = PlaceView)))]
 pub(super) async fn queue_for_sale(
     State(app): AppState,
-    caller: Caller,
+    caller: CallerWithClaims,
     Path(path): Path<SalePath>,
     Json(body): Json<QueueRequest>,
 ) -> Reply {
@@ -110,7 +123,7 @@ pub(super) async fn queue_for_sale(
     responses((status = 200, description = "The buyer's place", body = PlaceView)))]
 pub(super) async fn queue_for_run(
     State(app): AppState,
-    caller: Caller,
+    caller: CallerWithClaims,
     Path(path): Path<RunPath>,
     Json(body): Json<QueueRequest>,
 ) -> Reply {

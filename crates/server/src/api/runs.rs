@@ -97,7 +97,7 @@ pub(super) async fn read_run(With(app): AppState, Path(path): Path<RunPath>) -> 
     let view = |inventory: &Inventory| {
         let run = inventory.run()?;
         let now = app.engine.now();
-        let (terms, supply) = inventory.availability(now)?;
+        let (terms, supply) = run.availability()?;
         let schedule = run.schedule.as_ref()?;
         let stops = schedule
             .timetable()
@@ -178,7 +178,7 @@ pub(super) async fn unblock_seat(
 
 /// Cancel a run
 ///
-/// Sales close for good, and every held or confirmed order is cancelled with the cause `run_cancelled`.
+/// Sales close for good, and every held, confirmed or redeemed order is cancelled with the cause `run_cancelled`.
 /// Repeating it lists the same orders again.
 #[utoipa::path(post, path = "/v1/trains/{code}/runs/{run}/cancel", tag = "trains", security(("admin" = [])),
     params(RunPath), responses((status = 200, description = "The orders affected", body = OrderPage)))]

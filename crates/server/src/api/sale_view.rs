@@ -5,7 +5,7 @@ use rushgate_domain::inventory::Counts;
 use rushgate_domain::json::Object;
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::sale::{Ledger, Limit, Requirements, Usage};
-use rushgate_domain::terms::{GateSettings, HoldTerms, State, Supply};
+use rushgate_domain::terms::{GateSettings, HoldTerms, State};
 use rushgate_domain::values::{
     AccessCode, Currency, ItemName, Money, PhaseName, PoolName, Quantity, SaleId, Seconds, Title,
     WebAddress,
@@ -29,7 +29,7 @@ pub(super) struct SummaryView<'a> {
     per_buyer: Option<Quantity>,
     opens_at: Option<Moment>,
     closes_at: Option<Moment>,
-    /// When the sale or its next phase opens, while the state is `not_open`.
+    /// When the sale, or another of its phases, next opens.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_opens_at: Option<Moment>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,7 +65,10 @@ impl<'a> SummaryView<'a> {
             per_buyer: sale.buyer_limit(),
             opens_at: sale.opens_at,
             closes_at: sale.closes_at,
-            next_opens_at: terms.opens_at.filter(|_| summary.state == State::NotOpen),
+            next_opens_at: summary
+                .rules
+                .next_opening(now)
+                .filter(|_| summary.ending.state().is_none()),
             cancelled_at: summary.ending.cancelled_at,
             archived_at: summary.ending.archived_at,
             paused: sale.paused,
@@ -230,7 +233,7 @@ impl<'a> SaleView<'a> {
         }
         Self {
             summary: SummaryView::new(summary, now),
-            items: items(ledger, ledger.phase_supply(now)),
+            items: items(ledger, now),
             pools,
             limits: sale.limits.as_deref(),
             phases,
@@ -242,7 +245,8 @@ impl<'a> SaleView<'a> {
     }
 }
 
-fn items(ledger: &Ledger, phase_supply: Supply) -> Vec<(&ItemName, ItemView<'_>)> {
+fn items(ledger: &Ledger, now: Moment) -> Vec<(&ItemName, ItemView<'_>)> {
+    let phase_supply = ledger.phase_supply(now);
     let mut views = Vec::with_capacity(ledger.rules.items.len());
     for (position, (name, rules)) in ledger.rules.items.iter().enumerate() {
         let counter = ledger.item_counter(name).expect("each item has a counter");
@@ -252,7 +256,11 @@ fn items(ledger: &Ledger, phase_supply: Supply) -> Vec<(&ItemName, ItemView<'_>)
             title: item.title.as_ref(),
             price: item.price,
             stock: counter.stock,
-            available: ledger.item_supply(rules, phase_supply).free,
+            available: if item.is_over(now) {
+                0
+            } else {
+                ledger.item_supply(rules, phase_supply).free
+            },
             usage: Usage {
                 withdrawn: counter.usage.withdrawn + counter.spent_codes,
                 ..counter.usage

@@ -1,14 +1,15 @@
 //! Tickets: the single units of confirmed orders.
 
 use axum::extract::State;
+use jiff::civil::Date;
 use rushgate_domain::command::TicketAction;
 use rushgate_domain::ticket::{Ticket, TicketStatus};
-use rushgate_domain::values::{PageSize, Reference, SaleId};
+use rushgate_domain::values::{PageSize, Reference, SaleId, TrainCode};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::AppState;
 use super::orders::{OrderPath, disposal};
+use super::{AppState, Scope};
 use crate::App;
 use crate::identity::{Caller, Keyholder};
 use crate::problem::{Reply, json};
@@ -72,6 +73,10 @@ pub(super) struct Scan {
     reference: Option<Reference>,
     /// Refuses a ticket of any other sale.
     sale: Option<SaleId>,
+    /// With `run`, refuses a ticket of any other run.
+    train: Option<TrainCode>,
+    #[schema(value_type = Option<String>, format = Date)]
+    run: Option<Date>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -81,15 +86,26 @@ pub(super) struct TicketRefund {
     reference: Option<Reference>,
     /// Refuses a ticket of any other sale.
     sale: Option<SaleId>,
+    /// With `run`, refuses a ticket of any other run.
+    train: Option<TrainCode>,
+    #[schema(value_type = Option<String>, format = Date)]
+    run: Option<Date>,
     /// Whether the unit goes back on sale, as it does by default.
     restock: Option<bool>,
 }
 
 impl TicketPath {
-    async fn amend(self, app: &App, action: TicketAction, Scan { reference, sale }: Scan) -> Reply {
+    async fn amend(self, app: &App, action: TicketAction, scan: Scan) -> Reply {
+        let Scan {
+            reference,
+            sale,
+            train,
+            run,
+        } = scan;
+        let inventory = Scope { sale, train, run }.inventory()?;
         json(
             &app.engine
-                .amend_ticket(self.code.parse()?, action, reference, sale)
+                .amend_ticket(self.code.parse()?, action, reference, inventory)
                 .await?,
         )
     }
@@ -150,12 +166,19 @@ pub(super) async fn refund_ticket(
     let TicketRefund {
         reference,
         sale,
+        train,
+        run,
         restock,
     } = refund;
     path.amend(
         &app,
         TicketAction::Refund(disposal(restock)),
-        Scan { reference, sale },
+        Scan {
+            reference,
+            sale,
+            train,
+            run,
+        },
     )
     .await
 }

@@ -3,8 +3,8 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use rushgate_domain::event::EventView;
 use rushgate_domain::values::{PageSize, WebAddress, WebhookId};
-use rushgate_domain::view::EventView;
 use rushgate_domain::webhook::{DeliveryState, Webhook};
 use rushgate_domain::{Code, Moment, Refusal};
 use rushgate_engine::Replay;

@@ -1,5 +1,6 @@
 //! Random lives of baskets in a sale that is edited, cancelled and archived, against a list of single units.
 
+mod cases;
 mod model;
 
 use model::{Model, Step, definition};
@@ -204,31 +205,4 @@ proptest! {
         archive.apply_to(&mut bench.inventory).unwrap();
         run_batch(&mut bench, &mut model, &afterwards)?;
     }
-}
-
-#[test]
-fn a_limit_that_is_added_later_counts_the_units_of_the_short_form() {
-    let mut bench = Bench::new("sale/s");
-    let sale = serde_json::from_value(json!({"stock": 9, "per_buyer": 5})).unwrap();
-    let with_items = json!({
-        "stock": null, "items": {"seat": {"stock": 9}, "default": {"stock": 9}},
-        "limits": [{"items": ["default", "seat"], "max": 3}],
-    });
-    let seat = RequestedLine {
-        item: "seat".parse().unwrap(),
-        quantity: Quantity(1),
-    };
-    let buy_seat = bench.purchase(1, None, RequestedItems::Lines([seat].into()));
-    let answers = bench.run(&[
-        Command::Define(sale),
-        bench.purchase(1, None, RequestedItems::Units(Quantity(2))),
-        Command::Edit(json::to_object(&with_items)),
-        buy_seat.clone(),
-        buy_seat,
-    ]);
-    let codes: Vec<_> = answers
-        .into_iter()
-        .map(|answer| answer.err().map(|refusal| refusal.code.name()))
-        .collect();
-    assert_eq!(codes, [None, None, None, None, Some("limit_reached")]);
 }

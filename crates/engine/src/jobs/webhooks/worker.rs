@@ -6,10 +6,9 @@ use std::time::Duration;
 use foldhash::HashSet;
 use reqwest::{Client, redirect};
 use rushgate_domain::Moment;
+use rushgate_domain::event::{Event, EventView};
 use rushgate_domain::keyring::Keyring;
-use rushgate_domain::order::Order;
 use rushgate_domain::values::WebhookId;
-use rushgate_domain::view::{Event, EventView};
 use rushgate_domain::webhook::{Delivery, Webhook};
 use rushgate_store::feed::JournalPosition;
 use rushgate_store::webhooks::Subscription;
@@ -149,8 +148,7 @@ impl Worker<'_> {
             }
         };
         if next != from.cursor {
-            let orders = events.iter().map(|event| &event.order);
-            let wanted: Vec<&Order> = orders.filter(|it| from.webhook.wants(it)).collect();
+            let wanted: Vec<_> = events.iter().filter(|it| from.webhook.wants(it)).collect();
             session
                 .enqueue(from, &wanted, (next, self.context.clock.now()))
                 .await?;

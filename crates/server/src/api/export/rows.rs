@@ -13,7 +13,7 @@ pub(super) const OF_ORDER: &str =
 pub(super) const OF_LINE: &str = "item,phase,metadata,sale_metadata";
 pub(super) const OF_SEAT: &str =
     "passenger,from,to,departs_at,arrives_at,class,car,row,column,metadata";
-pub(super) const OF_TICKET: &str = "code,order,number,buyer,item,status,price,currency,valid_from,valid_until,redeemed_at,voucher_code";
+pub(super) const OF_TICKET: &str = "code,order,number,buyer,item,status,price,currency,valid_from,valid_until,redeemed_at,voucher_code,passenger,metadata";
 
 /// It starts with a brace, which a spreadsheet leaves alone.
 fn metadata(metadata: Option<&Metadata>) -> Cell<'_> {
@@ -99,5 +99,7 @@ pub(super) fn add_ticket(rows: &mut Rows, order: &Order, ticket: &Ticket) {
         plain(ticket.valid_until),
         plain(ticket.redeemed_at),
         ticket.voucher_code.as_deref().map(text).unwrap_or_default(),
+        ticket.passenger.as_deref().map(text).unwrap_or_default(),
+        metadata(order.metadata.as_ref()),
     ]]);
 }

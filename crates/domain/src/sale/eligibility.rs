@@ -1,0 +1,92 @@
+//! Which phases admit a buyer, and which one they wait for.
+
+use super::{Applicant, Ledger, Rules};
+use crate::inventory::Counts;
+use crate::terms::{Supply, Terms};
+use crate::values::PhaseName;
+use crate::{Code, Moment, Refusal};
+
+/// What a buyer queues for: an inventory as a whole, or one phase of a sale.
+pub struct Opening {
+    pub phase: Option<PhaseName>,
+    pub terms: Terms,
+    pub supply: Supply,
+}
+
+impl Rules {
+    /// Those of `phases` that admit an applicant. Refuses them if the sale does not, or if there are
+    /// phases and none does.
+    pub(crate) fn admitting(
+        &self,
+        applicant: Applicant<'_>,
+        phases: impl Iterator<Item = usize> + Clone,
+    ) -> Result<impl Iterator<Item = usize>, Refusal> {
+        let sale = &self.definition;
+        if let Some(unmet) = sale
+            .requires
+            .as_ref()
+            .and_then(|it| it.first_unmet(applicant))
+        {
+            return Err(Code::NotEligible.because(unmet.to_string()));
+        }
+        let unmet_in =
+            move |phase: usize| sale.phases[phase].requires.as_ref()?.first_unmet(applicant);
+        let mut admitting = phases
+            .clone()
+            .filter(move |phase| unmet_in(*phase).is_none())
+            .peekable();
+        if admitting.peek().is_none()
+            && let Some(phase) = phases.max_by_key(|phase| unmet_in(*phase))
+            && let Some(unmet) = unmet_in(phase)
+        {
+            return Err(
+                Code::NotEligible.because(format!("phase `{}`: {unmet}", sale.phases[phase].name))
+            );
+        }
+        Ok(admitting)
+    }
+}
+
+impl Ledger {
+    /// The first open phase that admits an applicant and may still have a unit, or else the next such
+    /// phase to open.
+    pub(crate) fn opening_for(
+        &self,
+        applicant: Applicant<'_>,
+        counts: Counts,
+        now: Moment,
+    ) -> Result<Opening, Refusal> {
+        let rules = &*self.rules;
+        let whole = Opening {
+            phase: None,
+            terms: self.terms(now),
+            supply: counts.supply(self.stock(counts)),
+        };
+        if whole
+            .terms
+            .closes_at
+            .is_some_and(|closes_at| closes_at <= now)
+        {
+            return Ok(whole);
+        }
+        let mut future: Vec<_> = rules.future_phases(now).collect();
+        future.sort_by_key(|phase| rules.window(*phase).start);
+        let candidates: Vec<_> = rules
+            .admitting(applicant, rules.open_phases(now).chain(future))?
+            .collect();
+        let has_room = |phase: &&usize| self.phase_counter(**phase).supply().potential() > 0;
+        let Some(&phase) = candidates.iter().find(has_room).or(candidates.first()) else {
+            return Ok(whole);
+        };
+        let window = rules.window(phase);
+        Ok(Opening {
+            phase: Some(rules.definition.phases[phase].name.clone()),
+            terms: Terms {
+                opens_at: Some(window.start),
+                closes_at: Some(window.end).filter(|end| *end != Moment::NEVER),
+                ..whole.terms
+            },
+            supply: whole.supply.min(self.phase_counter(phase).supply()),
+        })
+    }
+}
