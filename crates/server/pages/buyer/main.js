@@ -70,7 +70,8 @@ function offerItems({ items }) {
   }
   for (const option of Array.from(list.options)) {
     const { title, available } = items[option.value];
-    const text = available > 0 ? title || option.value : `${title || option.value}: ${say("sold_out")}`;
+    const text =
+      available > 0 ? title || option.value : `${title || option.value}: ${say("sold_out")}`;
     if (option.textContent !== text) option.textContent = text;
   }
   return list.value;
