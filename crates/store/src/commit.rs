@@ -12,7 +12,7 @@ use crate::format::FORMAT;
 use crate::inventories::{
     TERMS_PER_QUERY, Versions, change, head, in_order, select_changes, select_heads,
 };
-use crate::sql::{Sql, row, sql};
+use crate::sql::{ROWS_PER_INSERT, Sql, row, sql, statements_of};
 use crate::trains::CatalogStamp;
 use crate::{Error, Heads, Result, Session, codes, orders, sales};
 
@@ -189,17 +189,30 @@ fn journal_items(writes: &[Write]) -> Vec<JournalItem> {
 /// With `lock`, a change reads its parent from its inventory's row, and so is refused as NULL if the
 /// row has moved or gone.
 fn write_changes(sql: &mut Sql, writes: &[Write], lock: Option<&'static str>) {
-    for writes in writes.chunks(256) {
+    let values = |write: &Write| {
+        let change = write.change();
+        row![
+            write.id,
+            change.version.number,
+            change.version.batch,
+            change.at,
+            change.encode_effects(),
+            FORMAT,
+            change.parent
+        ]
+    };
+    let rows: Vec<_> = writes.iter().map(values).collect();
+    for rows in statements_of(&rows, ROWS_PER_INSERT) {
         sql.raw("INSERT INTO rushgate_changes (inventory, version, batch, created_at, effects, format, parent) VALUES ");
-        sql.joined(",", writes, |sql, write| {
-            let change = write.change();
-            sql!(*sql, "(" {write.id} "," {change.version.number} "," {change.version.batch} ","
-                {change.at} "," {change.encode_effects()} "," {FORMAT} ",");
+        sql.joined(",", rows, |sql, row| {
+            let [inventory, .., parent] = row;
+            sql.raw("(");
+            sql.joined(",", &row[..row.len() - 1], Sql::value);
             match lock {
-                None => sql!(*sql, {change.parent} ")"),
+                None => sql!(*sql, "," {parent.clone()} ")"),
                 Some(lock) => {
-                    sql!(*sql, "(SELECT batch FROM rushgate_inventories WHERE id = " {write.id}
-                    " AND batch = " {change.parent} (lock) "))")
+                    sql!(*sql, ",(SELECT batch FROM rushgate_inventories WHERE id = " {inventory.clone()}
+                    " AND batch = " {parent.clone()} (lock) "))")
                 }
             }
         });

@@ -12,7 +12,7 @@ use crate::dialect::Dialect;
 
 /// Statements are sent once this much has gathered, far below any server's packet limit.
 const PACKET_BYTES: usize = 1 << 20;
-const ROWS_PER_INSERT: usize = 256;
+pub(crate) const ROWS_PER_INSERT: usize = 256;
 /// A CASE is searched from its start for every row, so its cost grows with the square of this.
 const ROWS_PER_UPDATE: usize = 64;
 
@@ -72,6 +72,26 @@ pub(crate) fn json<T: serde::Serialize>(value: &T) -> Value<'static> {
     serde_json::to_vec(value)
         .expect("stored types have text keys")
         .into()
+}
+
+/// Splits rows into the groups that get one statement each: up to `most` rows, and fewer if they are large.
+pub(crate) fn statements_of<'r, 'v, const N: usize>(
+    mut rows: &'r [[Value<'v>; N]],
+    most: usize,
+) -> impl Iterator<Item = &'r [[Value<'v>; N]]> {
+    std::iter::from_fn(move || {
+        let mut bytes = 0;
+        let mut count = 0;
+        while count < rows.len().min(most) && bytes < PACKET_BYTES {
+            for value in &rows[count] {
+                if let Value::Bytes(value) = value {
+                    bytes += value.len();
+                }
+            }
+            count += 1;
+        }
+        rows.split_off(..count).filter(|group| !group.is_empty())
+    })
 }
 
 /// Appends to a [`Sql`]: a string literal or `(expression)` as SQL, and `{expression}` as a value.
@@ -189,7 +209,7 @@ impl Sql {
         defaults: &[Value<'_>; N],
         rows: &[[Value<'_>; N]],
     ) {
-        for rows in rows.chunks(ROWS_PER_INSERT) {
+        for rows in statements_of(rows, ROWS_PER_INSERT) {
             let is_used = |column: &usize| rows.iter().any(|row| row[*column] != defaults[*column]);
             let used: Vec<usize> = (0..N).filter(is_used).collect();
             self.text.reserve(rows.len() * 256);
@@ -213,7 +233,7 @@ impl Sql {
         rows: &[[Value<'_>; N]],
     ) {
         let hint = self.dialect.by_primary_key();
-        for rows in rows.chunks(ROWS_PER_UPDATE) {
+        for rows in statements_of(rows, ROWS_PER_UPDATE) {
             sql!(*self, "UPDATE " (table) (hint) " SET ");
             self.joined(",", 1..N, |sql, column| {
                 let usual = &rows[0][column];
@@ -245,5 +265,23 @@ impl Sql {
             .chain([self.text])
             .filter(|piece| !piece.is_empty());
         pieces.map(|piece| String::from_utf8(piece).expect("only text and digits were written"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_rows_are_spread_over_packets_that_a_server_takes() {
+        let rows: Vec<_> = (0..100u32)
+            .map(|id| row![id, vec![id as u8; 300_000]])
+            .collect();
+        let mut sql = Sql::new(Dialect::MariaDb);
+        sql.insert("t", ["id", "data"], &rows);
+        sql.update("t", None, ["id", "data"], &rows);
+        let sizes: Vec<_> = sql.into_packets().map(|packet| packet.len()).collect();
+        assert!(sizes.iter().all(|size| *size < 4 << 20));
+        assert!(sizes.iter().sum::<usize>() > 2 * 100 * 600_000);
     }
 }

@@ -262,3 +262,19 @@ pub fn run(command: &mut Command) -> String {
 pub fn flag(name: &str, value: impl AsRef<OsStr>) -> String {
     format!("--{name}={}", value.as_ref().display())
 }
+
+/// The library that makes a process's clock wrong, for `LD_PRELOAD`.
+pub fn faketime_library() -> String {
+    // The command fails if a process that had its id was killed while the library was loaded.
+    wait_for("faketime to name its library", || {
+        let arguments = ["-m", "-f", "+0", "printenv", "LD_PRELOAD"];
+        let output = Command::new(program("faketime"))
+            .args(arguments)
+            .output()
+            .expect("start faketime");
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    })
+}

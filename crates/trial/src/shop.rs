@@ -7,7 +7,7 @@ use rushgate_testkit::cluster::RedisCluster;
 pub use rushgate_testkit::database::Brand;
 use rushgate_testkit::database::DatabaseServer;
 use rushgate_testkit::node::{self, Node};
-use rushgate_testkit::process::{Scratch, program, run};
+use rushgate_testkit::process::{Scratch, faketime_library, program, run};
 use rushgate_testkit::proxy::Proxy;
 use rushgate_testkit::redis::RedisServer;
 use rushgate_testkit::replication::{self, Replica};
@@ -278,16 +278,8 @@ pub fn outcome(command: &mut Command) -> (i32, String) {
 
 /// Makes a node's wall clock wrong from its next start on, by an offset such as `+10m`.
 pub fn skew_clock(node: &mut Node, offset: &str) {
-    let library = run(Command::new(program("faketime")).args([
-        "-m",
-        "-f",
-        "+0",
-        "sh",
-        "-c",
-        "printf %s \"$LD_PRELOAD\"",
-    ]));
     node.command
-        .env("LD_PRELOAD", library)
+        .env("LD_PRELOAD", faketime_library())
         .env("FAKETIME", offset)
         .env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
     node.command.env("FAKETIME_FORCE_MONOTONIC_FIX", "0");

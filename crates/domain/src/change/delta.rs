@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 use crate::Moment;
 use crate::keyring::{Fingerprint, Keyring, Serial};
 use crate::order::{Cause, Order, OrderRevision, Status};
+use crate::sale::Rules;
 use crate::seats::Seat;
 use crate::time::as_millis;
 use crate::trip::{Disposal, SeatTicket, Span, Trip};
-use crate::values::{ItemName, PhaseName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OrderDelta {
@@ -38,17 +38,18 @@ pub struct UnitsDelta {
     pub withdrawn: i32,
 }
 
-/// How the units of an [`OrderDelta`] divide among a sale's items.
+/// How the units of an [`OrderDelta`] divide among a sale's items. Items and phases go by their position in
+/// the definition that is in force, which keeps the change of a full batch within a database's packet.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BasketDelta {
-    pub phase: Option<PhaseName>,
+    pub phase: Option<usize>,
     /// The lines that move.
     pub lines: SmallVec<[LineDelta; 1]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LineDelta {
-    pub item: ItemName,
+    pub item: usize,
     pub units: UnitsDelta,
     /// How many units went back on sale without their merchant code.
     pub spent_codes: u32,
@@ -115,7 +116,7 @@ impl UnitsDelta {
 impl BasketDelta {
     /// The difference between an order's last two revisions, line by line. There is none if no line moves,
     /// or if the [`OrderDelta`] says it all.
-    pub(crate) fn of(order: &Order) -> Option<Self> {
+    pub(crate) fn of(order: &Order, rules: &Rules) -> Option<Self> {
         if order.is_plain() {
             return None;
         }
@@ -136,14 +137,22 @@ impl BasketDelta {
             };
             if units != UnitsDelta::default() {
                 lines.push(LineDelta {
-                    item: line.item.clone(),
+                    item: rules
+                        .items
+                        .get_index_of(&line.item)
+                        .expect("an item stays while it has units"),
                     units,
                     spent_codes,
                 });
             }
         }
         (!lines.is_empty()).then(|| Self {
-            phase: order.phase.clone(),
+            phase: order.phase.as_ref().map(|name| {
+                rules
+                    .phases
+                    .get_index_of(name)
+                    .expect("a phase stays while it has units")
+            }),
             lines,
         })
     }

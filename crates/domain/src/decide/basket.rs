@@ -88,11 +88,12 @@ impl<'a> Basket<'a> {
         buyer: Fingerprint,
         lines: &'a [Wanted],
     ) -> Self {
+        let buyers_units = draft.totals(buyer).units;
         Self {
             ledger,
             lines,
-            buyers_units: draft.totals(buyer).units,
-            holdings: draft.holdings(buyer),
+            buyers_units,
+            holdings: draft.holdings(buyer, buyers_units),
         }
     }
 

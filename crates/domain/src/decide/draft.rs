@@ -108,7 +108,11 @@ impl<'a> Draft<'a> {
         known.copied().unwrap_or_default()
     }
 
-    pub fn holdings(&self, buyer: Fingerprint) -> Cow<'_, Holdings> {
+    /// The holdings of a buyer who has this many units. Most have none, which saves looking.
+    pub fn holdings(&self, buyer: Fingerprint, units: u32) -> Cow<'_, Holdings> {
+        if units == 0 {
+            return Cow::default();
+        }
         let known = self
             .holdings
             .get(&buyer)
@@ -220,6 +224,7 @@ impl<'a> Draft<'a> {
             .after(&delta)
             .expect("an order gives back only the units that it has");
         let mut totals = self.totals(delta.buyer);
+        let units_before = totals.units;
         totals.apply(&delta);
         self.buyers.insert(delta.buyer, totals);
         self.keys.extend(delta.key.map(|key| (key, delta.serial)));
@@ -230,9 +235,12 @@ impl<'a> Draft<'a> {
                 self.passengers.insert(*passenger, spans);
             }
         }
-        match BasketDelta::of(&order) {
+        match self
+            .sale()
+            .and_then(|sale| BasketDelta::of(&order, &sale.rules))
+        {
             Some(basket) => {
-                let mut holdings = self.holdings(delta.buyer).into_owned();
+                let mut holdings = self.holdings(delta.buyer, units_before).into_owned();
                 holdings.apply(
                     &basket,
                     &self.sale().expect("only a sale has baskets").rules,

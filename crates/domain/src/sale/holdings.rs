@@ -49,15 +49,14 @@ impl Holdings {
         counted.map(|holding| holding.units).sum()
     }
 
-    /// The ledger must have accepted the delta, which shows that its names exist. Like the buyer's
+    /// The ledger must have accepted the delta, which shows that its items and its phase exist. Like the buyer's
     /// totals, the units stop at zero.
     pub fn apply(&mut self, basket: &BasketDelta, rules: &Rules) {
         let phase = basket
             .phase
-            .as_ref()
-            .map_or(HoldingKey::IMPLICIT, |name| rules.phases[name]);
+            .map_or(HoldingKey::IMPLICIT, |phase| rules.phases[phase]);
         for line in &basket.lines {
-            let item = rules.items[&line.item].key;
+            let item = rules.items[line.item].key;
             if item == HoldingKey::IMPLICIT && phase == HoldingKey::IMPLICIT {
                 continue;
             }

@@ -216,30 +216,29 @@ impl Ledger {
             if delta.units() == UnitsDelta::default() {
                 return Some(());
             }
-            return self.draw(DEFAULT_ITEM, None, delta.units(), 0);
+            return self.draw(
+                self.rules.items.get_index_of(DEFAULT_ITEM)?,
+                None,
+                delta.units(),
+                0,
+            );
         };
-        let phase = match &basket.phase {
-            Some(name) => Some(
-                self.rules
-                    .phase_counter(self.rules.phases.get_index_of(name)?),
-            ),
-            None => None,
-        };
+        let phase = basket.phase.map(|phase| self.rules.phase_counter(phase));
         let mut lines = basket.lines.iter();
-        lines.try_for_each(|line| self.draw(&line.item, phase, line.units, line.spent_codes))
+        lines.try_for_each(|line| self.draw(line.item, phase, line.units, line.spent_codes))
     }
 
     fn draw(
         &mut self,
-        item: &str,
+        item: usize,
         phase: Option<usize>,
         units: UnitsDelta,
         spent_codes: u32,
     ) -> Option<()> {
-        let (own, _, item) = self.rules.items.get_full(item)?;
-        self.counters[own].spent_codes += u64::from(spent_codes);
-        for index in item.counters.iter().copied().chain(phase) {
-            let usage = &mut self.counters[index].usage;
+        let (_, rules) = self.rules.items.get_index(item)?;
+        self.counters[item].spent_codes += u64::from(spent_codes);
+        for index in rules.counters.iter().copied().chain(phase) {
+            let usage = &mut self.counters.get_mut(index)?.usage;
             *usage = usage.after(units)?;
         }
         Some(())

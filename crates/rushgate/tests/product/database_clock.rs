@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 use rushgate_testkit::database::DatabaseServer;
 use rushgate_testkit::node::Node;
-use rushgate_testkit::process::{Process, flag, program, run, wait_for};
+use rushgate_testkit::process::{Process, faketime_library, flag, program, wait_for};
 
 use crate::support::*;
 
@@ -24,8 +24,6 @@ impl ServerWithClock {
         let mut this = Self(DatabaseServer::start(Brand::MariaDb, &[]));
         this.set_offset("+0");
         let server = &mut this.0;
-        let print_library = ["-m", "-f", "+0", "printenv", "LD_PRELOAD"];
-        let library = run(Command::new(program("faketime")).args(print_library));
         let mut command = Command::new(program("mariadbd"));
         command
             .args(["--no-defaults", "--user=root", "--bind-address=127.0.0.1"])
@@ -33,7 +31,7 @@ impl ServerWithClock {
             .arg(flag("datadir", server.sql("SELECT @@datadir").trim()))
             .arg(flag("socket", server.folder().join("socket")))
             .arg(flag("tmpdir", server.folder()))
-            .env("LD_PRELOAD", library.trim())
+            .env("LD_PRELOAD", faketime_library())
             .env("FAKETIME_TIMESTAMP_FILE", server.folder().join("offset"))
             .env("FAKETIME_NO_CACHE", "1")
             .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")

@@ -133,7 +133,7 @@ fn assert_within_limits(ledger: &Ledger, basket: &BasketDelta, holdings: &Holdin
     let rules = &ledger.rules;
     let limits = rules.definition.limits.as_deref().unwrap_or_default();
     for line in &basket.lines {
-        for position in &rules.items[&line.item].limits {
+        for position in &rules.items[line.item].limits {
             let has = holdings.count(0, |holding| rules.limits[*position].contains(&holding.item));
             assert!(
                 has <= limits[*position].max.0,
@@ -141,12 +141,8 @@ fn assert_within_limits(ledger: &Ledger, basket: &BasketDelta, holdings: &Holdin
             );
         }
     }
-    if let Some((position, _, key)) = basket
-        .phase
-        .as_ref()
-        .and_then(|name| rules.phases.get_full(name))
-    {
-        let has = holdings.count(0, |holding| holding.phase == *key);
+    if let Some(position) = basket.phase {
+        let has = holdings.count(0, |holding| holding.phase == rules.phases[position]);
         let limit = rules.definition.phases[position].per_buyer;
         assert!(
             limit.is_none_or(|limit| has <= limit.0),
