@@ -68,7 +68,10 @@ impl Rig {
             redis,
             folder,
             store,
-            http: reqwest::blocking::Client::new(),
+            http: reqwest::blocking::Client::builder()
+                .timeout(std::time::Duration::from_secs(300))
+                .build()
+                .expect("a plain client"),
         }
     }
 

@@ -344,7 +344,14 @@ impl Client {
         let node = self.any_node();
         if let Some(engine) = node.engine() {
             let patch = [(field.to_owned(), value)].into_iter().collect();
-            node.answer(engine.manage(sale, Command::Edit(patch))).await;
+            let answer = node.answer(engine.manage(sale, Command::Edit(patch))).await;
+            let outcome = answer.map(|answer| answer.map(drop).map_err(|refusal| refusal.detail));
+            self.world.lock().log(|| {
+                format!(
+                    "node {}: an edit of `{field}` in {sale}: {outcome:?}",
+                    node.number
+                )
+            });
         }
     }
 }

@@ -6,7 +6,11 @@
 
 use rushgate_domain::change::Version;
 
-use crate::clock::{MAX_AGE, Tick};
+use crate::clock::{MAX_AGE, MILLISECOND, Tick};
+
+/// How long after a change of primary a read can still reach the old one. The store checks each
+/// connection's server every half second.
+const OLD_PRIMARY_ANSWERS_FOR: Tick = 600 * MILLISECOND;
 
 /// How far this node has followed the journal.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,6 +43,8 @@ pub(super) struct Freshness {
     verified_at: Tick,
     /// The last version that was read, and when it was first seen.
     last_read: (Version, Tick),
+    /// When that version was first read again after the journal had been followed.
+    read_again_at: Option<Tick>,
     /// The latest version that is known to be in the part of the journal that has been followed.
     announced: Version,
 }
@@ -54,14 +60,19 @@ impl Freshness {
     }
 
     /// The journal may have named a version before the inventory was in memory. It must have, if the
-    /// version was there both before and after the journal was followed.
+    /// version was there both before and after the journal was followed. But the journal may have been
+    /// a new primary's and the read an old one's, so only a further, later read settles it.
     pub fn record_read(&mut self, read: Read) {
         self.verify(read.began);
         let (version, first_seen) = self.last_read;
         if version != read.version {
             self.last_read = (read.version, read.ended);
+            self.read_again_at = None;
         } else if first_seen < read.followed_until {
-            self.announce(version);
+            let read_again_at = *self.read_again_at.get_or_insert(read.began);
+            if read.began - read_again_at > OLD_PRIMARY_ANSWERS_FOR {
+                self.announce(version);
+            }
         }
     }
 
