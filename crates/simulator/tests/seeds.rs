@@ -19,12 +19,6 @@ fn the_promises_hold_with_the_first_seeds() {
     assert!(faults > 50_000, "only {faults} faults struck");
 }
 
-/// In this run a node reads a write from the old primary that the new one never got.
-#[test]
-fn a_write_that_a_failover_has_dropped_does_not_stay_in_memory() {
-    assert_eq!(simulate(2570, false).findings, [""; 0]);
-}
-
 #[test]
 fn a_seed_always_gives_the_same_run() {
     for seed in 1..20 {

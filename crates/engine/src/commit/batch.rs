@@ -1,7 +1,10 @@
 //! The commands that are being committed.
 
+use rushgate_domain::change::{Change, Version};
 use rushgate_domain::command::Command;
+use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::{Code, Refusal};
+use rushgate_store::Heads;
 
 use super::doubt::UnacknowledgedWrites;
 use super::pending::{Outcome, Pending};
@@ -61,6 +64,31 @@ impl Batch {
 }
 
 impl WorkUnit {
+    /// Takes in which of the unacknowledged writes are among the stored `changes`. The caller must hold
+    /// the rows' locks.
+    pub fn resolve_doubt(&mut self, heads: &Heads, changes: &[(InventoryId, Change)]) {
+        let is_stored = |id: InventoryId, version: Version| {
+            changes
+                .iter()
+                .any(|(other, change)| *other == id && change.version == version)
+        };
+        // A change from before a checkpoint may have been pruned, so its absence proves nothing.
+        let may_be_pruned = |batch: &Batch| {
+            let id = batch.entry.id;
+            let mut versions = batch.unacknowledged.versions();
+            versions
+                .any(|version| version.number < heads[&id].checkpoint && !is_stored(id, version))
+        };
+        if self.batches.iter().any(may_be_pruned) {
+            return self.give_up();
+        }
+        for batch in &mut self.batches {
+            batch
+                .unacknowledged
+                .resolve(|version| is_stored(batch.entry.id, version));
+        }
+    }
+
     /// Answers every command with what is known of it: that nothing was changed, or that this is unknown.
     pub fn give_up(&mut self) {
         self.refuse(&unavailable());

@@ -85,17 +85,9 @@ impl Transaction {
                 self.catch_up(catch_up, &mut input)?
             }
             (State::ResolvingDoubt, Reply::Changes(changes)) => {
-                for Batch {
-                    entry,
-                    unacknowledged,
-                    ..
-                } in batches_mut(input.units)
-                {
-                    unacknowledged.resolve(|version| {
-                        changes
-                            .iter()
-                            .any(|(id, change)| *id == entry.id && change.version == version)
-                    });
+                let heads = self.heads.as_ref().expect("the rows are locked");
+                for unit in input.units.iter_mut() {
+                    unit.resolve_doubt(heads, &changes);
                 }
                 self.gather_orders(&mut input)?
             }
