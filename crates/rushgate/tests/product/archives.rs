@@ -156,3 +156,26 @@ fn an_archived_sale_loses_its_change_records_and_keeps_its_orders(plan: Plan) {
     );
     assert_includes(shop.audit(), json!({"orders": 3, "sold": 3}));
 }
+
+#[test]
+fn a_new_node_skips_a_pruned_history_that_is_longer_than_one_read() {
+    let mut shop = selling(
+        sqlite().nodes(1).flag("--event-retention=1s"),
+        json!({"stock": 1, "closes_at": "2020-01-01T00:00:00Z"}),
+    );
+    let admin = shop.admin();
+    for edit in 0..2100 {
+        admin
+            .patch(SALE, json!({"title": edit.to_string()}))
+            .expect(200);
+    }
+    admin.post("/v1/sales/s/archive", json!({})).expect(200);
+    rushgate_testkit::process::wait_for("the changes to be pruned", || {
+        (shop.sql().run("SELECT COUNT(*) FROM rushgate_changes") == [1]).then_some(())
+    });
+    shop.nodes[0].restart();
+    assert_includes(
+        shop.on(0).get(SALE).expect(200),
+        json!({"state": "archived", "title": "2099"}),
+    );
+}
