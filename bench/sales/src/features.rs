@@ -44,7 +44,7 @@ redeem a ticket   | POST  | /v1/tickets/TICKET/redeem |
 unredeem a ticket | POST  | /v1/tickets/TICKET/unredeem |
 refund a ticket   | POST  | /v1/tickets/TICKET/refund |
 define 1,000 items | PUT  | /v1/sales/big# | CATALOGUE
-edit 1,000 items  | PATCH | /v1/sales/big# | {"items":{"coupon":{"codes":true}}}
+edit 1,000 items  | PATCH | /v1/sales/big# | {"items":{"item-0":null,"coupon":{"codes":true}}}
 read 1,000 items  | GET   | /v1/sales/big# |
 upload two codes  | POST  | /v1/sales/big#/items/coupon/codes | {"codes":["a","b"]}
 delete 1,000 items | DELETE | /v1/sales/big# |

@@ -44,6 +44,7 @@ impl Session {
         let mut found = HashMap::new();
         for codes in codes.chunks(CODES_PER_ROUND_TRIP) {
             let mut sql = self.sql();
+            sql.raw(self.dialect.without_table_scans());
             for codes in codes.chunks(CODES_PER_QUERY) {
                 // The sum keeps a planner without statistics from reading all of the sale's codes instead.
                 sql!(sql, "SELECT code, item FROM rushgate_codes WHERE code IN (" {list(codes.iter().map(|code| &**code))}
@@ -69,6 +70,8 @@ impl Session {
             for numbers in numbers.chunks(CODES_PER_QUERY) {
                 sql!(sql, "SELECT format, item, number, code FROM rushgate_codes WHERE inventory = " {inventory}
                     " AND item = " {*item} " AND number IN (" {list(numbers.iter().copied())} ")");
+                // Without statistics, PostgreSQL seeks by this range and only filters by a long list.
+                sql!(sql, " AND number BETWEEN " {numbers.iter().min().copied()} " AND " {numbers.iter().max().copied()});
                 sql.end();
             }
         }

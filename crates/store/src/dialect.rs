@@ -146,6 +146,12 @@ impl Dialect {
         self.pick("", "", "SET LOCAL enable_sort = off;")
     }
 
+    /// Goes before a query with a long list of keys. Until a table has statistics, PostgreSQL would read
+    /// all of it for each list.
+    pub fn without_table_scans(self) -> &'static str {
+        self.pick("", "", "SET LOCAL enable_seqscan = off;")
+    }
+
     /// Ends an INSERT into a table with an `id`, so that it skips the rows that exist.
     pub fn unless_present(self) -> &'static str {
         let standard = " ON CONFLICT (id) DO NOTHING;";

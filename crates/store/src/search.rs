@@ -14,6 +14,9 @@ use crate::row::Row;
 use crate::sql::{Sql, Value, list, sql};
 use crate::{Result, Session};
 
+/// Lists of serials up to this length share a query.
+const SHORT_LIST: usize = 20;
+
 /// Adds the condition that an order comes after the given one, in the form that the database can seek to.
 pub(crate) fn after_order(sql: &mut Sql, dialect: Dialect, (id, serial): (InventoryId, Serial)) {
     match dialect {
@@ -44,13 +47,18 @@ impl Session {
         let chunks = wanted
             .iter()
             .flat_map(|(id, serials)| serials.chunks(1000).map(|it| (*id, it)));
-        let (long, short): (Vec<_>, Vec<_>) = chunks.partition(|(_, serials)| serials.len() > 20);
+        let (long, short): (Vec<_>, Vec<_>) =
+            chunks.partition(|(_, serials)| serials.len() > SHORT_LIST);
         let mut sql = self.sql();
         for terms in long.chunks(1).chain(short.chunks(TERMS_PER_QUERY)) {
             select(&mut sql);
             sql!(sql, (self.dialect.by_primary_key()) " WHERE ");
             sql.joined(" OR ", terms, |sql, (id, serials)| {
                 sql!(*sql, "inventory = " {*id} " AND serial IN (" {list(serials.iter().copied())} ")");
+                // Without statistics, PostgreSQL seeks by this range and only filters by a long list.
+                if serials.len() > SHORT_LIST {
+                    sql!(*sql, " AND serial BETWEEN " {serials.iter().min().copied()} " AND " {serials.iter().max().copied()});
+                }
             });
             sql.end();
         }
