@@ -24,6 +24,8 @@ pub(super) struct Tenure {
     measured_at: Instant,
     /// The least that its length was then.
     length: Duration,
+    /// How far the latest that it can have begun was still ahead then.
+    begins_in: Duration,
     /// The longest lease of other clients, as far as this one has been told.
     max_lease: Duration,
     /// For how long the master before this one may have gone on granting.
@@ -80,8 +82,12 @@ impl Tenure {
         };
         let now = wire.server_time().await.map_err(failed)?;
         let follows_another = beginning.promoted && matches!(peer.role, Role::Master { .. });
+        // A client that comes in the server's first second waits as long as later ones will. Otherwise it
+        // could be granted a lock, and the next client refused.
+        let rest_of_first_second = beginning.latest.saturating_sub(now).min(SECOND);
         Ok(Self {
             began: beginning.earliest,
+            begins_in: Duration::from_micros(rest_of_first_second),
             measured_at: Instant::now(),
             length: Duration::from_micros(now.saturating_sub(beginning.latest)),
             max_lease: peer.context.options.max_lease.unwrap_or_default(),
@@ -94,7 +100,7 @@ impl Tenure {
     }
 
     pub fn sit_out_left(&self, claim: &Claim, now: Instant) -> Option<Duration> {
-        let needed = claim.lease().max(self.max_lease) + self.overlap;
+        let needed = self.begins_in + claim.lease().max(self.max_lease) + self.overlap;
         needed.checked_sub(self.length + (now - self.measured_at))
     }
 }
