@@ -15,7 +15,7 @@ pub(crate) fn one() -> Quantity {
     Quantity(1)
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = r#"an object such as {"item": "vip", "quantity": 2}"#

@@ -8,11 +8,12 @@ use crate::json::Object;
 use crate::keyring::{Fingerprint, Keyring, OrderId, Purpose};
 use crate::metadata::Metadata;
 use crate::order::Order;
+use crate::queue::{Entry, JoinRow, PassCheck};
 use crate::sale::{Applicant, Claims, Ledger, Sale};
 use crate::seats::Seat;
 use crate::trip::{Disposal, TripRequest};
 use crate::values::{
-    AccessCode, BuyerId, ItemName, MerchantCode, PassengerId, Quantity, Reference,
+    AccessCode, BuyerId, ItemName, MerchantCode, PassengerId, PhaseName, Quantity, Reference,
 };
 use crate::{Code, Moment, Refusal};
 
@@ -31,13 +32,22 @@ pub enum Command {
     /// Closes a sale for good, and cancels the next of its orders.
     CancelSale,
     Archive,
-    /// Removes some of a sale's merchant codes or, once there are none, the sale.
+    /// Removes some of a sale's entries, places and merchant codes or, once there are none, the sale.
     Delete,
     AddCodes(NewCodes),
     /// Removes some of the merchant codes that no order of an item needs.
     RemoveCodes(ItemName),
-    /// Replaces the ids on these orders, which are all of one buyer, with pseudonyms.
-    Erase(Vec<OrderId>, Mentions),
+    /// Replaces the ids of a buyer and their passengers with pseudonyms.
+    Erase(Box<Traces>),
+    Visit(Visit),
+    /// A buyer gives up their places in the waiting rooms.
+    Leave(Fingerprint),
+    /// Makes an entry for this purchase.
+    Enter(Purchase),
+    /// A buyer withdraws their waiting entry.
+    Withdraw(Fingerprint),
+    /// Does what has fallen due in the queues.
+    Advance,
 }
 
 /// Merchant codes that the sale did not have when they were looked up. That is done before the inventory
@@ -77,6 +87,15 @@ impl NewCodes {
     }
 }
 
+/// Everything in one inventory that names a buyer.
+#[derive(Clone, Debug)]
+pub struct Traces {
+    pub buyer: Fingerprint,
+    pub orders: Vec<OrderId>,
+    pub joins: Vec<JoinRow>,
+    pub mentions: Mentions,
+}
+
 /// Where in an inventory's changes a buyer may be named. A long history takes a while to search, so
 /// that is done before the inventory is locked.
 #[derive(Clone, Debug, Default)]
@@ -92,20 +111,21 @@ pub struct Purchase {
     pub buyer_hash: Fingerprint,
     pub key: Option<Fingerprint>,
     pub items: RequestedItems,
-    pub credential: Credential,
+    /// Whether it came with a key, which meets all requirements and vouches for the passengers' ids.
+    pub has_key: bool,
+    pub pass: PassCheck,
     pub claims: Claims,
     pub access_code: Option<AccessCode>,
     pub metadata: Option<Metadata>,
 }
 
-/// What entitles a request to pass a waiting room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Credential {
-    /// It came with the shop's key.
-    Shop,
-    Pass,
-    /// It has no pass that is good here, for this reason.
-    None(&'static str),
+/// A buyer's request to a waiting room.
+#[derive(Clone, Debug)]
+pub struct Visit {
+    pub buyer: Fingerprint,
+    pub phase: Option<PhaseName>,
+    /// Whether they get a place if they have none.
+    pub may_join: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -172,7 +192,7 @@ impl RequestedItems {
 impl Purchase {
     pub fn applicant(&self) -> Applicant<'_> {
         Applicant {
-            has_key: self.credential == Credential::Shop,
+            has_key: self.has_key,
             claims: &self.claims,
             access_code: self.access_code.as_ref(),
         }
@@ -257,6 +277,10 @@ pub enum Answer {
     Sale {
         ledger: Ledger,
         counts: Counts,
+        created: bool,
+    },
+    Entry {
+        entry: Arc<Entry>,
         created: bool,
     },
     /// The orders that a command concerns.

@@ -11,6 +11,7 @@ use crate::change::{Archive, BasketDelta, Change, Effect, OrderDelta, Version};
 use crate::keyring::{Fingerprint, InventoryId, Serial};
 use crate::name::InventoryName;
 use crate::order::Order;
+use crate::queue::Queues;
 use crate::run::Run;
 use crate::sale::{Applicant, Holdings, Ledger, Opening};
 use crate::sharded_map::ShardedMap;
@@ -65,6 +66,8 @@ pub(crate) struct BuyerTotals {
     pub units: u32,
     pub orders: u32,
     pub lapses: u16,
+    /// Counts the revisions of all their orders, and wraps around.
+    pub revisions: u16,
 }
 
 impl BuyerTotals {
@@ -73,6 +76,7 @@ impl BuyerTotals {
     pub fn apply(&mut self, delta: &OrderDelta) {
         self.units = self.units.saturating_add_signed(delta.held + delta.sold);
         self.orders = self.orders.max(delta.nth);
+        self.revisions = self.revisions.wrapping_add(1);
         self.lapses = self.lapses.saturating_add_signed(delta.lapses.into());
     }
 }
@@ -94,6 +98,7 @@ pub struct Inventory {
     pub version: Version,
     pub counts: Counts,
     pub kind: Kind,
+    pub queues: Queues,
     pub(crate) buyers: ShardedMap<BuyerTotals>,
     pub(crate) holdings: ShardedMap<Holdings>,
     pub(crate) keys: ShardedMap<Serial>,
@@ -101,6 +106,8 @@ pub struct Inventory {
     pub(crate) last_event_at: Option<Moment>,
     /// The hashes of the pseudonyms of erased buyers.
     pub(crate) erased: BTreeSet<Fingerprint>,
+    /// The orders that got their reference without a revision.
+    pub(crate) referenced: BTreeSet<Serial>,
     pub(crate) holds: BTreeSet<(Moment, Serial)>,
     /// Held orders that this node wrote, so that confirming or expiring them needs no read. Whatever
     /// changes a held order makes a delta, and so takes it out of here.
@@ -120,6 +127,8 @@ impl Inventory {
             kind,
             version: Version::default(),
             counts: Counts::default(),
+            queues: Queues::default(),
+            referenced: BTreeSet::new(),
 
             buyers: ShardedMap::default(),
             holdings: ShardedMap::default(),
@@ -175,24 +184,26 @@ impl Inventory {
             return Err(Diverged);
         }
         for effect in &change.effects[checkpoint.unwrap_or(0)..] {
-            self.apply_effect(effect, change.at).ok_or(Diverged)?;
+            self.apply_effect(effect, change).ok_or(Diverged)?;
         }
         self.version = change.version;
         Ok(())
     }
 
     /// Gives nothing if the effect does not fit what is in memory.
-    fn apply_effect(&mut self, effect: &Effect, at: Moment) -> Option<()> {
+    fn apply_effect(&mut self, effect: &Effect, change: &Change) -> Option<()> {
         match &mut self.kind {
             Kind::Sale(ledger) => Ledger::apply(ledger, effect)?,
             Kind::Run(run) => run.apply(effect),
         }
         if let Some((delta, basket)) = effect.order() {
-            self.last_event_at = self.last_event_at.max(Some(at));
+            self.last_event_at = self.last_event_at.max(Some(change.at));
             return self.apply_delta(delta, basket);
         }
         match effect {
             Effect::Erased(pseudonym_hash) => _ = self.erased.insert(*pseudonym_hash),
+            Effect::Referenced(serial) => _ = self.referenced.insert(*serial),
+            Effect::Queue(effect) => self.queues.apply(effect, change.version.batch, change.at)?,
             Effect::Archived(archive) => self.start_from(archive),
             Effect::Deleted => *self = Self::new(self.name.clone(), self.id),
             _ => {}
@@ -200,7 +211,7 @@ impl Inventory {
         Some(())
     }
 
-    /// Forgets the buyers and their keys.
+    /// Forgets the buyers, their keys and the queues.
     fn start_from(&mut self, archive: &Archive) {
         *self = Self {
             kind: std::mem::replace(&mut self.kind, Kind::Sale(None)),
@@ -211,6 +222,7 @@ impl Inventory {
                 orders: archive.orders,
             },
             last_event_at: archive.last_event_at,
+            queues: Queues::archived(archive.joins),
             ..Self::new(self.name.clone(), self.id)
         };
     }
@@ -244,6 +256,9 @@ impl Inventory {
             .entry(delta.buyer)
             .or_default()
             .apply(delta);
+        if delta.revision == 0 {
+            self.queues.note_order(delta.buyer);
+        }
         if let Some(key) = delta.key {
             self.keys.shard_mut(key).insert(key, delta.serial);
         }
@@ -268,15 +283,8 @@ impl Inventory {
         if let Some(sale) = self.sale() {
             return sale.opening_for(applicant, self.counts, now);
         }
-        let (terms, supply) = self
-            .run()
-            .and_then(Run::availability)
-            .ok_or_else(|| self.name.not_found())?;
-        Ok(Opening {
-            phase: None,
-            terms,
-            supply,
-        })
+        self.opening_of(&None, now)
+            .ok_or_else(|| self.name.not_found())
     }
 
     /// The orders that one batch would end at this time: overdue holds, or what is left of a cancelled sale.
@@ -313,6 +321,7 @@ impl Inventory {
             + self.buyers.estimated_bytes()
             + self.holdings.estimated_bytes()
             + self.keys.estimated_bytes()
+            + self.queues.estimated_bytes()
             + self.holds.len() * 32
             + self.order_cache.len() * 500
             + run

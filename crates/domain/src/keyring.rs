@@ -29,6 +29,9 @@ pub struct Serial(pub u32);
 pub struct Fingerprint(pub [u8; 12]);
 
 impl Fingerprint {
+    /// No buyer has this.
+    pub const NOBODY: Self = Self([0; 12]);
+
     pub fn number(self) -> u64 {
         let [low @ .., _, _, _, _] = self.0;
         u64::from_le_bytes(low)
@@ -79,7 +82,8 @@ pub enum Purpose {
     Proof = 13,
     Bearer = 14,
     Ticket = 15,
-    Room = 16,
+    Entry = 16,
+    Draw = 17,
 }
 
 pub struct Keyring {

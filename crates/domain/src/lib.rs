@@ -1,7 +1,6 @@
 //! The rules of Rushgate. Nothing here does I/O or reads a clock or a source of randomness:
 //! [`decide`] is a function of an [`Inventory`], some commands and the time.
 
-pub mod admission;
 pub mod basket;
 pub mod change;
 pub mod command;
@@ -13,11 +12,13 @@ pub mod keyring;
 pub mod metadata;
 pub mod name;
 pub mod order;
+pub mod queue;
 pub mod refusal;
 pub mod run;
 pub mod sale;
 pub mod seats;
 mod sharded_map;
+pub mod standing;
 pub mod terms;
 pub mod ticket;
 pub mod time;
@@ -28,8 +29,8 @@ pub mod view;
 pub mod webhook;
 
 pub use decide::{
-    Admission, CodeEdit, Context, Decision, Erased, SaleRecord, Screening, Summary, decide,
-    orders_needed, screen,
+    Admission, CodeEdit, Context, Decision, Erased, MissingEntries, SaleRecord, Screening, Summary,
+    decide, orders_needed, screen, screen_entry,
 };
 pub use inventory::Inventory;
 pub use refusal::{Code, Refusal};

@@ -7,6 +7,7 @@ use crate::basket::Lines;
 use crate::keyring::{Fingerprint, InventoryId, OrderId, Serial};
 use crate::metadata::Metadata;
 use crate::name::InventoryName;
+use crate::queue::EntryId;
 use crate::trip::{SeatTicket, Trip};
 use crate::values::{BuyerId, Currency, PhaseName, Quantity, Reference};
 use crate::{Code, Moment, Refusal};
@@ -190,6 +191,8 @@ pub struct Order {
     pub lines: Lines,
     pub phase: Option<PhaseName>,
     pub metadata: Option<Metadata>,
+    /// The entry that it was made for.
+    pub entry: Option<EntryId>,
     pub currency: Option<Currency>,
     /// Whether it was made in a rehearsal, so that nobody should fulfil it.
     pub rehearsal: bool,

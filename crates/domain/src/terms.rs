@@ -45,6 +45,9 @@ pub struct Terms {
     pub paused: bool,
     pub holds: HoldTerms,
     pub gate: GateSettings,
+    pub waiting_list: bool,
+    /// How long an order is held that was made for an entry, if that differs.
+    pub entry_hold_seconds: Option<Seconds>,
     pub rehearsal: bool,
 }
 
@@ -112,6 +115,10 @@ impl Terms {
             return Err(Refusal::invalid("max_hold_seconds", problem));
         }
         Ok(())
+    }
+
+    pub fn has_closed(&self, now: Moment) -> bool {
+        self.closes_at.is_some_and(|closes_at| closes_at <= now)
     }
 
     /// Refuses outside the window, and then during a pause.

@@ -21,6 +21,9 @@ pub struct TripRequest {
     pub buyer: Option<BuyerId>,
     #[serde(skip_serializing)]
     pub metadata: Option<Metadata>,
+    /// A solved challenge, as the ALTCHA widget gives it. Only an entry can need it.
+    #[serde(skip_serializing)]
+    pub altcha: Option<String>,
     pub from: Station,
     pub to: Station,
     pub class: Class,

@@ -10,6 +10,7 @@ use crate::keyring::OrderId;
 use crate::metadata::Metadata;
 use crate::name::InventoryName;
 use crate::order::{Cause, Order, OrderRevision, Status};
+use crate::queue::EntryId;
 use crate::trip::{LocalTime, SeatChoice};
 use crate::values::{
     BuyerId, CarNumber, Class, Currency, ItemName, Money, PassengerId, PhaseName, Quantity,
@@ -47,6 +48,9 @@ pub struct OrderView<'a> {
     lines: SmallVec<[LineView<'a>; 1]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     phase: Option<&'a PhaseName>,
+    /// The entry of a waiting list or a draw that it was made for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entry: Option<EntryId>,
     /// The price of one unit when it was sold, if the order has one line.
     #[serde(skip_serializing_if = "Option::is_none")]
     price: Option<Money>,
@@ -184,6 +188,7 @@ impl<'a> OrderView<'a> {
             total: trip.map_or_else(|| total_of_lines(&lines), |_| total_of_seats(revision)),
             lines,
             phase: order.phase.as_ref(),
+            entry: order.entry,
             price: order.price(),
             duplicate_references: order
                 .revisions_through(number)

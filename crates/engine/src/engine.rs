@@ -11,8 +11,8 @@ use rushgate_store::{Database, Result, Store};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::admission::{BuyerRates, Guesses, PermitBroker, RedisGate, WaitingRooms};
-use crate::cache::{Cache, Refresher};
+use crate::admission::{BuyerRates, Guesses, PermitBroker, RedisGate};
+use crate::cache::{BuyerOrders, Cache, Refresher};
 use crate::catalog::Catalog;
 use crate::clock::{Clock, Host, RealHost};
 use crate::commit::{CommandQueues, Committer, Leases, StuckRows};
@@ -53,11 +53,11 @@ pub struct Engine<D = Store> {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) cache: Arc<Cache>,
     pub(crate) refresher: Arc<Refresher>,
+    pub(crate) buyer_orders: BuyerOrders,
     pub(crate) queues: Arc<CommandQueues>,
     pub(crate) rates: BuyerRates,
     pub(crate) guesses: Arc<Guesses>,
     pub(crate) permits: Arc<PermitBroker>,
-    pub(crate) rooms: Arc<WaitingRooms>,
     /// Tells this node from the others in reports and in claims on webhooks.
     node_id: i64,
     /// Dropping the engine ends them.
@@ -117,12 +117,12 @@ impl<D: Database + Clone> Engine<D> {
                 clock.clone(),
                 settings.buyer_rate,
             )),
-            rooms: Arc::new(WaitingRooms::new(gate.clone())),
             health: HealthSources {
                 database: health,
                 gate,
                 leases,
             },
+            buyer_orders: BuyerOrders::default(),
             tasks: Mutex::default(),
             database,
             keyring,
@@ -179,6 +179,15 @@ impl<D: Database + Clone> Engine<D> {
             expiry_cutoffs,
             failing_since: None,
         };
+        let wakeups = jobs::Wakeups {
+            samples: poller.subscribe(),
+            session: self.database.open_session(),
+            cache: self.cache.clone(),
+            clock: self.clock.clone(),
+            refresher: self.refresher.clone(),
+            queues: self.queues.clone(),
+            tasks: Default::default(),
+        };
         let samples = poller.subscribe();
         poller.step().await?;
         catalog_sync.step().await?;
@@ -190,12 +199,12 @@ impl<D: Database + Clone> Engine<D> {
         self.spawn_job(follower);
         self.spawn_job(heartbeat);
         self.spawn_job(expiry);
+        self.spawn_job(wakeups);
         self.spawn_job(jobs::MemorySweep {
             cache: self.cache.clone(),
             queues: self.queues.clone(),
             guesses: self.guesses.clone(),
             permits: self.permits.clone(),
-            rooms: self.rooms.clone(),
             clock: self.clock.clone(),
         });
         let mut tasks = self.tasks.lock();

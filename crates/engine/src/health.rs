@@ -3,13 +3,10 @@
 use std::fmt::Display;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use parking_lot::Mutex;
 use rushgate_domain::{Code, Refusal};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
-use tokio::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Health {
@@ -24,7 +21,6 @@ pub struct Health {
 pub(crate) struct Breaker {
     what: &'static str,
     is_tripped: AtomicBool,
-    tripped_at: Mutex<Instant>,
 }
 
 impl Breaker {
@@ -32,7 +28,6 @@ impl Breaker {
         Self {
             what,
             is_tripped: AtomicBool::new(!is_up),
-            tripped_at: Mutex::new(Instant::now()),
         }
     }
 
@@ -40,13 +35,8 @@ impl Breaker {
         !self.is_tripped.load(Relaxed)
     }
 
-    pub fn tripped_within(&self, time: Duration) -> bool {
-        !self.is_up() && self.tripped_at.lock().elapsed() < time
-    }
-
     pub fn trip(&self, cause: &dyn Display) {
         if !self.is_tripped.swap(true, Relaxed) {
-            *self.tripped_at.lock() = Instant::now();
             tracing::warn!(%cause, "lost {}", self.what);
         }
     }

@@ -5,7 +5,7 @@
 //! | `use_cases` | One method for each thing that a caller can ask for. |
 //! | `engine` | Builds the parts and starts their tasks. |
 //! | `jobs` | Background work, each job supervised alone. |
-//! | `admission` | Rate limits, per-buyer permits and the waiting room. |
+//! | `admission` | Rate limits, per-buyer permits and proof of work. |
 //! | `commit` | Command queues, leases and the commit protocol. |
 //! | `cache` | Inventories in memory, and how fresh they are. |
 //! | `catalog` | Trains in memory. |
@@ -31,8 +31,8 @@ pub use health::Health;
 pub use rushgate_store::webhooks::Replay;
 pub use rushgate_store::{Listing, Search};
 pub use use_cases::{
-    Cluster, CodeCount, Erasure, EventPage, Journey, Journeys, OrderRequest, Place, PlaceState,
-    SalePage, SaleSummary,
+    BuyerView, Cluster, CodeCount, DrawPage, DrawnEntry, EntryCursor, EntryPage, Erasure,
+    EventPage, Journey, Journeys, OrderRequest, PlaceWithPass, SalePage, SaleSummary,
 };
 
 pub use self::redis::Redis;

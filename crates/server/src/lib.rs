@@ -93,7 +93,7 @@ impl App {
         let ours = ["idempotency-key", "rushgate-pass"].map(HeaderName::from_static);
         let cors = CorsLayer::new()
             .allow_origin(self.origins.clone())
-            .allow_methods([Method::GET, Method::POST])
+            .allow_methods([Method::GET, Method::POST, Method::DELETE])
             .allow_headers([&ours[..], &[header::AUTHORIZATION, header::CONTENT_TYPE]].concat())
             .expose_headers([header::RETRY_AFTER])
             .max_age(std::time::Duration::from_secs(7200));

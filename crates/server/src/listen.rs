@@ -22,7 +22,7 @@ use tower_service::Service;
 
 use crate::App;
 use crate::address::Peer;
-use crate::api::buying;
+use crate::api::unrouted::Shortcut;
 
 /// Further connections wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 20_000;
@@ -99,11 +99,11 @@ fn answer(
     // The router's layers see to the limit by address and to browsers.
     if app.addresses.is_some() {
         request.extensions_mut().insert(peer);
-    } else if let Some(sale) = buying::sale_ordered_from(&request)
+    } else if let Some(shortcut) = Shortcut::find(&request)
         && (app.origins.is_empty() || !request.headers().contains_key(ORIGIN))
     {
-        let order = buying::order_unrouted(app.clone(), sale, request);
-        return order.map(|reply| Ok(reply.into_response())).left_future();
+        let answer = shortcut.answer(app.clone(), request);
+        return answer.map(|reply| Ok(reply.into_response())).left_future();
     }
     router.clone().call(request).right_future()
 }

@@ -112,6 +112,19 @@ pub(crate) fn json(value: &impl Serialize) -> Reply {
     created_or_ok(false, value)
 }
 
+/// For a GET whose answer is about one buyer at one moment.
+pub(crate) fn uncached_json(value: &impl Serialize) -> Reply {
+    let mut response = json(value)?;
+    response
+        .headers_mut()
+        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    Ok(response)
+}
+
+pub(crate) fn no_content() -> Reply {
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
 /// 201 for what the request created, and 200 for what it found.
 pub(crate) fn created_or_ok(created: bool, value: &impl Serialize) -> Reply {
     Ok(respond(

@@ -6,6 +6,7 @@ use rushgate_domain::change::Change;
 use rushgate_domain::keyring::{InventoryId, Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::queue::{Arrival, Entry};
 use rushgate_domain::values::TrainCode;
 use rushgate_store::feed::{Cursor, JournalPosition, JournalRow};
 use rushgate_store::trains::{CatalogStamp, StoredTrain};
@@ -111,6 +112,11 @@ impl DatabaseSession for Session {
         self.read(move |tables| tables.orders(&wanted)).await
     }
 
+    async fn entries(&mut self, wanted: &[(InventoryId, Vec<Arrival>)]) -> Result<Vec<Entry>> {
+        let wanted = wanted.to_vec();
+        self.read(move |tables| tables.entries(&wanted)).await
+    }
+
     async fn inventory_ids(&mut self) -> Result<Vec<InventoryId>> {
         self.read(|tables| tables.inventories.keys().copied().collect())
             .await
@@ -135,6 +141,10 @@ impl DatabaseSession for Session {
 
     async fn overdue(&mut self, now: Moment) -> Result<Vec<InventoryName>> {
         self.read(move |tables| tables.overdue(now)).await
+    }
+
+    async fn wakeups(&mut self, now: Moment) -> Result<Vec<InventoryName>> {
+        self.read(move |tables| tables.wakeups(now)).await
     }
 
     async fn sequence(&mut self) -> Result<JournalPosition> {

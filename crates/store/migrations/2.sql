@@ -19,3 +19,40 @@ CREATE TABLE IF NOT EXISTS rushgate_checkpoints (
     format INTEGER NOT NULL DEFAULT 2,
     UNIQUE (last_event_at, id)
 ){table};
+
+-- Entries (kind 0) and places in waiting rooms (kind 1). Each kind is numbered from 0 in its inventory. Their
+-- order is in the changes. A place has only the columns by which an erasure finds it.
+CREATE TABLE IF NOT EXISTS rushgate_queue (
+    inventory BIGINT NOT NULL,
+    kind INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    -- As for orders, the index of buyers is in buckets of 1,024 rows.
+    bucket INTEGER NOT NULL,
+    buyer_hash {hash} NOT NULL,
+    -- The change that made the row.
+    version BIGINT NOT NULL,
+    id {hash},
+    buyer {name},
+    key_hash {hash},
+    created_at BIGINT,
+    -- JSON: what it asks for.
+    demand {data},
+    -- JSON: its passengers and metadata.
+    details {data},
+    -- 'served' or 'withdrawn'.
+    status VARCHAR(9),
+    order_id {hash},
+    format INTEGER NOT NULL DEFAULT 2,
+    PRIMARY KEY (inventory, kind, number),
+    CONSTRAINT rushgate_queued_buyers UNIQUE (bucket, buyer_hash, inventory, kind, number)
+){table};
+
+-- When each inventory's queues must next be looked at. An edit of a train makes that now for its runs.
+CREATE TABLE IF NOT EXISTS rushgate_wakeups (
+    id BIGINT NOT NULL PRIMARY KEY,
+    due_at BIGINT NOT NULL,
+    train {name},
+    format INTEGER NOT NULL DEFAULT 2,
+    UNIQUE (due_at, id),
+    UNIQUE (train, id)
+){table};

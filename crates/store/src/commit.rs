@@ -14,7 +14,7 @@ use crate::inventories::{
 };
 use crate::sql::{ROWS_PER_INSERT, Sql, row, sql, statements_of};
 use crate::trains::CatalogStamp;
-use crate::{Error, Heads, Result, Session, codes, orders, sales};
+use crate::{Error, Heads, Result, Session, codes, orders, queue, sales};
 
 #[derive(Clone, Debug, Default)]
 pub struct LockRequest {
@@ -50,6 +50,7 @@ pub struct WriteRequest {
 #[derive(Clone)]
 pub struct Write {
     pub id: InventoryId,
+    pub name: InventoryName,
     pub decision: Arc<Decision>,
 }
 
@@ -165,6 +166,10 @@ impl Session {
             writes.iter().flat_map(|write| &write.decision.created),
         );
         orders::index_payments(&mut sql, writes, keyring);
+        queue::insert(&mut sql, writes);
+        for write in writes {
+            queue::update(&mut sql, write, self.dialect.or_update());
+        }
         write_heads(&mut sql, writes);
         if let Some(heads) = locked_heads {
             delete_unused_rows(&mut sql, heads, writes);
@@ -231,6 +236,7 @@ fn write_heads(sql: &mut Sql, writes: &[Write]) {
         "withdrawn",
         "orders",
         "next_expiry",
+        "joins",
         "format",
     ];
     let mut rows = Vec::with_capacity(writes.len());
@@ -239,6 +245,7 @@ fn write_heads(sql: &mut Sql, writes: &[Write]) {
             stock,
             counts,
             next_expiry,
+            joins,
             ..
         } = &write.decision.summary;
         let version = write.change().version;
@@ -252,10 +259,11 @@ fn write_heads(sql: &mut Sql, writes: &[Write]) {
             counts.withdrawn,
             counts.orders,
             *next_expiry,
+            joins.total(),
             FORMAT
         ]);
     }
-    sql.update("rushgate_inventories", None, columns, &rows);
+    sql.update("rushgate_inventories", &[], columns, &rows);
 }
 
 /// Deletes the empty rows that were inserted only to be locked.
@@ -269,7 +277,7 @@ fn delete_unused_rows(sql: &mut Sql, heads: &Heads, writes: &[Write]) {
 
 /// Writes a limit per buyer that is higher than any before.
 fn write_buyer_limits(sql: &mut Sql, heads: &Heads, writes: &[Write]) {
-    for Write { id, decision } in writes {
+    for Write { id, decision, .. } in writes {
         let limit = decision.summary.per_buyer.map_or(0, |limit| limit.0);
         if limit > heads.get(id).map_or(0, |head| head.buyer_limit) {
             sql!(*sql, "UPDATE rushgate_inventories SET buyer_limit = " {limit} " WHERE id = " {*id} ";");

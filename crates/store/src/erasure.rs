@@ -1,5 +1,5 @@
 //! Taking a buyer out of an inventory's earlier changes. They are found by their times, which are those
-//! of the revisions of the buyer's orders.
+//! of the revisions of the buyer's orders. The row of an entry or a place names its change.
 
 use rushgate_domain::Erased;
 use rushgate_domain::command::Mentions;
@@ -24,6 +24,12 @@ impl Session {
     pub async fn mentions(&mut self, id: InventoryId, orders: &[Order]) -> Result<Mentions> {
         // The orders are read after the version, so they have every revision up to it.
         let head: Head = self.heads(&[id]).await?.remove(&id).unwrap_or_default();
+        if orders.is_empty() {
+            return Ok(Mentions {
+                versions: Vec::new(),
+                searched: head.version.number,
+            });
+        }
         let orders = self
             .orders(&[(id, orders.iter().map(|order| order.serial).collect())])
             .await?;

@@ -7,6 +7,7 @@ use rushgate_domain::change::Change;
 use rushgate_domain::keyring::{InventoryId, Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::queue::{Arrival, Entry};
 use rushgate_domain::values::TrainCode;
 
 use crate::feed::{Cursor, JournalPosition, JournalRow};
@@ -37,11 +38,13 @@ pub trait DatabaseSession: Send {
     async fn heads(&mut self, ids: &[InventoryId]) -> Result<Heads>;
     async fn changes(&mut self, wanted: &[Versions]) -> Result<Vec<(InventoryId, Change)>>;
     async fn orders(&mut self, wanted: &[(InventoryId, Vec<Serial>)]) -> Result<Vec<Order>>;
+    async fn entries(&mut self, wanted: &[(InventoryId, Vec<Arrival>)]) -> Result<Vec<Entry>>;
     async fn inventory_ids(&mut self) -> Result<Vec<InventoryId>>;
 
     async fn poll(&mut self) -> Result<Poll>;
     async fn write_heartbeat(&mut self, old: Heartbeat, new: Heartbeat) -> Result<()>;
     async fn overdue(&mut self, now: Moment) -> Result<Vec<InventoryName>>;
+    async fn wakeups(&mut self, now: Moment) -> Result<Vec<InventoryName>>;
     async fn sequence(&mut self) -> Result<JournalPosition>;
     async fn journal(&mut self, cursor: Cursor, limit: u32) -> Result<Option<Vec<JournalRow>>>;
 
@@ -99,6 +102,10 @@ impl DatabaseSession for Session {
         Self::orders(self, wanted).await
     }
 
+    async fn entries(&mut self, wanted: &[(InventoryId, Vec<Arrival>)]) -> Result<Vec<Entry>> {
+        Self::entries(self, wanted).await
+    }
+
     async fn inventory_ids(&mut self) -> Result<Vec<InventoryId>> {
         Self::inventory_ids(self).await
     }
@@ -113,6 +120,10 @@ impl DatabaseSession for Session {
 
     async fn overdue(&mut self, now: Moment) -> Result<Vec<InventoryName>> {
         Self::overdue(self, now).await
+    }
+
+    async fn wakeups(&mut self, now: Moment) -> Result<Vec<InventoryName>> {
+        Self::wakeups(self, now).await
     }
 
     async fn sequence(&mut self) -> Result<JournalPosition> {

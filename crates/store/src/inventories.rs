@@ -24,6 +24,8 @@ pub struct Head {
     pub checkpoint: u64,
     /// How many orders a replay keeps in memory.
     pub orders: u32,
+    /// How many entries and places it does.
+    pub joins: u32,
     /// The highest limit per buyer that has been in force.
     pub buyer_limit: u32,
 }
@@ -31,7 +33,8 @@ pub struct Head {
 pub type Heads = BTreeMap<InventoryId, Head>;
 
 pub(crate) fn select_heads(sql: &mut Sql, hint: &'static str, ids: &[InventoryId]) {
-    sql!(*sql, "SELECT id, version, batch, checkpoint, CASE WHEN archived_at IS NULL THEN orders ELSE 0 END, buyer_limit"
+    sql!(*sql, "SELECT id, version, batch, checkpoint, CASE WHEN archived_at IS NULL THEN orders ELSE 0 END,"
+        " CASE WHEN archived_at IS NULL THEN joins ELSE 0 END, buyer_limit"
         " FROM rushgate_inventories" (hint)
         " WHERE id IN (" {list(ids.iter().copied())} ") ORDER BY id");
 }
@@ -48,6 +51,7 @@ pub(crate) fn head(row: &mut Row) -> Result<(InventoryId, Head)> {
             version,
             checkpoint: row.number()?,
             orders: row.number()?,
+            joins: row.number()?,
             buyer_limit: row.number()?,
         },
     ))

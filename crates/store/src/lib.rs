@@ -21,6 +21,7 @@ mod orders;
 mod poll;
 mod pool;
 mod prune;
+mod queue;
 mod row;
 mod sales;
 mod search;

@@ -39,7 +39,7 @@ const ADD_BARRIER: Alteration = add("barrier", "BIGINT NOT NULL DEFAULT 0");
 /// The renames also stop a node of format 1 that is still running, which never looks at the format
 /// again. Each of its transactions, and the query by which it judges its own health, names one of
 /// the old columns.
-const TO_FORMAT_2: [(&str, Alteration); 29] = [
+const TO_FORMAT_2: [(&str, Alteration); 30] = [
     ("rushgate_changes", rename("made_at", "created_at")),
     ("rushgate_edits", rename("made_at", "created_at")),
     ("rushgate_feed", rename("place", "position")),
@@ -69,6 +69,11 @@ const TO_FORMAT_2: [(&str, Alteration); 29] = [
     (
         "rushgate_inventories",
         add("limits_since", "BIGINT NOT NULL DEFAULT 0"),
+    ),
+    // How many entries and places it has had, which a replay has to read.
+    (
+        "rushgate_inventories",
+        add("joins", "BIGINT NOT NULL DEFAULT 0"),
     ),
     // Events need it without the rest of the definition, which can be large.
     ("rushgate_inventories", add("metadata", "{data}")),

@@ -9,6 +9,7 @@ use rushgate_domain::inventory::Counts;
 use rushgate_domain::keyring::{Fingerprint, InventoryId, Keyring, OrderId, Purpose, Serial};
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::order::{Cause, Order, OrderRevision, Status};
+use rushgate_domain::queue::EntryId;
 use rushgate_domain::sale::DEFAULT_ITEM;
 use rushgate_domain::trip::{SeatTicket, Trip};
 use rushgate_domain::values::{Money, PhaseName, Quantity, Reference};
@@ -40,6 +41,8 @@ struct Details<'a> {
     phase: Option<Cow<'a, PhaseName>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     metadata: Option<Metadata>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entry: Option<EntryId>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     past: Cow<'a, [OrderRevision]>,
 }
@@ -69,8 +72,8 @@ const COLUMNS: [&str; 20] = [
 /// The serial and the columns that a new revision changes come first, then those that an erasure does.
 const REVISION_COLUMNS: usize = 9;
 const ERASURE_COLUMNS: usize = 12;
-/// How many orders share a bucket of the index of buyers, or of references.
-const ORDERS_PER_BUCKET: u32 = 1024;
+/// How many rows share a bucket of the index of buyers, or of references.
+pub(crate) const ROWS_PER_BUCKET: u32 = 1024;
 
 fn values(order: &Order) -> [Value<'_>; 20] {
     let revision = &order.current;
@@ -83,6 +86,7 @@ fn values(order: &Order) -> [Value<'_>; 20] {
         lines: Cow::Borrowed(if order.is_plain() { &[] } else { &order.lines }),
         phase: order.phase.as_ref().map(Cow::Borrowed),
         metadata: order.metadata.clone(),
+        entry: order.entry,
         past: Cow::Borrowed(&order.past),
     };
     row![
@@ -108,7 +112,7 @@ fn values(order: &Order) -> [Value<'_>; 20] {
         order.currency.map(|currency| Value::Word(currency.code())),
         order.created_at(),
         order.rehearsal.then_some(1u32),
-        order.serial.0 / ORDERS_PER_BUCKET,
+        order.serial.0 / ROWS_PER_BUCKET,
     ]
 }
 
@@ -166,6 +170,7 @@ pub(crate) fn order(row: &mut Row) -> Result<Order> {
         lines,
         phase: details.phase.map(Cow::into_owned),
         metadata: details.metadata,
+        entry: details.entry,
         currency: row.optional(|row| row.word()?.parse().map_err(Error::unreadable))?,
         current: OrderRevision {
             at: changed_at.unwrap_or(row.moment()?),
@@ -206,7 +211,7 @@ pub(crate) fn update(sql: &mut Sql, inventory: InventoryId, decision: &Decision)
         let rows: Vec<[Value<'_>; N]> = orders.iter().map(|order| first(values(order))).collect();
         sql.update(
             "rushgate_orders",
-            Some(("inventory", inventory.into())),
+            &[("inventory", inventory.into())],
             first(COLUMNS),
             &rows,
         );
@@ -228,10 +233,10 @@ pub(crate) fn reference_hash(keyring: &Keyring, reference: &Reference) -> Vec<u8
 /// References have a table of their own, so that orders without one pay for no index.
 pub(crate) fn index_payments(sql: &mut Sql, writes: &[Write], keyring: &Keyring) {
     let mut rows = Vec::new();
-    for Write { id, decision } in writes {
+    for Write { id, decision, .. } in writes {
         // Never past the inventory's last bucket of orders, which is as far as a search looks.
         let Counts { sold, orders, .. } = decision.summary.counts;
-        let bucket = sold.min(orders.into()) / u64::from(ORDERS_PER_BUCKET);
+        let bucket = sold.min(orders.into()) / u64::from(ROWS_PER_BUCKET);
         for (serial, reference) in &decision.payments {
             rows.push(row![
                 bucket,

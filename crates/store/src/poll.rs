@@ -26,6 +26,8 @@ pub struct Poll {
     pub awaits_sequencing: bool,
     /// The earliest deadline of any hold.
     pub next_expiry: Option<Moment>,
+    /// When any queue must next be looked at.
+    pub next_wakeup: Option<Moment>,
     pub webhooks: u64,
 }
 
@@ -90,6 +92,7 @@ impl Session {
             feed: journal_position(&mut row)?,
             awaits_sequencing: row.optional(Row::number::<i64>)?.is_some(),
             next_expiry: row.optional(Row::moment)?,
+            next_wakeup: row.optional(Row::moment)?,
             webhooks: row.number()?,
         })
     }
@@ -99,6 +102,7 @@ impl Session {
         sql!(sql, "SELECT " (self.dialect.now()) ", heartbeat, grace_until, stamp, position, batch,"
             " (SELECT id FROM rushgate_journal WHERE position IS NULL ORDER BY position, id LIMIT 1),"
             " (SELECT MIN(next_expiry) FROM rushgate_inventories),"
+            " (SELECT MIN(due_at) FROM rushgate_wakeups),"
             " (SELECT COUNT(*) FROM rushgate_webhooks)"
             " FROM rushgate_control, rushgate_catalog, rushgate_feed");
         sql

@@ -38,6 +38,8 @@ pub struct Search {
     pub created_before: Option<Moment>,
     /// The last order of the page before.
     pub after: Option<OrderId>,
+    /// Takes the page from the end. Only for a search by buyer within one inventory, without `after`.
+    pub newest_first: bool,
     pub limit: u32,
 }
 
@@ -130,8 +132,14 @@ impl Session {
             }
             Some(last) => after_order(&mut sql, self.dialect, last),
         }
-        let time = if is_indexed { "o.created_at," } else { "" };
-        sql!(sql, " ORDER BY " (time) "o.inventory, o.serial LIMIT " {search.limit});
+        let order_by = if search.newest_first {
+            "o.nth DESC"
+        } else if is_indexed {
+            "o.created_at, o.inventory, o.serial"
+        } else {
+            "o.inventory, o.serial"
+        };
+        sql!(sql, " ORDER BY " (order_by) " LIMIT " {search.limit});
         self.read(sql, order).await
     }
 }

@@ -8,6 +8,8 @@ use rushgate_domain::Moment;
 use rushgate_domain::change::BatchId;
 use rushgate_domain::keyring::{Fingerprint, InventoryId, Serial};
 
+use rushgate_domain::queue::RowKind;
+
 use crate::dialect::Dialect;
 
 /// Statements are sent once this much has gathered, far below any server's packet limit.
@@ -51,6 +53,7 @@ values! {
     InventoryId: |it| Self::Number(it.0);
     Serial: |it| Self::Number(it.0.into());
     BatchId: |it| Self::Number(it.0);
+    RowKind: |it| Self::Number(it as i64);
     &'a [u8]: |it| Self::Bytes(it.into());
     &'a str: |it| Self::Bytes(it.as_bytes().into());
     &'a Fingerprint: |it| Self::Bytes(it.0[..].into());
@@ -228,7 +231,7 @@ impl Sql {
     pub fn update<const N: usize>(
         &mut self,
         table: &'static str,
-        scope: Option<(&'static str, Value<'_>)>,
+        scope: &[(&'static str, Value<'_>)],
         columns: [&'static str; N],
         rows: &[[Value<'_>; N]],
     ) {
@@ -249,7 +252,7 @@ impl Sql {
                 sql!(*sql, " ELSE " {usual.clone()} " END");
             });
             self.raw(" WHERE ");
-            if let Some((column, value)) = &scope {
+            for (column, value) in scope {
                 sql!(*self, (column) "=" {value.clone()} " AND ");
             }
             sql!(*self, (columns[0]) " IN (" {list(rows.iter().map(|row| row[0].clone()))} ")");
@@ -279,7 +282,7 @@ mod tests {
             .collect();
         let mut sql = Sql::new(Dialect::MariaDb);
         sql.insert("t", ["id", "data"], &rows);
-        sql.update("t", None, ["id", "data"], &rows);
+        sql.update("t", &[], ["id", "data"], &rows);
         let sizes: Vec<_> = sql.into_packets().map(|packet| packet.len()).collect();
         assert!(sizes.iter().all(|size| *size < 4 << 20));
         assert!(sizes.iter().sum::<usize>() > 2 * 100 * 600_000);

@@ -145,6 +145,7 @@ impl Session {
         let codes: Vec<&str> = changes.iter().map(|(code, _)| &**code).collect();
         sql!(sql, "UPDATE rushgate_catalog SET stamp = " {self.guarded(BatchId(stamp.0))} ";"
             "INSERT INTO rushgate_edits (stamp, created_at, codes, format) VALUES (" {stamp.0} "," (self.dialect.now()) "," {json(&codes)} "," {FORMAT} ");"
+            "UPDATE rushgate_wakeups SET due_at = 0 WHERE train IN (" {list(codes.iter().copied())} ");"
             "DELETE FROM rushgate_trains WHERE code IN (" {list(codes)} ");");
         let trains: Vec<_> = changes
             .iter()

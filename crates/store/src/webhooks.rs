@@ -253,7 +253,7 @@ impl Session {
                 result
             ]);
         }
-        self.transact(|sql| sql.update("rushgate_deliveries", None, columns, &rows))
+        self.transact(|sql| sql.update("rushgate_deliveries", &[], columns, &rows))
             .await
             .map(drop)
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Moment;
 use crate::keyring::{Fingerprint, Serial};
+use crate::queue::{Draw, Joins, QueueEffect};
 use crate::sale::{Counter, Ending, Usage};
 use crate::seats::Seat;
 use crate::time::as_millis;
@@ -20,6 +21,13 @@ use crate::values::ItemName;
 /// The random id of one transaction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct BatchId(pub i64);
+
+impl BatchId {
+    /// What keeps the ids that this batch makes from being made again after a database restore.
+    pub(crate) fn salt(self) -> u32 {
+        self.0 as u32
+    }
+}
 
 /// How many changes an inventory has had, and which batch made the last. A restored database can
 /// reach the same number again, but not the same batch.
@@ -73,6 +81,15 @@ impl Change {
                     .iter_mut()
                     .for_each(|step| step.passenger.clear());
             }
+            if let Effect::Queue(
+                QueueEffect::Joined { buyer: member, .. }
+                | QueueEffect::Entered { buyer: member, .. },
+            ) = effect
+                && *member == buyer
+            {
+                *member = pseudonym_hash;
+                found = true;
+            }
         }
         found
     }
@@ -109,6 +126,11 @@ pub enum Effect {
     Archived(Box<Archive>),
     /// The sale is as if it had never been defined.
     Deleted,
+    /// An order got its payment's reference, without a revision.
+    Referenced(Serial),
+    /// A sale's draw was committed to, has taken place, or was removed.
+    Draw(Option<Box<Draw>>),
+    Queue(QueueEffect),
 }
 
 impl Effect {
@@ -133,4 +155,6 @@ pub struct Archive {
     pub cancelled_through: Serial,
     #[serde(with = "as_millis")]
     pub last_event_at: Option<Moment>,
+    pub draw: Option<Draw>,
+    pub joins: Joins,
 }

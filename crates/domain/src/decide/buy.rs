@@ -3,7 +3,7 @@
 
 use super::Draft;
 use crate::basket::Lines;
-use crate::command::{Answer, Credential, Purchase, RequestedItems};
+use crate::command::{Answer, Purchase, RequestedItems};
 use crate::keyring::Serial;
 use crate::order::{Order, OrderRevision, Status};
 use crate::terms::Terms;
@@ -27,6 +27,16 @@ pub struct Admission {
     pub pool: u32,
 }
 
+/// The way by which a purchase comes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    Direct,
+    /// As an entry of the waiting list, which needs no pass.
+    List,
+    /// As an entry for a draw that is still to come.
+    Draw,
+}
+
 impl Draft<'_> {
     /// A repeat was valid when it was made, whatever has changed since.
     fn repeated_order(&self, purchase: &Purchase) -> Option<Serial> {
@@ -37,10 +47,19 @@ impl Draft<'_> {
         if let Some(serial) = self.repeated_order(purchase) {
             return Ok(Screening::Repeat(serial));
         }
-        Ok(Screening::Admit(match &purchase.items {
-            RequestedItems::Seats(request) => self.screen_seats(purchase, request)?,
-            _ => self.plan(purchase)?.admission,
-        }))
+        self.screen_order(purchase, Route::Direct)
+            .map(Screening::Admit)
+    }
+
+    pub fn screen_order(
+        &mut self,
+        purchase: &Purchase,
+        route: Route,
+    ) -> Result<Admission, Refusal> {
+        match &purchase.items {
+            RequestedItems::Seats(request) => self.screen_seats(purchase, request, route),
+            _ => Ok(self.plan(purchase, route)?.admission),
+        }
     }
 
     pub fn check_open(&self, terms: &Terms) -> Result<(), Refusal> {
@@ -53,8 +72,16 @@ impl Draft<'_> {
     }
 
     /// Refuses a buyer whose turn in the waiting room has not come, or who has let too many holds lapse.
-    pub fn check_turn(&self, purchase: &Purchase, terms: &Terms) -> Result<(), Refusal> {
-        if let (Some(_), Credential::None(why)) = (terms.gate.room(), purchase.credential) {
+    pub fn check_turn(
+        &self,
+        purchase: &Purchase,
+        terms: &Terms,
+        route: Route,
+    ) -> Result<(), Refusal> {
+        if route == Route::Direct
+            && terms.gate.room().is_some()
+            && let Err(why) = purchase.pass
+        {
             return Err(Code::PassRequired.because(why));
         }
         let lapses = self.totals(purchase.buyer_hash).lapses;
@@ -71,15 +98,11 @@ impl Draft<'_> {
             let order = self.order(serial).map(|order| Order::clone(order));
             return purchase.repeat(order, self.context.keyring);
         }
-        let mut order;
-        if let RequestedItems::Seats(request) = &purchase.items {
-            let terms = self.screen_seats(purchase, request)?.terms;
-            order = self.new_order(purchase, &terms);
-            self.issue_tickets(&mut order, purchase, request)?;
-        } else {
-            let plan = self.plan(purchase)?;
-            order = self.new_order(purchase, &plan.admission.terms);
-            self.fill_lines(&mut order, &plan);
+        self.serve_entries();
+        let order = self.prepare_order(purchase, Route::Direct)?;
+        if self.queues.has_backlog {
+            return Err(Code::SlowDown
+                .because("the free units are first being offered to those who have entered"));
         }
         Ok(Answer::Order {
             order: self.record(order),
@@ -87,16 +110,32 @@ impl Draft<'_> {
         })
     }
 
+    /// The order that a purchase would make now.
+    pub fn prepare_order(&mut self, purchase: &Purchase, route: Route) -> Result<Order, Refusal> {
+        let mut order;
+        if let RequestedItems::Seats(request) = &purchase.items {
+            let terms = self.screen_seats(purchase, request, route)?.terms;
+            order = self.new_order(purchase, &terms, route);
+            self.issue_tickets(&mut order, purchase, request)?;
+        } else {
+            let plan = self.plan(purchase, route)?;
+            order = self.new_order(purchase, &plan.admission.terms, route);
+            self.fill_lines(&mut order, &plan);
+        }
+        Ok(order)
+    }
+
     /// An order that has neither lines nor seats yet.
-    fn new_order(&self, purchase: &Purchase, terms: &Terms) -> Order {
+    fn new_order(&self, purchase: &Purchase, terms: &Terms, route: Route) -> Order {
         let now = self.context.now;
         let serial = Serial(self.counts.orders + 1);
-        let hold = terms.holds.hold_seconds.0;
+        let entry_hold = terms.entry_hold_seconds.filter(|_| route != Route::Direct);
+        let hold = entry_hold.unwrap_or(terms.holds.hold_seconds).0;
         Order {
             id: self
                 .context
                 .keyring
-                .seal(self.base.id, serial, self.context.batch.0 as u32),
+                .seal(self.base.id, serial, self.context.batch.salt()),
             name: self.base.name.clone(),
             inventory: self.base.id,
             serial,
@@ -107,6 +146,7 @@ impl Draft<'_> {
             lines: Lines::new(),
             phase: None,
             metadata: purchase.metadata.clone(),
+            entry: None,
             currency: None,
             rehearsal: terms.rehearsal,
             trip: None,

@@ -4,6 +4,7 @@ use super::Draft;
 use crate::change::Effect;
 use crate::command::Answer;
 use crate::json::{self, Object};
+use crate::queue::Draw;
 use crate::sale::{Ledger, Sale};
 use crate::{Code, Refusal};
 
@@ -45,6 +46,7 @@ impl Draft<'_> {
         let edited =
             Ledger::new(sale, Some(existing)).expect("a valid definition has all that it names");
         existing.check_edit(&edited)?;
+        self.check_draw_edit(existing, edited.definition())?;
         if self.pseudonym_hashes().next().is_some()
             && edited.terms(now).closes_at.is_none_or(|end| end > now)
         {
@@ -66,7 +68,30 @@ impl Draft<'_> {
             return Err(Code::TooLarge.because(detail));
         }
         self.add_effect(Effect::Defined(json));
+        if sale.draw.is_some() != self.existing_sale()?.draw.is_some() {
+            let draw = sale
+                .draw
+                .map(|_| Draw::new(self.context.keyring, self.base.id, self.context.batch));
+            self.add_effect(Effect::Draw(draw.map(Box::new)));
+        }
         Ok(())
+    }
+
+    /// Refuses an edit that would break the promise made to those who have entered or bought.
+    fn check_draw_edit(&self, existing: &Ledger, edited: &Sale) -> Result<(), Refusal> {
+        let has_entries = self.queues.joins.entries > 0;
+        let is_drawn = existing.draw.is_some_and(|draw| draw.seed.is_some());
+        let problem = match (existing.definition().draw, edited.draw) {
+            (None, Some(_)) if has_entries || self.counts.orders > 0 => {
+                "the sale has had orders or entries, so it cannot be given one"
+            }
+            (Some(_), None) if has_entries => "it has had entries, so it cannot be removed",
+            (Some(old), Some(new)) if is_drawn && old != new => {
+                "it has taken place, so it cannot be moved"
+            }
+            _ => return Ok(()),
+        };
+        Err(Code::Conflict.because(format!("draw: {problem}")))
     }
 
     pub fn answer_with_sale(&self, created: bool) -> Result<Answer, Refusal> {

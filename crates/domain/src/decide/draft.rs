@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::queues::QueueDraft;
 use super::{CodeEdit, Context, Decision, Erased, SaleRecord, Summary};
 use crate::change::{BasketDelta, Change, Effect, OrderDelta};
 use crate::command::Answer;
@@ -37,6 +38,7 @@ pub(super) struct Draft<'a> {
     pub context: Context<'a>,
     pub counts: Counts,
     pub kind: DraftKind<'a>,
+    pub queues: QueueDraft<'a>,
     pub erased: Vec<Erased>,
     pub payments: Vec<(Serial, Reference)>,
     pub code_edits: Vec<CodeEdit>,
@@ -66,6 +68,7 @@ impl<'a> Draft<'a> {
                     applied_effects: 0,
                 },
             },
+            queues: QueueDraft::new(&base.queues),
             erased: Vec::new(),
             payments: Vec::new(),
             code_edits: Vec::new(),
@@ -192,7 +195,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn add_effect(&mut self, effect: Effect) {
-        if let DraftKind::Sale(sale) = &mut self.kind {
+        self.queues.note(&effect);
+        if let DraftKind::Sale(sale) = &mut self.kind
+            && !matches!(effect, Effect::Queue(_))
+        {
             Ledger::apply(sale.to_mut(), &effect)
                 .expect("an effect fits the ledger that it was decided on");
         }
@@ -307,6 +313,8 @@ impl<'a> Draft<'a> {
         let summary = Summary {
             counts: self.counts,
             sale: self.sale_record(),
+            joins: self.queues.joins,
+            room_sizes: self.room_sizes(),
             stock: self.sale().map(|sale| sale.stock(self.counts)),
             per_buyer: self.terms().map(|terms| terms.per_buyer),
             next_expiry: touched
@@ -336,6 +344,7 @@ impl<'a> Draft<'a> {
             updated,
             payments: self.payments,
             code_edits: self.code_edits,
+            queue_rows: self.queues.rows,
             erased,
             summary,
             answers,

@@ -87,6 +87,8 @@ impl Draft<'_> {
             },
             cancelled_through: sale.cancelled_through,
             last_event_at: self.last_event_at(),
+            draw: sale.draw,
+            joins: self.queues.joins,
         };
         self.add_effect(Effect::Archived(Box::new(archive)));
         self.answer_with_sale(false)
@@ -98,6 +100,13 @@ impl Draft<'_> {
             return Err(
                 Code::Conflict.because("the sale has had orders; cancel or archive it instead")
             );
+        }
+        // Rows are deleted after they are inserted, so the sale must not be made anew in a batch that deletes some.
+        if self.queues.joins.total() > 0 || self.queues.rows.keep.is_some() {
+            // Queues that have lost some of their rows must never move again.
+            self.cancel_sale()?;
+            self.remove_queue_rows();
+            return Ok(Answer::Unfinished);
         }
         let mut items = sale.rules.items.keys();
         let Some(item) = items.find(|item| sale.uploaded_codes(item) > 0).cloned() else {

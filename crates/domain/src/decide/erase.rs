@@ -3,9 +3,11 @@
 use super::draft::DraftKind;
 use super::{Draft, Erased};
 use crate::change::Effect;
-use crate::command::{Answer, Mentions};
-use crate::keyring::{OrderId, Purpose};
+use crate::command::{Answer, Traces};
+use crate::keyring::Purpose;
 use crate::order::Order;
+use crate::queue::ErasedRows;
+use crate::values::BuyerId;
 use crate::{Code, Refusal};
 
 impl Draft<'_> {
@@ -19,35 +21,58 @@ impl Draft<'_> {
         self.counts.held == 0 && ends.is_some_and(|ends| ends <= self.context.now)
     }
 
-    pub fn erase(&mut self, ids: &[OrderId], mentions: &Mentions) -> Result<Answer, Refusal> {
+    pub fn erase(&mut self, traces: &Traces) -> Result<Answer, Refusal> {
         if !self.is_finished() {
             return Err(Code::Conflict.because("it has not closed, or still has holds"));
         }
-        let orders = ids
+        let orders = traces
+            .orders
             .iter()
             .map(|id| self.find(*id))
             .collect::<Result<Vec<_>, _>>()?;
-        // Pseudonyms come from an order's id, not from the id that they replace, so no guess at
+        // Pseudonyms come from an order's id or a row's number, not from the id that they replace, so no guess at
         // that id can be checked against them.
         let keyring = self.context.keyring;
-        let pseudonym = |order: &Order, number: usize| {
-            let hash = keyring.fingerprint(Purpose::Pseudonym, &[&order.id.0, &[number as u8]]);
-            format!("erased-{}", hex::encode(hash.0))
+        let pseudonym_of = |parts: &[&[u8]]| {
+            format!(
+                "erased-{}",
+                hex::encode(keyring.fingerprint(Purpose::Pseudonym, parts).0)
+            )
         };
-        let Some(first) = orders.first() else {
-            return Ok(Answer::Done);
+        let pseudonym =
+            |order: &Order, number: usize| pseudonym_of(&[&order.id.0, &[number as u8]]);
+        let name = match (orders.first(), traces.joins.first()) {
+            (Some(order), _) => pseudonym(order, 0),
+            (None, Some(row)) => pseudonym_of(&[
+                &self.base.id.0.to_le_bytes(),
+                &[row.kind as u8],
+                &row.number.to_le_bytes(),
+            ]),
+            (None, None) => return Ok(Answer::Done),
         };
-        if orders.len() < self.totals(first.buyer_hash).orders as usize {
-            return Err(Code::Conflict.because("the buyer has just made another order; ask again"));
+        let memberships = self.memberships(traces.buyer);
+        let has_new_order = orders.len() < self.totals(traces.buyer).orders as usize;
+        if has_new_order || traces.joins.len() < memberships.len() {
+            return Err(
+                Code::Conflict.because("the buyer has just ordered or queued again; ask again")
+            );
         }
-        let buyer = pseudonym(first, 0)
-            .parse()
-            .map_err(|why| Refusal::invalid("buyer", why))?;
+        self.forget(memberships);
+        let buyer: BuyerId = name.parse().map_err(|why| Refusal::invalid("buyer", why))?;
         let buyer_hash = keyring.buyer(&buyer);
+        let mut mentions = traces.mentions.clone();
+        mentions
+            .versions
+            .extend(traces.joins.iter().map(|row| row.version));
         self.erased.push(Erased {
-            buyer: first.buyer_hash,
+            buyer: traces.buyer,
             pseudonym_hash: buyer_hash,
-            mentions: mentions.clone(),
+            mentions,
+        });
+        self.queues.rows.erased.push(ErasedRows {
+            rows: traces.joins.clone(),
+            pseudonym: buyer.clone(),
+            pseudonym_hash: buyer_hash,
         });
         self.add_effect(Effect::Erased(buyer_hash));
         for order in &orders {

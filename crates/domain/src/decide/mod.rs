@@ -12,6 +12,7 @@ mod ending;
 mod erase;
 mod invariants;
 mod payment;
+mod queues;
 mod redeem;
 mod run;
 mod sale;
@@ -26,6 +27,7 @@ use crate::command::{Answer, Command, Mentions, Purchase};
 use crate::inventory::{Counts, Diverged};
 use crate::keyring::{Fingerprint, Keyring, Serial};
 use crate::order::Order;
+use crate::queue::{Arrival, Joins, LoadedEntries, QueueRows};
 use crate::sale::{Ending, Rules};
 use crate::values::{ItemName, MerchantCode, Quantity, Reference};
 use crate::{Inventory, Moment, Refusal};
@@ -46,6 +48,7 @@ pub struct Decision {
     /// The payment references that orders got in this batch.
     pub payments: Vec<(Serial, Reference)>,
     pub code_edits: Vec<CodeEdit>,
+    pub queue_rows: QueueRows,
     pub erased: Vec<Erased>,
     pub summary: Summary,
     /// One for each command, in order.
@@ -79,6 +82,9 @@ pub struct Summary {
     pub stock: Option<u64>,
     pub per_buyer: Option<Quantity>,
     pub next_expiry: Option<Moment>,
+    pub joins: Joins,
+    /// How many have joined each waiting room.
+    pub room_sizes: Vec<u32>,
     /// Present if the sale was defined, edited or ended.
     pub sale: Option<SaleRecord>,
 }
@@ -120,7 +126,9 @@ pub fn orders_needed<'a>(
                 needed.extend(purchase.key.and_then(|key| inventory.keys.get(key)))
             }
             Command::Amend(id, _) => needed.push(keyring.locate(*id).1),
-            Command::Erase(ids, _) => needed.extend(ids.iter().map(|id| keyring.locate(*id).1)),
+            Command::Erase(traces) => {
+                needed.extend(traces.orders.iter().map(|id| keyring.locate(*id).1))
+            }
             Command::Expire(cutoff) => needed.extend(inventory.due(*cutoff)),
             Command::Block(seat, _) => {
                 needed.extend(inventory.run().iter().flat_map(|run| run.orders_on(*seat)));
@@ -132,13 +140,22 @@ pub fn orders_needed<'a>(
             | Command::Archive
             | Command::Delete
             | Command::AddCodes(_)
-            | Command::RemoveCodes(_) => {}
+            | Command::RemoveCodes(_)
+            | Command::Visit(_)
+            | Command::Leave(_)
+            | Command::Enter(_)
+            | Command::Withdraw(_)
+            | Command::Advance => {}
         }
     }
     needed.sort_unstable();
     needed.dedup();
     needed
 }
+
+/// The entries that a batch must be given, besides those that it had, before it can be decided.
+#[derive(Debug)]
+pub struct MissingEntries(pub Vec<Arrival>);
 
 /// Decides the commands in order. `inventory` is left as it is until the change has been committed.
 ///
@@ -149,11 +166,14 @@ pub fn decide<'a>(
     inventory: &Inventory,
     commands: impl IntoIterator<Item = &'a Command>,
     orders: Vec<Arc<Order>>,
+    entries: LoadedEntries,
     context: Context<'_>,
-) -> Decision {
+) -> Result<Decision, MissingEntries> {
     let commands = commands.into_iter();
     let mut draft = Draft::new(inventory, context);
     draft.prepare(orders, commands.size_hint().0);
+    draft.queues.entries = entries;
+    draft.begin_queues();
     let answer = |command: &Command| match command {
         Command::Buy(purchase) => draft.buy(purchase),
         Command::Amend(id, amendment) => draft.amend(*id, amendment),
@@ -167,12 +187,21 @@ pub fn decide<'a>(
         Command::Delete => draft.delete(),
         Command::AddCodes(new) => draft.add_codes(new),
         Command::RemoveCodes(item) => draft.remove_codes(item),
-        Command::Erase(ids, mentions) => draft.erase(ids, mentions),
+        Command::Erase(traces) => draft.erase(traces),
+        Command::Visit(visit) => draft.visit(visit),
+        Command::Leave(buyer) => draft.leave(*buyer),
+        Command::Enter(purchase) => draft.enter(purchase),
+        Command::Withdraw(buyer) => draft.withdraw(*buyer),
+        Command::Advance => draft.advance_queues(),
     };
     let answers = commands.map(answer).collect();
+    draft.finish_queues();
+    if !draft.queues.missing.is_empty() {
+        return Err(MissingEntries(draft.queues.missing.into_iter().collect()));
+    }
     let decision = draft.finish(answers);
     invariants::assert_all(inventory, &decision);
-    decision
+    Ok(decision)
 }
 
 /// Runs the checks of a purchase without making it, so that the gate can turn it away from memory.
@@ -182,4 +211,24 @@ pub fn screen(
     context: Context<'_>,
 ) -> Result<Screening, Refusal> {
     Draft::new(inventory, context).screen(purchase)
+}
+
+/// The same for an entry. A buyer who has had one may be repeating it, which only the entry's row can tell.
+pub fn screen_entry(
+    inventory: &Inventory,
+    purchase: &Purchase,
+    context: Context<'_>,
+) -> Result<(), Refusal> {
+    if inventory
+        .queues
+        .list
+        .queue
+        .latest(purchase.buyer_hash)
+        .is_some()
+    {
+        return Ok(());
+    }
+    let mut draft = Draft::new(inventory, context);
+    draft.queues.has_backlog = inventory.queues.agenda.is_list_due(context.now);
+    draft.check_entry(purchase).map(drop)
 }

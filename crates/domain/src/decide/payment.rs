@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Draft;
 use super::amend::{Amended, conflict};
+use crate::change::Effect;
 use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::values::Reference;
 use crate::{Code, Refusal};
@@ -50,6 +51,7 @@ impl Draft<'_> {
             );
         } else if known.is_none() && reference.is_some() {
             // One payment, reported twice and only now with its reference: no second event.
+            self.add_effect(Effect::Referenced(order.serial));
             self.rewrite(Order {
                 current: paid(order.current.clone()),
                 ..Order::clone(&order)
@@ -93,6 +95,10 @@ impl Draft<'_> {
             .pseudonym_hashes()
             .any(|pseudonym_hash| *pseudonym_hash == order.buyer_hash);
         if order.current.status != Status::Expired || is_erased {
+            return None;
+        }
+        self.serve_entries();
+        if self.queues.has_backlog {
             return None;
         }
         let mut revision =

@@ -1,9 +1,10 @@
 //! The rules that only a run has: journeys, passengers and seats.
 
 use super::basket::past_limit;
+use super::buy::Route;
 use super::{Admission, Draft};
 use crate::change::{Effect, scopes};
-use crate::command::{Answer, Credential, Purchase};
+use crate::command::{Answer, Purchase};
 use crate::keyring::Fingerprint;
 use crate::order::{Cause, Order, OrderRevision};
 use crate::seats::{ClassLayout, Seat, SeatPreference, place};
@@ -25,6 +26,7 @@ impl<'a> Draft<'a> {
         &mut self,
         purchase: &Purchase,
         request: &TripRequest,
+        route: Route,
     ) -> Result<Admission, Refusal> {
         let Journey {
             schedule,
@@ -36,11 +38,11 @@ impl<'a> Draft<'a> {
         }
         let terms = schedule.terms_from(ride.from);
         self.check_open(&terms)?;
-        self.check_turn(purchase, &terms)?;
+        self.check_turn(purchase, &terms, route)?;
         self.check_limit(purchase.buyer_hash, purchase.items.quantity(), &terms)?;
         let passengers = request.passengers.iter().map(|passenger| &passenger.id);
         let span = schedule.timetable().span(ride);
-        let vouched = purchase.credential == Credential::Shop;
+        let vouched = purchase.has_key;
         self.check_passengers(passengers, purchase.buyer_hash, vouched, span)?;
         let free = self.check_seats(class, ride, purchase.items.quantity())?;
         let pool = (class.seats.start << 16 | ride.from << 8 | ride.to) as u32;
@@ -225,7 +227,7 @@ impl<'a> Draft<'a> {
             departs: schedule.departure(ride.from),
             arrives: schedule.arrival(ride.to),
             span: schedule.timetable().span(ride),
-            vouched: purchase.credential == Credential::Shop,
+            vouched: purchase.has_key,
             seat_choice,
             request: purchase
                 .key

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::basket::{Basket, Wanted};
+use super::buy::Route;
 use super::{Admission, Draft};
 use crate::basket::Line;
 use crate::command::{Purchase, RequestedItems};
@@ -73,18 +74,29 @@ fn check_total(rules: &Rules, lines: &[Wanted]) -> Result<(), Refusal> {
 }
 
 impl Draft<'_> {
-    pub fn plan(&self, purchase: &Purchase) -> Result<Plan, Refusal> {
+    pub fn plan(&self, purchase: &Purchase, route: Route) -> Result<Plan, Refusal> {
         let now = self.context.now;
         let ledger = self.existing_sale()?;
         let rules = &*ledger.rules;
         let lines = find_items(rules, &purchase.items)?;
         self.check_has_not_ended()
             .map_err(|ended| Code::Closed.because(ended.detail))?;
-        let terms = ledger.terms(now);
+        let mut terms = ledger.terms(now);
+        // All phases lie after the draw, and an entry for it may be served in any of them.
+        let mut later_phases = None;
+        if route == Route::Draw {
+            terms.opens_at = rules.definition.opens_at;
+            later_phases = Some(rules.future_phases(now));
+        }
         self.check_open(&terms)?;
         check_validity(rules, &lines, now)?;
-        let phases = rules.admitting(purchase.applicant(), rules.open_phases(now))?;
-        self.check_turn(purchase, &terms)?;
+        let phases = rules.admitting(
+            purchase.applicant(),
+            rules
+                .open_phases(now)
+                .chain(later_phases.into_iter().flatten()),
+        )?;
+        self.check_turn(purchase, &terms, route)?;
         let basket = Basket::new(self, ledger, purchase.buyer_hash, &lines);
         let (phase, scarcest) = basket
             .fit(phases)

@@ -9,6 +9,7 @@ use super::Requirements;
 use crate::Moment;
 use crate::json::distinct_members;
 use crate::metadata::Metadata;
+use crate::queue::DrawSettings;
 use crate::terms::{GateSettings, HoldTerms, Terms};
 use crate::values::{
     Currency, ItemName, Lapses, Money, PhaseName, PoolName, Quantity, Seconds, Stock, Title,
@@ -67,6 +68,14 @@ pub struct Sale {
     /// How many lapsed or self-cancelled holds end a buyer's turn: 3.
     pub max_lapses: Option<Lapses>,
     pub gate: Option<GateSettings>,
+    /// Whether buyers can make entries, which get the units that come free.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waiting_list: bool,
+    /// How long an order is held that was made for an entry: `hold_seconds`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry_hold_seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draw: Option<DrawSettings>,
     /// Where the buyer's page sends a winner. The order's id is added as the parameter `order`.
     pub checkout_url: Option<WebAddress>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -191,7 +200,7 @@ impl Sale {
         self.requires.iter().chain(of_phases)
     }
 
-    /// The sale's own terms. They take no account of its phases.
+    /// The sale's own terms. They take no account of its phases or its draw.
     pub fn terms(&self) -> Terms {
         let is_priced = self
             .all_items()
@@ -205,6 +214,8 @@ impl Sale {
             paused: self.paused,
             holds: HoldTerms::resolve(is_priced, hold, longest, self.max_lapses),
             gate: self.gate.unwrap_or_default(),
+            waiting_list: self.waiting_list,
+            entry_hold_seconds: self.entry_hold_seconds,
             rehearsal: self.rehearsal,
         }
     }

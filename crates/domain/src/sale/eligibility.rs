@@ -57,16 +57,8 @@ impl Ledger {
         now: Moment,
     ) -> Result<Opening, Refusal> {
         let rules = &*self.rules;
-        let whole = Opening {
-            phase: None,
-            terms: self.terms(now),
-            supply: counts.supply(self.stock(counts)),
-        };
-        if whole
-            .terms
-            .closes_at
-            .is_some_and(|closes_at| closes_at <= now)
-        {
+        let whole = self.whole_opening(counts, now);
+        if whole.terms.has_closed(now) {
             return Ok(whole);
         }
         let mut future: Vec<_> = rules.future_phases(now).collect();
@@ -78,15 +70,42 @@ impl Ledger {
         let Some(&phase) = candidates.iter().find(has_room).or(candidates.first()) else {
             return Ok(whole);
         };
-        let window = rules.window(phase);
-        Ok(Opening {
-            phase: Some(rules.definition.phases[phase].name.clone()),
+        Ok(self.phase_opening(phase, whole))
+    }
+
+    /// The opening of a phase, or of a sale that has none.
+    pub(crate) fn opening_of(
+        &self,
+        phase: &Option<PhaseName>,
+        counts: Counts,
+        now: Moment,
+    ) -> Option<Opening> {
+        let whole = self.whole_opening(counts, now);
+        match phase {
+            Some(name) => Some(self.phase_opening(self.rules.phases.get_index_of(name)?, whole)),
+            None => self.rules.phases.is_empty().then_some(whole),
+        }
+    }
+
+    fn whole_opening(&self, counts: Counts, now: Moment) -> Opening {
+        Opening {
+            phase: None,
+            terms: self.terms(now),
+            supply: counts.supply(self.stock(counts)),
+        }
+    }
+
+    fn phase_opening(&self, phase: usize, whole: Opening) -> Opening {
+        let window = self.rules.window(phase);
+        let end = Some(window.end).filter(|end| *end != Moment::NEVER);
+        Opening {
+            phase: Some(self.definition().phases[phase].name.clone()),
             terms: Terms {
                 opens_at: Some(window.start),
-                closes_at: Some(window.end).filter(|end| *end != Moment::NEVER),
+                closes_at: end.into_iter().chain(whole.terms.closes_at).min(),
                 ..whole.terms
             },
             supply: whole.supply.min(self.phase_counter(phase).supply()),
-        })
+        }
     }
 }

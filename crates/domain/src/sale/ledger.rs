@@ -9,6 +9,7 @@ use super::{DEFAULT_ITEM, Rules, Sale};
 use crate::Moment;
 use crate::change::{Archive, BasketDelta, Effect, OrderDelta, UnitsDelta};
 use crate::keyring::Serial;
+use crate::queue::Draw;
 use crate::terms::{State, Supply, Terms};
 use crate::time::as_millis;
 
@@ -86,6 +87,7 @@ pub struct Ledger {
     pub(crate) cancelled_through: Serial,
     /// How often merchant codes have been added or removed.
     pub code_edits: u64,
+    pub draw: Option<Draw>,
 }
 
 impl Ledger {
@@ -136,6 +138,7 @@ impl Ledger {
             ending: previous.map(|ledger| ledger.ending).unwrap_or_default(),
             cancelled_through: previous.map_or(Serial(0), |ledger| ledger.cancelled_through),
             code_edits: previous.map_or(0, |ledger| ledger.code_edits),
+            draw: previous.and_then(|ledger| ledger.draw),
         })
     }
 
@@ -160,7 +163,12 @@ impl Ledger {
             }
             Effect::Archived(archive) => *sale = Some(Self::from_archive(archive)?),
             Effect::Deleted => *sale = None,
-            Effect::Blocked(..) | Effect::RunCancelled | Effect::Erased(_) => {}
+            Effect::Draw(draw) => sale.as_mut()?.draw = draw.as_deref().copied(),
+            Effect::Blocked(..)
+            | Effect::RunCancelled
+            | Effect::Erased(_)
+            | Effect::Referenced(_)
+            | Effect::Queue(_) => {}
         }
         Some(())
     }
@@ -171,6 +179,7 @@ impl Ledger {
             counters: archive.counters.clone(),
             ending: archive.ending,
             cancelled_through: archive.cancelled_through,
+            draw: archive.draw,
             ..empty
         })
     }

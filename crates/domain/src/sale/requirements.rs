@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::Sale;
 use crate::json::Object;
 use crate::values::AccessCode;
 
@@ -42,6 +43,30 @@ impl Claims {
     pub fn from_json(json: Vec<u8>) -> Self {
         let parsed = OnceLock::new();
         Self(Some(Arc::new(Payload { json, parsed })))
+    }
+
+    pub(crate) fn from_object(claims: &Object) -> Self {
+        if claims.is_empty() {
+            return Self::default();
+        }
+        Self(Some(Arc::new(Payload {
+            json: Vec::new(),
+            parsed: claims.clone().into(),
+        })))
+    }
+
+    /// Claims that meet those of a sale's requirements that these meet, and that tell nothing else.
+    pub(crate) fn required_by(&self, sale: &Sale) -> Object {
+        let mut met = Object::new();
+        for (name, wanted) in sale.all_requirements().flat_map(|it| &it.claims).flatten() {
+            if self.get(name).is_some_and(|claim| has(claim, wanted))
+                && let Value::Array(values) = met.entry(name).or_insert(Value::Array(Vec::new()))
+                && !values.contains(wanted)
+            {
+                values.push(wanted.clone());
+            }
+        }
+        met
     }
 
     fn get(&self, name: &str) -> Option<&Value> {

@@ -85,7 +85,9 @@ impl Rules {
             limits.push(keys);
         }
 
-        let whole = window(sale.opens_at, sale.closes_at);
+        // Nothing is sold before a draw.
+        let opens_at = sale.opens_at.max(sale.draw.map(|draw| draw.at));
+        let whole = window(opens_at, sale.closes_at);
         let mut phases = IndexMap::default();
         let mut windows = Vec::new();
         for phase in &sale.phases {
@@ -98,7 +100,10 @@ impl Rules {
             windows.push(own.start.max(whole.start)..own.end.min(whole.end));
         }
 
-        let mut terms = sale.terms();
+        let mut terms = Terms {
+            opens_at,
+            ..sale.terms()
+        };
         if !windows.is_empty() {
             let usable = windows.iter().filter(|window| !window.is_empty());
             terms = match usable.map(|window| window.end).max() {
@@ -153,7 +158,7 @@ impl Rules {
     }
 
     /// The positions of the phases that have yet to open.
-    pub(super) fn future_phases(&self, now: Moment) -> impl Iterator<Item = usize> {
+    pub(crate) fn future_phases(&self, now: Moment) -> impl Iterator<Item = usize> + Clone {
         let windows = self.windows.iter().enumerate();
         windows.filter_map(move |(index, window)| {
             (now < window.start && !window.is_empty()).then_some(index)

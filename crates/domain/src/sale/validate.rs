@@ -84,16 +84,27 @@ impl Sale {
         self.terms().validate()
     }
 
-    /// An edit may close a sale before its phases, but a new sale like that is a mistake.
+    /// An edit may close a sale before its phases or its draw, but a new sale like that is a mistake.
     pub(crate) fn validate_new(&self) -> Checked {
+        let draw_at = self.draw.map(|draw| draw.at);
+        check_period("draw.at", self.opens_at, draw_at)?;
+        if draw_at
+            .zip(self.closes_at)
+            .is_some_and(|(draw_at, closes_at)| closes_at <= draw_at)
+        {
+            return Err(Refusal::invalid(
+                "draw.at",
+                "must be before `closes_at`, or nobody could be served",
+            ));
+        }
         for (index, phase) in self.phases.iter().enumerate() {
-            let opens_at = phase.opens_at.max(self.opens_at);
+            let opens_at = phase.opens_at.max(self.opens_at).max(draw_at);
             let closes_at = phase.closes_at.into_iter().chain(self.closes_at).min();
             if opens_at
                 .zip(closes_at)
                 .is_some_and(|(opens_at, closes_at)| closes_at <= opens_at)
             {
-                let problem = "it lies outside the sale's own `opens_at` and `closes_at`, so it would never open";
+                let problem = "it lies outside the sale's own `opens_at` and `closes_at`, or before its draw, so it would never open";
                 return Err(Refusal::invalid(format_args!("phases[{index}]"), problem));
             }
         }

@@ -56,6 +56,13 @@ pub struct TrainDefinition {
     pub max_lapses: Option<Lapses>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<GateSettings>,
+    /// Whether buyers can make entries, which get the units that come free.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waiting_list: bool,
+    /// How long an order is held that was made for an entry: `hold_seconds`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry_hold_seconds: Option<Seconds>,
+
     /// Where an import got the train from. Another import replaces it only if this is the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Title>,
@@ -79,6 +86,8 @@ impl TrainDefinition {
             paused: self.paused,
             holds: HoldTerms::resolve(self.fares.is_some(), hold, longest, self.max_lapses),
             gate: self.gate.unwrap_or_default(),
+            waiting_list: self.waiting_list,
+            entry_hold_seconds: self.entry_hold_seconds,
             rehearsal: self.rehearsal,
         }
     }

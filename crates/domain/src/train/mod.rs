@@ -6,7 +6,7 @@ mod measures;
 mod schedule;
 mod timetable;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use calendar::{Calendar, MAX_DATES, ServiceDays, Weekday};
 pub use definition::{Car, Fares, Stop, TrainDefinition, Variant};
@@ -16,6 +16,7 @@ pub use measures::{ClockTime, Distance};
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
 pub use schedule::{Ride, Schedule};
+use siphasher::sip::SipHasher;
 pub use timetable::{Call, MAX_STOPS, Timetable, pair_stops};
 
 use crate::seats::{ClassLayout, Layout};
@@ -34,9 +35,18 @@ pub struct Train {
     zone: TimeZone,
     /// The price of a metre in minor units, for each class of the layout. Empty without fares.
     rates: Vec<Decimal>,
+    digest: OnceLock<u64>,
 }
 
 impl Train {
+    /// Stands for the whole definition, and is the same on every node.
+    pub(crate) fn digest(&self) -> u64 {
+        *self.digest.get_or_init(|| {
+            let json = serde_json::to_vec(&self.definition).expect("a definition has text keys");
+            SipHasher::new().hash(&json)
+        })
+    }
+
     pub fn new(code: TrainCode, mut definition: TrainDefinition) -> Result<Self, Refusal> {
         definition.tidy();
         let zone = time_zone("timezone", &definition.timezone)?;
@@ -73,6 +83,7 @@ impl Train {
             code,
             definition,
             layout: Arc::new(layout),
+            digest: OnceLock::new(),
             timetables,
             zone,
             rates,

@@ -1,8 +1,8 @@
 //! Seeded property tests: the rules against models that are too simple to be wrong in the same way.
 
-mod admission;
 mod baskets;
 mod counts;
+mod passes;
 mod seats;
 mod vouchers;
 
@@ -10,11 +10,14 @@ use std::collections::BTreeMap;
 
 use proptest::test_runner::{Config, RngSeed};
 use rushgate_domain::change::{BatchId, Change};
-use rushgate_domain::command::{Answer, Command, Credential, Purchase, RequestedItems};
+use rushgate_domain::command::{Answer, Command, Purchase, RequestedItems};
 use rushgate_domain::keyring::{Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
-use rushgate_domain::{Context, Decision, Inventory, Moment, Refusal, decide, orders_needed};
+use rushgate_domain::queue::{Arrival, Entry, LoadedEntries};
+use rushgate_domain::{
+    Context, Decision, Inventory, MissingEntries, Moment, Refusal, decide, orders_needed,
+};
 
 fn seeded(cases: u32) -> Config {
     Config {
@@ -30,6 +33,7 @@ struct Bench {
     keyring: Keyring,
     inventory: Inventory,
     orders: BTreeMap<Serial, Order>,
+    entries: BTreeMap<Arrival, Entry>,
     now: Moment,
 }
 
@@ -44,6 +48,7 @@ impl Bench {
             keyring,
             inventory,
             orders: BTreeMap::new(),
+            entries: BTreeMap::new(),
             now: Moment::from_millis(1_900_000_000_000),
         }
     }
@@ -57,7 +62,8 @@ impl Bench {
             buyer_hash,
             key,
             items,
-            credential: Credential::Pass,
+            has_key: false,
+            pass: Ok(()),
             claims: Default::default(),
             access_code: None,
             metadata: None,
@@ -75,7 +81,28 @@ impl Bench {
         let stored = needed
             .iter()
             .filter_map(|it| self.inventory.cached_order(*it).or_else(|| read(it)));
-        decide(&self.inventory, commands, stored.collect(), context)
+        let orders: Vec<_> = stored.collect();
+        let mut entries = LoadedEntries::default();
+        loop {
+            match decide(
+                &self.inventory,
+                commands,
+                orders.clone(),
+                entries.clone(),
+                context,
+            ) {
+                Ok(decision) => return decision,
+                Err(MissingEntries(arrivals)) => {
+                    for arrival in arrivals {
+                        let row = self.entries.get(&arrival).cloned().map(std::sync::Arc::new);
+                        assert!(
+                            entries.insert(arrival, row).is_none(),
+                            "an entry is read twice"
+                        );
+                    }
+                }
+            }
+        }
     }
 
     fn run(&mut self, commands: &[Command]) -> Vec<Result<Answer, Refusal>> {
@@ -87,6 +114,14 @@ impl Bench {
                 .chain(&decision.updated)
                 .map(|it| (it.serial, Order::clone(it))),
         );
+        for entry in &decision.queue_rows.entries {
+            self.entries.insert(entry.arrival, Entry::clone(entry));
+        }
+        for ended in &decision.queue_rows.ended {
+            let entry = self.entries.get_mut(&ended.arrival).unwrap();
+            entry.status = ended.status;
+            entry.order = ended.order;
+        }
         if let Some(change) = &decision.change {
             assert_eq!(
                 Change::decode_effects(&change.encode_effects()).unwrap(),

@@ -1,7 +1,7 @@
 //! Random lives of voucher orders.
 
 use proptest::prelude::*;
-use rushgate_domain::command::{Amendment, Cancellation, Command, RequestedItems};
+use rushgate_domain::command::{Amendment, Cancellation, Command, RequestedItems, Traces};
 use rushgate_domain::json;
 use rushgate_domain::keyring::Serial;
 use rushgate_domain::trip::Disposal;
@@ -313,11 +313,22 @@ fn an_erasure_covers_its_own_batch_and_wants_all_of_a_buyers_orders() {
     ));
     bench.run(&[Command::Define(sale), buy.clone(), buy, close]);
     let ids: Vec<_> = bench.orders.values().map(|order| order.id).collect();
-    assert!(bench.run(&[Command::Erase(ids[..1].to_vec(), Default::default())])[0].is_err());
-    let commands = [
-        Command::Amend(ids[0], Amendment::Redeem(None)),
-        Command::Erase(ids, Default::default()),
-    ];
+    let buyer = bench
+        .orders
+        .values()
+        .find(|order| order.id == ids[0])
+        .unwrap()
+        .buyer_hash;
+    let erase = |orders| {
+        Command::Erase(Box::new(Traces {
+            buyer,
+            orders,
+            joins: Vec::new(),
+            mentions: Default::default(),
+        }))
+    };
+    assert!(bench.run(&[erase(ids[..1].to_vec())])[0].is_err());
+    let commands = [Command::Amend(ids[0], Amendment::Redeem(None)), erase(ids)];
     let names_the_buyer = |commands: &[Command]| {
         let change = bench.decide(commands).change.unwrap();
         change

@@ -4,14 +4,10 @@ mod broker;
 mod guesses;
 mod limiter;
 mod memory_permits;
-mod memory_rooms;
 mod permit_request;
 pub(crate) mod proof;
 mod redis_gate;
 mod redis_permits;
-mod redis_rooms;
-mod room_types;
-mod rooms;
 #[cfg(test)]
 mod tests;
 
@@ -21,5 +17,3 @@ pub(crate) use limiter::BuyerRates;
 pub use limiter::Limiter;
 pub(crate) use permit_request::{Denial, PermitRequest};
 pub(crate) use redis_gate::RedisGate;
-pub(crate) use room_types::NewPlace;
-pub(crate) use rooms::WaitingRooms;

@@ -1,7 +1,6 @@
 //! The gate's way to Redis. After one failure nobody waits for Redis again, until a probe succeeds.
 
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use redis::{FromRedisValue, Script, ScriptInvocation};
 use rushgate_lock::Error;
@@ -38,10 +37,6 @@ impl RedisGate {
 
     pub(super) fn is_usable(&self) -> bool {
         self.is_up() == Some(true)
-    }
-
-    pub(super) fn was_lost_within(&self, time: Duration) -> bool {
-        self.breaker.tripped_within(time)
     }
 
     pub(super) fn key(&self, name: std::fmt::Arguments<'_>) -> String {

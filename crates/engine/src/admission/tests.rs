@@ -5,15 +5,13 @@ use std::sync::Arc;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rushgate_domain::Moment;
-use rushgate_domain::admission::FIRST_LATE_LOT;
 use rushgate_domain::keyring::{Fingerprint, InventoryId, Keyring};
 use rushgate_lock::RedisOptions;
 use rushgate_testkit::redis::RedisServer;
 
 use super::memory_permits::MemoryPermits;
-use super::memory_rooms::MemoryRooms;
 use super::redis_permits::Returned;
-use super::{Denial, NewPlace, PermitRequest, RedisGate, redis_permits, redis_rooms};
+use super::{Denial, PermitRequest, RedisGate, redis_permits};
 use crate::redis::Redis;
 
 const NOW: Moment = Moment::from_millis(1_900_000_000_000);
@@ -119,40 +117,4 @@ async fn a_dead_nodes_permit_lapses_and_its_late_release_frees_no_other() {
     };
     redis_permits::release(&redis, vec![late]).await;
     assert_eq!(verdict_at(4).await.1, [Err(Denial::AlreadyHasPermit)]);
-}
-
-#[tokio::test]
-#[ignore = "needs Redis"]
-async fn redis_and_memory_give_the_same_places() {
-    let server = RedisServer::start();
-    let redis = connect(&server).await;
-    let mut memory = MemoryRooms::default();
-    let mut random = StdRng::seed_from_u64(2);
-    let room = InventoryId(7);
-    for round in 0..400 {
-        let buyer = Fingerprint([random.random(); 12]);
-        let is_late = round > 150;
-        let lot = if is_late {
-            FIRST_LATE_LOT
-        } else {
-            random.random_range(FIRST_LATE_LOT - 50..FIRST_LATE_LOT)
-        };
-        let place = random.random_bool(0.8).then_some(NewPlace {
-            lot,
-            is_late,
-            keep_until: NOW.plus_seconds(60),
-        });
-        let view = redis_rooms::look_up(&redis, room, buyer, place, NOW)
-            .await
-            .unwrap();
-        assert_eq!(view, memory.look_up(room, buyer, place, true));
-        let old = if round % 3 == 0 {
-            vec![0]
-        } else {
-            view.frontier
-        };
-        let new = vec![1, round as u8];
-        let swapped = redis_rooms::swap_frontier(&redis, room, &old, &new).await;
-        assert_eq!(swapped, memory.swap_frontier(room, &old, new));
-    }
 }

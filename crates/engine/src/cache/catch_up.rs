@@ -37,10 +37,17 @@ struct Target {
 }
 
 impl Target {
+    /// An entry or a place costs about as much to read as an order, and counts as one here.
     fn missing_orders(&self) -> u32 {
+        let inventory = self.entry.read();
+        let joins = self
+            .head
+            .joins
+            .saturating_sub(inventory.queues.joins.total() as u32);
         self.head
             .orders
-            .saturating_sub(self.entry.read().counts.orders)
+            .saturating_sub(inventory.counts.orders)
+            .saturating_add(joins)
     }
 }
 

@@ -10,9 +10,9 @@ use crate::clock::{SECOND, Tick};
 /// An inventory that nobody has asked about for this long is dropped, or sooner if memory is short.
 const IDLE_TIMEOUT: Tick = 300 * SECOND;
 const IN_USE_FOR: Tick = 2 * SECOND;
-/// One with more orders stays while it is in use, whatever the budget. Smaller ones are quick to
+/// One with more orders, entries and places stays while it is in use, whatever the budget. Smaller ones are quick to
 /// replay, and a crowd can touch thousands of them in a second.
-const FEW_ORDERS: u32 = 100;
+const FEW_ORDERS: u64 = 100;
 const BUDGET_BYTES: usize = 96 << 20;
 /// A scan costs something for each entry, so it is done this seldom unless they grow.
 const SCAN_INTERVAL: Tick = 60 * SECOND;
@@ -48,8 +48,11 @@ impl Eviction {
         let mut candidates = Vec::with_capacity(entries.len());
         for entry in entries {
             let idle_for = now - entry.last_used.load(Relaxed);
-            let bytes = entry.read().estimated_bytes();
-            if idle_for < IN_USE_FOR && entry.read().counts.orders > FEW_ORDERS {
+            let inventory = entry.read();
+            let bytes = inventory.estimated_bytes();
+            let size = u64::from(inventory.counts.orders) + inventory.queues.joins.total();
+            drop(inventory);
+            if idle_for < IN_USE_FOR && size > FEW_ORDERS {
                 // It may be idle by the next scan.
                 self.note_growth(bytes);
             } else {

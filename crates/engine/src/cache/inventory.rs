@@ -1,20 +1,27 @@
 //! One inventory in memory. It holds only what is committed.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use rushgate_domain::change::{BatchId, Change, Version};
 use rushgate_domain::inventory::Diverged;
 use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::name::InventoryName;
+use rushgate_domain::queue::Arrival;
 use rushgate_domain::{Decision, Inventory, Moment};
 
 use super::freshness::Freshness;
-use crate::clock::Tick;
+use crate::clock::{MILLISECOND, Tick};
 
 /// How long after another node's change an inventory counts as shared.
 const SHARED_FOR_MILLIS: i64 = 3000;
+
+/// How often a node works out whether an inventory's rooms can move on, besides for those who are next.
+const LOOK_AT_ROOMS_EVERY: Tick = 50 * MILLISECOND;
+
+static REPLAYS: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) type CacheEntry = Arc<CachedInventory>;
 
@@ -27,6 +34,8 @@ pub(crate) struct CachedInventory {
     /// Held while a long history is read, so that it is read once.
     pub(super) loading: tokio::sync::Mutex<()>,
     pub(super) last_used: AtomicI64,
+    replay: AtomicU64,
+    looked_at_rooms: AtomicI64,
 }
 
 /// Who has written to the inventory lately.
@@ -38,6 +47,8 @@ struct Writers {
     /// The version as of this node's last commit. The database has acknowledged that commit, so any
     /// synchronous replica has this version too. A read would prove no such thing.
     acknowledged: Version,
+    /// How many had joined each waiting room as of that version.
+    acknowledged_room_sizes: Vec<u32>,
 }
 
 impl CachedInventory {
@@ -50,6 +61,8 @@ impl CachedInventory {
             writers: Mutex::default(),
             loading: tokio::sync::Mutex::new(()),
             last_used: AtomicI64::new(0),
+            replay: AtomicU64::new(REPLAYS.fetch_add(1, Relaxed)),
+            looked_at_rooms: AtomicI64::new(0),
         }
     }
 
@@ -81,8 +94,34 @@ impl CachedInventory {
     }
 
     /// Takes note that a commit of this node's left the inventory at `version`.
-    pub fn acknowledge(&self, version: Version) {
-        self.writers.lock().acknowledged = version;
+    pub fn acknowledge(&self, version: Version, room_sizes: &[u32]) {
+        let mut writers = self.writers.lock();
+        writers.acknowledged = version;
+        room_sizes.clone_into(&mut writers.acknowledged_room_sizes);
+    }
+
+    /// Whether a place is known to be as safe as an order that has been answered.
+    pub fn is_place_acknowledged(&self, room: usize, arrival: Arrival) -> bool {
+        let writers = self.writers.lock();
+        writers
+            .acknowledged_room_sizes
+            .get(room)
+            .is_some_and(|size| arrival.0 < *size)
+    }
+
+    /// Whether it is time to work out if the rooms can move on. If so, the next wait starts now.
+    pub fn take_turn_to_look_at_rooms(&self, now: Tick) -> bool {
+        let last = self.looked_at_rooms.load(Relaxed);
+        now - last >= LOOK_AT_ROOMS_EVERY
+            && self
+                .looked_at_rooms
+                .compare_exchange(last, now, Relaxed, Relaxed)
+                .is_ok()
+    }
+
+    /// Tells this reading of the inventory's history from any other, which may have been of another history.
+    pub fn replay(&self) -> u64 {
+        self.replay.load(Relaxed)
     }
 
     /// Applies a decision of this node's own, whose transaction began at `began` and has committed.
@@ -103,6 +142,10 @@ impl CachedInventory {
         {
             writers.changed_elsewhere_at = change.at;
         }
+        // A sale that is made anew numbers its rooms anew.
+        if change.checkpoint().is_some() {
+            writers.acknowledged_room_sizes.clear();
+        }
         inventory.apply(change)
     }
 
@@ -110,6 +153,9 @@ impl CachedInventory {
     pub(super) fn reset(&self) {
         tracing::warn!(inventory = %self.name, "the database went back in time; reading the inventory again");
         self.freshness.lock().forget_reads();
-        *self.inventory.write() = Inventory::new(self.name.clone(), self.id);
+        let mut inventory = self.inventory.write();
+        *inventory = Inventory::new(self.name.clone(), self.id);
+        self.writers.lock().acknowledged_room_sizes.clear();
+        self.replay.store(REPLAYS.fetch_add(1, Relaxed), Relaxed);
     }
 }

@@ -1,5 +1,6 @@
 //! The inventories that this node has in memory, and the one protocol that keeps them fresh.
 
+mod buyer_orders;
 mod catch_up;
 mod eviction;
 mod freshness;
@@ -7,6 +8,7 @@ mod inventory;
 mod refresher;
 mod table;
 
+pub(crate) use buyer_orders::BuyerOrders;
 pub(crate) use catch_up::CatchUp;
 pub(crate) use inventory::CacheEntry;
 pub(crate) use refresher::Refresher;

@@ -10,13 +10,21 @@ use rushgate_domain::{Code, Refusal};
 
 use super::trains::Catalog;
 
+const KEPT_MEMBERS: [&str; 5] = [
+    "paused",
+    "opens_at",
+    "gate",
+    "waiting_list",
+    "entry_hold_seconds",
+];
+
 #[derive(Clone)]
 pub enum Edit {
     /// Makes the train, or finds that an identical one exists.
     Define(Box<TrainDefinition>),
     /// A merge patch for a train that exists.
     Patch(Object),
-    /// Makes or replaces the train. It keeps `paused`, `opens_at` and `gate` unless they are given, so
+    /// Makes or replaces the train. It keeps the members in [`KEPT_MEMBERS`] unless they are given, so
     /// that importing a feed again does not put a train on sale.
     Import(Object),
     Remove,
@@ -70,7 +78,7 @@ impl Edit {
                          or PATCH its `source` to null to replace it"
                     )));
                 }
-                object.retain(|name, _| ["paused", "opens_at", "gate"].contains(&name.as_str()));
+                object.retain(|name, _| KEPT_MEMBERS.contains(&name.as_str()));
                 object.extend(members);
                 json::from_object(object)
                     .and_then(build)

@@ -161,6 +161,9 @@ impl Committer {
                     Reply::Changes(self.session.changes(&wanted).await?)
                 }
                 Request::ReadOrders(wanted) => Reply::Orders(self.session.orders(&wanted).await?),
+                Request::ReadEntries(wanted) => {
+                    Reply::Entries(self.session.entries(&wanted).await?)
+                }
                 Request::Write(request) => {
                     self.session.store(&request, &self.keyring).await?;
                     let commands: usize = batches(units).map(|batch| batch.pending.len()).sum();

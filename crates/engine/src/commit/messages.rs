@@ -5,6 +5,7 @@ use rushgate_domain::change::Change;
 use rushgate_domain::keyring::{InventoryId, Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::queue::{Arrival, Entry};
 use rushgate_store::{LockRequest, Locked, Versions, WriteRequest};
 
 use super::batch::{WorkUnit, batches};
@@ -30,6 +31,7 @@ pub(super) enum Request {
     SyncCatalog,
     ReadChanges(Vec<Versions>),
     ReadOrders(Vec<(InventoryId, Vec<Serial>)>),
+    ReadEntries(Vec<(InventoryId, Vec<Arrival>)>),
     Write(WriteRequest),
     /// Nothing had to be written, and the commands are answered.
     RollBack,
@@ -39,6 +41,7 @@ pub(super) enum Reply {
     Locked(Locked),
     Changes(Vec<(InventoryId, Change)>),
     Orders(Vec<Order>),
+    Entries(Vec<Entry>),
     Done,
 }
 

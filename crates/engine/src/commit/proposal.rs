@@ -6,10 +6,18 @@ use rushgate_domain::change::{Change, Version};
 use rushgate_domain::command::Command;
 use rushgate_domain::keyring::{Keyring, Serial};
 use rushgate_domain::order::Order;
-use rushgate_domain::{Context, Decision, Inventory, decide, orders_needed};
+use rushgate_domain::queue::LoadedEntries;
+use rushgate_domain::{Context, Decision, Inventory, MissingEntries, decide, orders_needed};
 
 use super::batch::Batch;
 use super::pending::Outcome;
+
+/// The rows that a batch is decided with.
+#[derive(Clone, Default)]
+pub(super) struct LoadedRows {
+    pub orders: Vec<Arc<Order>>,
+    pub entries: LoadedEntries,
+}
 
 pub(super) struct Proposal {
     pub decision: Arc<Decision>,
@@ -41,11 +49,17 @@ pub(super) fn find_orders(
 pub(super) fn propose(
     batch: &Batch,
     inventory: &Inventory,
-    orders: Vec<Arc<Order>>,
+    rows: LoadedRows,
     context: Context<'_>,
-) -> Proposal {
+) -> Result<Proposal, MissingEntries> {
     let unacknowledged = &batch.unacknowledged;
-    let mut decision = decide(inventory, batch.undecided_commands(), orders, context);
+    let mut decision = decide(
+        inventory,
+        batch.undecided_commands(),
+        rows.orders,
+        rows.entries,
+        context,
+    )?;
     if decision.change.is_none() && unacknowledged.could_follow(inventory.version) {
         // An empty change takes the version, so that the earlier write can never commit.
         decision.change = Some(Change::after(
@@ -64,7 +78,7 @@ pub(super) fn propose(
         .any(|(command, answer)| reports_stored_state(command, answer));
     let needs_barrier = !unacknowledged.is_empty()
         || reports_stored_state && !batch.entry.is_acknowledged(inventory.version);
-    Proposal {
+    Ok(Proposal {
         version: decision
             .change
             .as_ref()
@@ -72,14 +86,14 @@ pub(super) fn propose(
         decision: Arc::new(decision),
         answers,
         needs_barrier,
-    }
+    })
 }
 
 /// Whether the caller will act on this answer as a stored fact, as on the order that a repeat finds.
 fn reports_stored_state(command: &Command, answer: &Outcome) -> bool {
     match command {
-        Command::Buy(_) => answer.is_ok(),
-        Command::Expire(_) => false,
+        Command::Buy(_) | Command::Enter(_) | Command::Visit(_) => answer.is_ok(),
+        Command::Expire(_) | Command::Advance => false,
         _ => true,
     }
 }

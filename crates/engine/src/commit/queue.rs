@@ -27,7 +27,7 @@ const KEEP_LEASE_FOR: Tick = 100 * MILLISECOND;
 /// A queue whose last turn ended this recently is busy.
 const BUSY_WITHIN: Tick = 2 * KEEP_LEASE_FOR;
 
-/// Other commands go before purchases and have capacity of their own, so that a flood of buyers cannot
+/// Other commands go before what buyers ask for, and have capacity of their own, so that a flood of buyers cannot
 /// hold up a payment.
 #[derive(Clone, Copy)]
 pub(crate) enum Priority {
@@ -38,7 +38,11 @@ pub(crate) enum Priority {
 impl Priority {
     fn of(command: &Command) -> Self {
         match command {
-            Command::Buy(_) => Self::Purchase,
+            Command::Buy(_)
+            | Command::Visit(_)
+            | Command::Leave(_)
+            | Command::Enter(_)
+            | Command::Withdraw(_) => Self::Purchase,
             _ => Self::Urgent,
         }
     }

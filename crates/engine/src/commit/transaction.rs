@@ -2,10 +2,11 @@
 //! replies and the time, and gives requests to the store and answers to the commands.
 //!
 //! ```text
-//! Locking -> SyncingCatalog -> CatchingUp -> ResolvingDoubt -> ReadingOrders -> Writing
+//! Locking -> SyncingCatalog -> CatchingUp -> ResolvingDoubt -> ReadingOrders -> ReadingEntries -> Writing
 //! ```
 //!
-//! A state with nothing to do is skipped. An optimistic transaction starts at `Writing`.
+//! A state with nothing to do is skipped. An optimistic transaction starts at `Writing`. Only deciding
+//! shows which entries a batch needs, so it is decided again after each `ReadingEntries`.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,26 +15,27 @@ use std::sync::Arc;
 use rushgate_domain::change::BatchId;
 use rushgate_domain::command::Command;
 use rushgate_domain::keyring::InventoryId;
-use rushgate_domain::order::Order;
-use rushgate_domain::{Code, Context, Inventory};
+
+use rushgate_domain::{Code, Context, Inventory, MissingEntries};
 use rushgate_store::trains::CatalogStamp;
 use rushgate_store::{Error, Heads, Locked, Result, Write, WriteRequest};
 
 use super::batch::{Batch, WorkUnit, batches, batches_mut};
 use super::doubt::WriteState;
 use super::messages::{Input, Reply, Request};
-use super::proposal::{Proposal, find_orders, propose};
+use super::proposal::{LoadedRows, Proposal, find_orders, propose};
 use crate::cache::CatchUp;
 use crate::clock::Tick;
 
-type OrdersByInventory = BTreeMap<InventoryId, Vec<Arc<Order>>>;
+type RowsByInventory = BTreeMap<InventoryId, LoadedRows>;
 
 enum State {
     Locking(CatchUp),
     SyncingCatalog(CatchUp),
     CatchingUp(CatchUp),
     ResolvingDoubt,
-    ReadingOrders(OrdersByInventory),
+    ReadingOrders(RowsByInventory),
+    ReadingEntries(RowsByInventory),
     /// A batch has no proposal if deciding it failed.
     Writing(BTreeMap<InventoryId, Proposal>),
     Finished,
@@ -91,14 +93,23 @@ impl Transaction {
                 }
                 self.gather_orders(&mut input)?
             }
-            (State::ReadingOrders(mut orders), Reply::Orders(read)) => {
+            (State::ReadingOrders(mut rows), Reply::Orders(read)) => {
                 for order in read {
-                    orders
-                        .entry(order.inventory)
+                    rows.entry(order.inventory)
                         .or_default()
+                        .orders
                         .push(Arc::new(order));
                 }
-                self.write_under_lock(orders, &mut input)?
+                self.write_under_lock(rows, &mut input)?
+            }
+            (State::ReadingEntries(mut rows), Reply::Entries(read)) => {
+                for entry in read {
+                    rows.entry(entry.inventory)
+                        .or_default()
+                        .entries
+                        .insert(entry.arrival, Some(Arc::new(entry)));
+                }
+                self.write_under_lock(rows, &mut input)?
             }
             (State::Writing(proposals), Reply::Done) => {
                 self.on_committed(proposals, input.units);
@@ -145,8 +156,12 @@ impl Transaction {
             batch.unacknowledged.is_empty(),
             "doubt is resolved only under the lock"
         );
-        let is_routine =
-            |command: &Command| matches!(command, Command::Buy(_) | Command::Amend(..));
+        let is_routine = |command: &Command| {
+            matches!(
+                command,
+                Command::Buy(_) | Command::Amend(..) | Command::Visit(_) | Command::Enter(_)
+            )
+        };
         if batch.entry.is_shared(input.now) || !batch.undecided_commands().all(is_routine) {
             return None;
         }
@@ -156,10 +171,12 @@ impl Transaction {
         if !missing.is_empty() {
             return None;
         }
-        let proposal = catch_unwind(AssertUnwindSafe(|| {
-            propose(batch, &inventory, orders, self.context(input))
-        }))
-        .ok()?;
+        let rows = LoadedRows {
+            orders,
+            ..LoadedRows::default()
+        };
+        let decide = || propose(batch, &inventory, rows, self.context(input)).ok();
+        let proposal = catch_unwind(AssertUnwindSafe(decide)).ok()??;
         proposal.decision.change.as_ref()?;
         let proposals = BTreeMap::from([(batch.entry.id, proposal)]);
         drop(inventory);
@@ -220,23 +237,23 @@ impl Transaction {
     }
 
     fn gather_orders(&mut self, input: &mut Input<'_>) -> Result<Request> {
-        let mut orders = OrdersByInventory::new();
+        let mut rows = RowsByInventory::new();
         let mut wanted = Vec::new();
         for batch in batches(input.units) {
             let inventory = input.cache.view(&batch.entry);
             self.check_is_at_head(&inventory)?;
             let (cached, missing) = find_orders(batch, &inventory, input.keyring);
             if !cached.is_empty() {
-                orders.insert(batch.entry.id, cached);
+                rows.entry(batch.entry.id).or_default().orders = cached;
             }
             if !missing.is_empty() {
                 wanted.push((batch.entry.id, missing));
             }
         }
         if wanted.is_empty() {
-            return self.write_under_lock(orders, input);
+            return self.write_under_lock(rows, input);
         }
-        self.state = State::ReadingOrders(orders);
+        self.state = State::ReadingOrders(rows);
         Ok(Request::ReadOrders(wanted))
     }
 
@@ -251,19 +268,20 @@ impl Transaction {
 
     fn write_under_lock(
         &mut self,
-        mut orders: OrdersByInventory,
+        mut rows: RowsByInventory,
         input: &mut Input<'_>,
     ) -> Result<Request> {
         let mut proposals = BTreeMap::new();
+        let mut wanted = Vec::new();
         for index in 0..input.units.len() {
             let unit = &input.units[index];
             let propose_one = |batch: &Batch| {
                 let inventory = input.cache.view(&batch.entry);
                 self.check_is_at_head(&inventory)?;
-                let orders = orders.remove(&inventory.id).unwrap_or_default();
+                let rows = rows.get(&inventory.id).cloned().unwrap_or_default();
                 Ok((
                     inventory.id,
-                    propose(batch, &inventory, orders, self.context(input)),
+                    propose(batch, &inventory, rows, self.context(input)),
                 ))
             };
             // A bug must fail its own unit loudly, and neither be stored nor stop the node.
@@ -273,7 +291,14 @@ impl Transaction {
                     .map(propose_one)
                     .collect::<Result<Vec<_>>>()
             })) {
-                Ok(proposed) => proposals.extend(proposed?),
+                Ok(proposed) => {
+                    for (id, proposal) in proposed? {
+                        match proposal {
+                            Ok(proposal) => _ = proposals.insert(id, proposal),
+                            Err(MissingEntries(arrivals)) => wanted.push((id, arrivals)),
+                        }
+                    }
+                }
                 Err(_) => {
                     tracing::error!(inventory = %unit.batches[0].entry.name, "a bug stopped a batch, and nothing of it was stored");
                     input.units[index].refuse(&Code::Unavailable.because("an internal check failed, and the node's log has more; nothing was changed"));
@@ -283,7 +308,15 @@ impl Transaction {
         if !self.has_current_trains(input) {
             return Err(Error::Interrupted("the trains are being read again"));
         }
-        Ok(self.write(proposals, input.units))
+        if wanted.is_empty() {
+            return Ok(self.write(proposals, input.units));
+        }
+        for (id, arrivals) in &wanted {
+            let unread = arrivals.iter().map(|arrival| (*arrival, None));
+            rows.entry(*id).or_default().entries.extend(unread);
+        }
+        self.state = State::ReadingEntries(rows);
+        Ok(Request::ReadEntries(wanted))
     }
 
     fn context<'a>(&self, input: &Input<'a>) -> Context<'a> {
@@ -299,15 +332,16 @@ impl Transaction {
         mut proposals: BTreeMap<InventoryId, Proposal>,
         units: &mut [WorkUnit],
     ) -> Request {
-        let changed = proposals
-            .iter()
-            .filter(|(_, proposal)| proposal.decision.change.is_some());
-        let writes: Vec<_> = changed
-            .map(|(id, proposal)| Write {
-                id: *id,
-                decision: proposal.decision.clone(),
+        let write_of = |batch: &Batch| {
+            let decision = &proposals.get(&batch.entry.id)?.decision;
+            decision.change.is_some().then(|| Write {
+                id: batch.entry.id,
+                name: batch.entry.name.clone(),
+                decision: decision.clone(),
             })
-            .collect();
+        };
+        let mut writes: Vec<_> = batches(units).filter_map(write_of).collect();
+        writes.sort_unstable_by_key(|write| write.id);
         let barrier = proposals
             .iter()
             .find(|(_, proposal)| writes.is_empty() && proposal.needs_barrier)
@@ -336,7 +370,9 @@ impl Transaction {
         for batch in batches_mut(units) {
             if let Some(proposal) = proposals.remove(&batch.entry.id) {
                 batch.entry.apply_committed(&proposal.decision, self.began);
-                batch.entry.acknowledge(proposal.version);
+                batch
+                    .entry
+                    .acknowledge(proposal.version, &proposal.decision.summary.room_sizes);
                 batch.answer(proposal.answers);
             }
         }

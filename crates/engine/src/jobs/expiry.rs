@@ -1,16 +1,15 @@
 //! Ending overdue holds, and the remaining orders of a cancelled sale. Any node does it for any inventory, except just after an outage.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rushgate_domain::command::Command;
 use rushgate_domain::inventory::MAX_EXPIRIES;
-use rushgate_domain::keyring::InventoryId;
+
 use rushgate_domain::{Moment, Refusal};
 use rushgate_store::{DatabaseSession, Result};
 use tokio::sync::Semaphore;
-use tokio::task::{AbortHandle, JoinSet};
 
+use super::inventory_tasks::InventoryTasks;
 use super::latest::Latest;
 use super::supervisor::Job;
 use crate::cache::{Cache, CacheEntry, Refresher};
@@ -27,8 +26,7 @@ pub(crate) struct Expiry {
     cache: Arc<Cache>,
     clock: Arc<Clock>,
     expirer: Arc<Expirer>,
-    tasks: JoinSet<()>,
-    running: BTreeMap<InventoryId, AbortHandle>,
+    tasks: InventoryTasks,
 }
 
 pub(crate) struct Expirer {
@@ -73,8 +71,7 @@ impl Expiry {
             cache,
             clock,
             expirer: Arc::new(expirer),
-            tasks: JoinSet::new(),
-            running: BTreeMap::new(),
+            tasks: InventoryTasks::default(),
         }
     }
 }
@@ -84,15 +81,12 @@ impl Job for Expiry {
 
     async fn step(&mut self) -> Result<()> {
         let cutoff = self.cutoffs.next().await;
-        while self.tasks.try_join_next().is_some() {}
-        self.running.retain(|_, task| !task.is_finished());
+        self.tasks.forget_finished();
         for name in self.session.overdue(cutoff).await? {
             let entry = self.cache.entry(&name, self.clock.tick());
             let expirer = self.expirer.clone();
-            self.running.entry(entry.id).or_insert_with(|| {
-                self.tasks.spawn(async move {
-                    while let Ok(true) = expirer.end_some(&entry, cutoff).await {}
-                })
+            self.tasks.spawn_unless_running(entry.id, async move {
+                while let Ok(true) = expirer.end_some(&entry, cutoff).await {}
             });
         }
         Ok(())

@@ -8,7 +8,7 @@ use rushgate_store::{Result, Store};
 use tokio::time::sleep;
 
 use super::supervisor::Job;
-use crate::admission::{Guesses, PermitBroker, RedisGate, WaitingRooms};
+use crate::admission::{Guesses, PermitBroker, RedisGate};
 use crate::cache::Cache;
 use crate::clock::Clock;
 use crate::commit::{CommandQueues, Leases};
@@ -21,7 +21,6 @@ pub(crate) struct MemorySweep {
     pub queues: Arc<CommandQueues>,
     pub guesses: Arc<Guesses>,
     pub permits: Arc<PermitBroker>,
-    pub rooms: Arc<WaitingRooms>,
     pub clock: Arc<Clock>,
 }
 
@@ -36,7 +35,6 @@ impl Job for MemorySweep {
         }
         self.guesses.sweep(self.clock.now());
         self.permits.sweep();
-        self.rooms.sweep(self.clock.now());
         Ok(())
     }
 }

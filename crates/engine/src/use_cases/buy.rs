@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rushgate_domain::admission::Pass;
 use rushgate_domain::change::BatchId;
-use rushgate_domain::command::{Answer, Command, Credential, Purchase, RequestedItems};
-use rushgate_domain::keyring::Fingerprint;
+use rushgate_domain::command::{Answer, Command, Purchase, RequestedItems};
+use rushgate_domain::keyring::{Fingerprint, InventoryId, Keyring};
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::queue::Pass;
 use rushgate_domain::sale::{Applicant, Claims};
 use rushgate_domain::values::{AccessCode, BuyerId};
-use rushgate_domain::{Admission, Code, Context, Refusal, Screening, screen};
+use rushgate_domain::{Admission, Code, Context, Moment, Refusal, Screening, screen};
 use tokio::sync::oneshot;
 
 use crate::admission::{Denial, Permit, PermitRequest};
@@ -30,12 +30,40 @@ pub struct OrderRequest<'a> {
     pub buyer: BuyerId,
     pub items: RequestedItems,
     pub idempotency_key: Option<&'a [u8]>,
-    /// Whether it came with a key, which needs no pass and vouches for the passengers' ids.
+    /// Whether it came with a key, which vouches for the passengers' ids, and needs no pass unless it sends one.
     pub from_shop: bool,
     pub pass: Option<&'a [u8]>,
     pub claims: Claims,
     pub access_code: Option<AccessCode>,
     pub metadata: Option<Metadata>,
+}
+
+impl OrderRequest<'_> {
+    pub(super) fn into_purchase(
+        self,
+        buyer_hash: Fingerprint,
+        inventory: InventoryId,
+        keyring: &Keyring,
+        now: Moment,
+    ) -> Purchase {
+        Purchase {
+            buyer: self.buyer,
+            buyer_hash,
+            key: self
+                .idempotency_key
+                .map(|key| keyring.idempotency_key(buyer_hash, key)),
+            items: self.items,
+            has_key: self.from_shop,
+            pass: if self.from_shop && self.pass.is_none() {
+                Ok(())
+            } else {
+                Pass::check(self.pass, keyring, inventory, buyer_hash, now)
+            },
+            claims: self.claims,
+            access_code: self.access_code,
+            metadata: self.metadata,
+        }
+    }
 }
 
 /// Holds a purchase's permit until it is answered.
@@ -92,22 +120,7 @@ impl<D> Engine<D> {
         let buyer_hash = keyring.buyer(&request.buyer);
         let mut rate_charge = self.rates.count(buyer_hash, now)?;
         let entry = self.refresher.current(name, keyring, arrived).await?;
-        let purchase = Purchase {
-            buyer: request.buyer,
-            buyer_hash,
-            key: request
-                .idempotency_key
-                .map(|key| keyring.idempotency_key(buyer_hash, key)),
-            items: request.items,
-            credential: if request.from_shop {
-                Credential::Shop
-            } else {
-                Pass::check(request.pass, keyring, entry.id, buyer_hash, now)
-            },
-            claims: request.claims,
-            access_code: request.access_code,
-            metadata: request.metadata,
-        };
+        let purchase = request.into_purchase(buyer_hash, entry.id, keyring, now);
         // A repeat's code was right when its order was made.
         if purchase.access_code.is_some()
             && !purchase.key.is_some_and(|key| entry.read().knows_key(key))
@@ -192,6 +205,14 @@ impl<D> Engine<D> {
         Ok(receiver)
     }
 
+    pub(super) fn screening_context(&self) -> Context<'_> {
+        Context {
+            now: self.now(),
+            batch: BatchId::default(),
+            keyring: &self.keyring,
+        }
+    }
+
     /// Checks a purchase against memory. A refusal writes nothing, so no version check would catch a
     /// stale one. If the caller may have changed the answer on another node a moment ago, it is
     /// refused only after a read that began after it arrived.
@@ -201,14 +222,7 @@ impl<D> Engine<D> {
         purchase: &Purchase,
         arrived: Tick,
     ) -> Result<Screening, Refusal> {
-        let check = || {
-            let context = Context {
-                now: self.now(),
-                batch: BatchId::default(),
-                keyring: &self.keyring,
-            };
-            screen(&self.cache.view(entry), purchase, context)
-        };
+        let check = || screen(&self.cache.view(entry), purchase, self.screening_context());
         let was_verified = entry.was_verified_after(arrived);
         match check() {
             Err(refusal)

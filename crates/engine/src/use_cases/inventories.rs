@@ -3,6 +3,7 @@
 use rushgate_domain::command::{Answer, Command};
 use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::name::InventoryName;
+use rushgate_domain::values::BuyerId;
 use rushgate_domain::{Inventory, Refusal};
 use rushgate_store::Listing;
 
@@ -34,7 +35,7 @@ impl<D> Engine<D> {
         look(&self.cache.view(&entry)).ok_or_else(|| name.not_found())
     }
 
-    /// Gives an operator's command to an inventory, which only a definition may find missing. A command
+    /// Gives a command to an inventory, which only a definition may find missing. A command
     /// that works in steps is given until it has finished.
     pub async fn manage(&self, name: &InventoryName, command: Command) -> Result<Answer, Refusal> {
         let now = self.clock.tick();
@@ -48,6 +49,13 @@ impl<D> Engine<D> {
                 answer => return Ok(answer),
             }
         }
+    }
+
+    /// Counts a request against its buyer's rate.
+    pub fn count_request(&self, buyer: &BuyerId) -> Result<(), Refusal> {
+        self.rates
+            .count(self.keyring.buyer(buyer), self.now())
+            .map(drop)
     }
 
     /// Runs a command that passes no gate. A long history is read first, so that it is not read under

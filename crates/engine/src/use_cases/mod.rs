@@ -1,7 +1,10 @@
 //! What a caller can ask for. These methods hold no state: they only call the engine's parts.
 
 mod buy;
+mod buyer;
 mod codes;
+mod entries;
+mod entry_pages;
 mod erase;
 mod events;
 mod inventories;
@@ -15,10 +18,12 @@ mod waiting_room;
 mod webhooks;
 
 pub use buy::OrderRequest;
+pub use buyer::BuyerView;
 pub use codes::CodeCount;
+pub use entry_pages::{DrawPage, DrawnEntry, EntryCursor, EntryPage};
 pub use erase::Erasure;
 pub use events::EventPage;
 pub use journeys::{Journey, Journeys};
 pub use overview::Cluster;
 pub use sales::{SalePage, SaleSummary};
-pub use waiting_room::{Place, PlaceState};
+pub use waiting_room::PlaceWithPass;

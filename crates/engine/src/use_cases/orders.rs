@@ -6,7 +6,6 @@ use rushgate_domain::Refusal;
 use rushgate_domain::command::{Amendment, Command};
 use rushgate_domain::keyring::{InventoryId, OrderId, Serial};
 use rushgate_domain::order::Order;
-use rushgate_domain::values::BuyerId;
 use rushgate_store::{Database, Search};
 
 use crate::engine::Engine;
@@ -28,13 +27,6 @@ impl<D: Database> Engine<D> {
             .await?
             .into_order()?;
         Ok(order)
-    }
-
-    /// Counts a request against its buyer's rate.
-    pub fn count_request(&self, buyer: &BuyerId) -> Result<(), Refusal> {
-        self.rates
-            .count(self.keyring.buyer(buyer), self.now())
-            .map(drop)
     }
 
     pub async fn find_order(&self, id: OrderId) -> Result<Order, Refusal> {

@@ -1,35 +1,34 @@
-//! The waiting room. Nothing runs in the background: the queue moves when those in it ask.
+//! The waiting room. Most requests are answered from memory. One goes to the database only to take a place, to
+//! check in, or to move the room on.
 
-use rushgate_domain::admission::{Conditions, FIRST_LATE_LOT, Frontier, Pass, lot, room_id};
+use rushgate_domain::command::{Command, Visit};
 use rushgate_domain::keyring::Fingerprint;
 use rushgate_domain::name::InventoryName;
+use rushgate_domain::queue::{Pass, Place, Progress};
 use rushgate_domain::sale::{Applicant, Claims, Opening};
 use rushgate_domain::terms::State;
 use rushgate_domain::values::BuyerId;
-use rushgate_domain::{Code, Refusal};
+use rushgate_domain::{Code, Moment, Refusal};
 
-use crate::admission::{NewPlace, proof};
+use crate::admission::proof;
+use crate::cache::CacheEntry;
 use crate::engine::Engine;
 
-/// A room is kept this long after its opening or its last arrival, whichever is later.
-const KEEP_SECONDS: u32 = 86_400;
-
-pub struct Place {
-    /// From 1. Before the opening it is the worst that the shuffle can give: the size of the room.
-    pub position: u64,
-    /// How many are still to be admitted first.
-    pub ahead: u64,
-    pub estimate_seconds: u64,
-    pub state: PlaceState,
+pub struct PlaceWithPass {
+    pub place: Place,
+    /// Present once the buyer is admitted.
+    pub pass: Option<Pass>,
 }
 
-pub enum PlaceState {
-    BeforeOpening,
-    Waiting,
-    Admitted(Pass),
+/// What memory says of a buyer's place.
+pub(super) struct Sighting {
+    place: Place,
+    /// A place that was only read may not have reached the replica, so it is not answered before a commit.
+    is_acknowledged: bool,
+    needs_visit: bool,
 }
 
-impl Engine {
+impl<D> Engine<D> {
     /// Gives a buyer a place, or tells them how theirs stands. `proof` is an ALTCHA payload.
     pub async fn queue(
         &self,
@@ -37,114 +36,149 @@ impl Engine {
         buyer: &BuyerId,
         applicant: Applicant<'_>,
         proof: Option<&str>,
-    ) -> Result<Place, Refusal> {
-        let keyring = &self.keyring;
+    ) -> Result<PlaceWithPass, Refusal> {
         let arrived = self.clock.tick();
-        let buyer = keyring.buyer(buyer);
         let now = self.clock.at(arrived);
+        let buyer = self.keyring.buyer(buyer);
         self.rates.count(buyer, now)?;
         let entry = self.refresher.current(name, &self.keyring, arrived).await?;
-        self.limit_guessing(&entry, buyer, applicant).await?;
-        let (opening, orders) = {
-            let inventory = self.cache.view(&entry);
-            (
-                inventory.opening_for(applicant, now),
-                inventory.counts.orders.into(),
-            )
-        };
-        let Opening {
-            phase,
-            terms,
-            supply,
-        } = opening?;
-        let room_id = room_id(keyring, entry.id, phase.as_ref());
-        let state = State::of(&terms, supply, now);
+        if applicant.access_code.is_some() {
+            Box::pin(self.limit_guessing(&entry, buyer, applicant)).await?;
+        }
+        let opening = self.cache.view(&entry).opening_for(applicant, now)?;
+        let Opening { terms, supply, .. } = &opening;
+        let state = State::of(terms, *supply, now);
         if matches!(state, State::Closed | State::SoldOut) {
             terms.check_open(now).and_then(|()| supply.check(1))?;
         }
-        let admitted = |position| {
-            let state =
-                PlaceState::Admitted(Pass::issue(keyring, entry.id, buyer, now, terms.closes_at));
-            Place {
-                position,
-                ahead: 0,
-                estimate_seconds: 0,
-                state,
-            }
-        };
-        let Some(rate) = terms.gate.room() else {
-            return Ok(admitted(0));
-        };
-
-        let opens = terms.opens_at.unwrap_or(now).max(now);
-        let is_late = state != State::NotOpen;
-        let lot = if is_late {
-            FIRST_LATE_LOT
-        } else {
-            lot(keyring, room_id, buyer)
-        };
-        let new_place = NewPlace {
-            lot,
-            is_late,
-            keep_until: opens.plus_seconds(KEEP_SECONDS),
-        };
-        let may_join = if terms.gate.proof_of_work {
-            proof::check(keyring, entry.id, buyer, proof, now)
-        } else {
-            Ok(())
-        };
-        let room = self
-            .rooms
-            .look_up(
-                room_id,
-                buyer,
-                may_join.is_ok().then_some(new_place),
-                is_late,
-                now,
-            )
-            .await?;
-        let Some(rank) = room.rank else {
-            return Err(may_join
-                .err()
-                .unwrap_or_else(|| Code::Overloaded.because("the waiting room is full")));
-        };
-        let waiting = |position: u64, ahead: u64, state| {
-            let until_opening = ((opens.millis() - now.millis()) as u64).div_ceil(1000);
-            Place {
-                position,
-                ahead,
-                estimate_seconds: until_opening + (ahead + 1).div_ceil(rate.0.into()),
-                state,
-            }
-        };
-        if !is_late {
-            // A buyer who could see their lot early could try account after account for a good one.
-            return Ok(waiting(room.size, room.size - 1, PlaceState::BeforeOpening));
+        if terms.gate.room().is_none() {
+            return Ok(self.with_pass(Place::admitted(0, state), &entry, &opening, buyer));
         }
-
-        let mut frontier = Frontier::decode(&room.frontier);
-        let free = if state == State::Open { supply.free } else { 0 };
-        let next = frontier.advance(Conditions {
-            now,
-            rate,
-            size: room.size,
-            free,
-            orders,
-        });
-        let is_their_turn = (frontier.admitted..next.admitted).contains(&rank);
-        if next != frontier
-            && (is_their_turn || self.rooms.take_turn_to_advance(room_id, arrived))
-            && self
-                .rooms
-                .swap_frontier(room_id, &room.frontier, next.encode())
-                .await
+        let mut sighting = self.find_place(&entry, &opening, buyer, now);
+        if sighting.is_none()
+            && terms.gate.proof_of_work
+            && let Err(refusal) = proof::check(&self.keyring, entry.id, buyer, proof, now)
         {
-            frontier = next;
+            // They may have taken a place on another node a moment ago.
+            self.refresher.refresh(&entry).await?;
+            sighting = Some(
+                self.find_place(&entry, &opening, buyer, now)
+                    .ok_or(refusal)?,
+            );
         }
-        Ok(match rank.checked_sub(frontier.admitted) {
-            Some(ahead) => waiting(rank + 1, ahead, PlaceState::Waiting),
-            None => admitted(rank + 1),
+        let place = self
+            .visit_if_needed(&entry, &opening, buyer, sighting)
+            .await?;
+        place.ok_or_else(|| {
+            Code::Unavailable.because("the place has just changed; repeat the request")
         })
+    }
+
+    pub(super) fn find_place(
+        &self,
+        entry: &CacheEntry,
+        opening: &Opening,
+        buyer: Fingerprint,
+        now: Moment,
+    ) -> Option<Sighting> {
+        let inventory = entry.read();
+        let found = inventory.place(opening, buyer, now)?;
+        Some(Sighting {
+            place: found.describe(),
+            is_acknowledged: entry.is_place_acknowledged(found.room_position, found.arrival),
+            needs_visit: found.needs_visit(|| entry.take_turn_to_look_at_rooms(self.clock.tick())),
+        })
+    }
+
+    /// A buyer who has not been sighted gets a place.
+    pub(super) async fn visit_if_needed(
+        &self,
+        entry: &CacheEntry,
+        opening: &Opening,
+        buyer: Fingerprint,
+        sighting: Option<Sighting>,
+    ) -> Result<Option<PlaceWithPass>, Refusal> {
+        let known = sighting
+            .as_ref()
+            .filter(|it| it.is_acknowledged)
+            .map(|it| it.place);
+        if let Some(place) = known.filter(|_| sighting.as_ref().is_some_and(|it| !it.needs_visit)) {
+            return Ok(Some(self.with_pass(place, entry, opening, buyer)));
+        }
+        let visit = Visit {
+            buyer,
+            phase: opening.phase.clone(),
+            may_join: sighting.is_none(),
+        };
+        match Box::pin(self.visit(entry, visit)).await {
+            // What memory says still holds, and the buyer can check in with their next request.
+            Err(refusal) if refusal.code.is_server_fault() && known.is_some() => {
+                Ok(known.map(|place| self.with_pass(place, entry, opening, buyer)))
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn visit(
+        &self,
+        entry: &CacheEntry,
+        visit: Visit,
+    ) -> Result<Option<PlaceWithPass>, Refusal> {
+        self.check_writable()?;
+        let awaits_shuffle = || {
+            entry
+                .read()
+                .queues
+                .room(&visit.phase)
+                .is_some_and(|(_, room)| room.queue.awaits_shuffle())
+        };
+        let awaited_shuffle = awaits_shuffle();
+        self.queues
+            .submit(entry, Command::Visit(visit.clone()))
+            .await?;
+        // The batch that shuffles a room cannot check anyone in.
+        if awaited_shuffle && !awaits_shuffle() {
+            self.queues
+                .submit(entry, Command::Visit(visit.clone()))
+                .await?;
+        }
+        let now = self.now();
+        let inventory = self.cache.view(entry);
+        let describe = || {
+            let opening = inventory.opening_of(&visit.phase, now)?;
+            let place = inventory.place(&opening, visit.buyer, now)?.describe();
+            Some(self.with_pass(place, entry, &opening, visit.buyer))
+        };
+        Ok(describe())
+    }
+
+    fn with_pass(
+        &self,
+        place: Place,
+        entry: &CacheEntry,
+        opening: &Opening,
+        buyer: Fingerprint,
+    ) -> PlaceWithPass {
+        let issue = || {
+            Pass::issue(
+                &self.keyring,
+                entry.id,
+                buyer,
+                self.now(),
+                opening.terms.closes_at,
+            )
+        };
+        PlaceWithPass {
+            pass: (place.progress == Progress::Admitted).then(issue),
+            place,
+        }
+    }
+
+    pub async fn leave(&self, name: &InventoryName, buyer: &BuyerId) -> Result<(), Refusal> {
+        self.count_request(buyer)?;
+        self.manage(name, Command::Leave(self.keyring.buyer(buyer)))
+            .await
+            .map(drop)
     }
 
     /// A proof-of-work challenge that is good for one buyer and one inventory.
@@ -168,17 +202,13 @@ impl Engine {
             claims: &Claims::default(),
             access_code: None,
         };
-        let phase = self
-            .read(name, |it| it.opening_for(anyone, self.now()).ok()?.phase)
-            .await
-            .ok();
-        let id = room_id(&self.keyring, self.keyring.inventory(name), phase.as_ref());
-        let nobody = Fingerprint([0; 12]);
-        let room = self
-            .rooms
-            .look_up(id, nobody, None, false, self.now())
-            .await
-            .unwrap_or_default();
-        (room.size, Frontier::decode(&room.frontier).admitted)
+        let counts = self.read(name, |inventory| {
+            let (_, room) = inventory
+                .queues
+                .room(&inventory.opening_for(anyone, self.now()).ok()?.phase)?;
+            let admitted = u64::from(room.count_admitted);
+            Some((admitted + u64::from(room.queue.count_waiting()), admitted))
+        });
+        counts.await.unwrap_or_default()
     }
 }

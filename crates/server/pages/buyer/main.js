@@ -176,13 +176,23 @@ async function queue(access_code) {
     return insist("queue", { access_code, altcha: await solve(await insist("challenge", {})) });
   });
   while (!place.pass) {
-    const estimate = say("estimate", duration(place.estimate_seconds));
     activity =
-      place.state === "waiting" ? [say("waiting", place.ahead + 1), estimate] : [say(place.state)];
+      place.state === "waiting"
+        ? [say("waiting", place.ahead + 1), outlook(place)]
+        : [say(place.state)];
     await sleep(place.ask_again_seconds);
     place = await insist("queue", { access_code });
   }
   return place.pass;
+}
+
+/**
+ * What a buyer who is waiting can expect.
+ * @param {{inventory_state: string, estimate_seconds?: number}} place
+ */
+function outlook({ inventory_state, estimate_seconds }) {
+  if (inventory_state !== "open") return say(inventory_state);
+  return estimate_seconds === undefined ? "" : say("estimate", duration(estimate_seconds));
 }
 
 async function buy() {

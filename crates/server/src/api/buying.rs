@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequest, FromRequestParts, Request, State};
+use axum::extract::{FromRequestParts, State};
+use axum::http::HeaderValue;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method};
 use rushgate_domain::Refusal;
 use rushgate_domain::basket::RequestedLine;
 use rushgate_domain::command::RequestedItems;
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::trip::TripRequest;
-use rushgate_domain::values::{AccessCode, BuyerId, Quantity, SaleId};
+use rushgate_domain::values::{AccessCode, BuyerId, Quantity};
 use rushgate_domain::view::OrderView;
 use rushgate_engine::OrderRequest;
 use serde::Deserialize;
@@ -29,7 +29,7 @@ pub(super) struct OrderHeaders {
     /// Makes the request safe to repeat: the same key gets the same order, for as long as it is kept.
     #[param(rename = "Idempotency-Key", value_type = Option<String>, min_length = 1, max_length = 255, nullable = false)]
     key: Option<Box<[u8]>>,
-    /// The pass from the waiting room, if there is one.
+    /// The pass from the waiting room, if there is one. A request with a key needs none, but one that it sends is checked.
     #[param(rename = "Rushgate-Pass", value_type = Option<String>, nullable = false)]
     pass: Option<Box<[u8]>>,
 }
@@ -69,34 +69,85 @@ pub(super) struct VoucherRequest {
     lines: Option<Arc<[RequestedLine]>>,
     access_code: Option<AccessCode>,
     metadata: Option<Metadata>,
+    /// A solved challenge, as the ALTCHA widget gives it. Only an entry can need it.
+    altcha: Option<String>,
 }
 
 /// What an order's body says, for either kind of inventory.
-struct OrderBody {
+pub(super) struct OrderBody {
     buyer: Option<BuyerId>,
     items: RequestedItems,
     access_code: Option<AccessCode>,
     metadata: Option<Metadata>,
+    pub altcha: Option<String>,
+}
+
+impl TryFrom<VoucherRequest> for OrderBody {
+    type Error = Refusal;
+
+    fn try_from(request: VoucherRequest) -> Result<Self, Refusal> {
+        let items = match (request.lines, request.quantity) {
+            (None, quantity) => RequestedItems::Units(quantity.unwrap_or(Quantity(1))),
+            (Some(lines), None) => RequestedItems::Lines(lines),
+            (Some(_), Some(_)) => {
+                return Err(Refusal::invalid(
+                    "quantity",
+                    "with `lines`, give each line its own",
+                ));
+            }
+        };
+        Ok(Self {
+            buyer: request.buyer,
+            items,
+            access_code: request.access_code,
+            metadata: request.metadata,
+            altcha: request.altcha,
+        })
+    }
+}
+
+impl From<TripRequest> for OrderBody {
+    fn from(mut request: TripRequest) -> Self {
+        Self {
+            buyer: request.buyer.take(),
+            metadata: request.metadata.take(),
+            altcha: request.altcha.take(),
+            access_code: None,
+            items: RequestedItems::Seats(Box::new(request)),
+        }
+    }
+}
+
+impl OrderBody {
+    pub fn into_request(
+        self,
+        CallerWithClaims { caller, claims }: CallerWithClaims,
+        headers: &OrderHeaders,
+    ) -> Result<OrderRequest<'_>, Refusal> {
+        Ok(OrderRequest {
+            from_shop: caller.buyer().is_none(),
+            buyer: caller.acting_for(self.buyer)?,
+            items: self.items,
+            claims,
+            access_code: self.access_code,
+            metadata: self.metadata,
+            idempotency_key: headers.key.as_deref(),
+            pass: headers.pass.as_deref(),
+        })
+    }
 }
 
 async fn place(
     app: &App,
-    CallerWithClaims { caller, claims }: CallerWithClaims,
+    caller: CallerWithClaims,
     name: InventoryName,
     headers: OrderHeaders,
     body: OrderBody,
 ) -> Reply {
-    let request = OrderRequest {
-        from_shop: caller.buyer().is_none(),
-        buyer: caller.acting_for(body.buyer)?,
-        items: body.items,
-        claims,
-        access_code: body.access_code,
-        metadata: body.metadata,
-        idempotency_key: headers.key.as_deref(),
-        pass: headers.pass.as_deref(),
-    };
-    let (order, created) = app.engine.order(&name, request).await?;
+    let (order, created) = app
+        .engine
+        .order(&name, body.into_request(caller, &headers)?)
+        .await?;
     created_or_ok(created, &OrderView::of(&order))
 }
 
@@ -114,41 +165,7 @@ pub(super) async fn order_vouchers(
     headers: OrderHeaders,
     Json(request): Json<VoucherRequest>,
 ) -> Reply {
-    let items = match (request.lines, request.quantity) {
-        (None, quantity) => RequestedItems::Units(quantity.unwrap_or(Quantity(1))),
-        (Some(lines), None) => RequestedItems::Lines(lines),
-        (Some(_), Some(_)) => {
-            return Err(
-                Refusal::invalid("quantity", "with `lines`, give each line its own").into(),
-            );
-        }
-    };
-    let body = OrderBody {
-        buyer: request.buyer,
-        items,
-        access_code: request.access_code,
-        metadata: request.metadata,
-    };
-    place(&app, caller, path.into(), headers, body).await
-}
-
-/// The sale that a request orders from, if its path says so plainly.
-pub(crate) fn sale_ordered_from(request: &Request) -> Option<SaleId> {
-    let id = request
-        .uri()
-        .path()
-        .strip_prefix("/v1/sales/")?
-        .strip_suffix("/orders")?;
-    (request.method() == Method::POST && !id.contains('%')).then(|| id.parse().ok())?
-}
-
-/// What the router does for such a request, without its matching and boxing.
-pub(crate) async fn order_unrouted(app: Arc<App>, id: SaleId, request: Request) -> Reply {
-    let (mut parts, body) = request.into_parts();
-    let caller = CallerWithClaims::from_request_parts(&mut parts, &app).await?;
-    let headers = OrderHeaders::from_request_parts(&mut parts, &app).await?;
-    let body = Json::from_request(Request::from_parts(parts, body), &app).await?;
-    order_vouchers(State(app), caller, Path(SalePath { id }), headers, body).await
+    place(&app, caller, path.into(), headers, request.try_into()?).await
 }
 
 /// Order seats
@@ -163,13 +180,7 @@ pub(super) async fn order_seats(
     caller: CallerWithClaims,
     Path(path): Path<RunPath>,
     headers: OrderHeaders,
-    Json(mut request): Json<TripRequest>,
+    Json(request): Json<TripRequest>,
 ) -> Reply {
-    let body = OrderBody {
-        buyer: request.buyer.take(),
-        metadata: request.metadata.take(),
-        access_code: None,
-        items: RequestedItems::Seats(Box::new(request)),
-    };
-    place(&app, caller, path.into(), headers, body).await
+    place(&app, caller, path.into(), headers, request.into()).await
 }

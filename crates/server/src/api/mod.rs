@@ -1,8 +1,12 @@
 //! The API, one file for each resource. Registering a handler here gives both its route and its entry
 //! in the OpenAPI document.
 
-pub(crate) mod buying;
+mod buyer;
+mod buying;
+mod challenge;
 mod codes;
+mod entries;
+mod entry_pages;
 mod events;
 mod export;
 mod journeys;
@@ -16,13 +20,14 @@ mod search;
 mod seats;
 mod tickets;
 mod trains;
+pub(crate) mod unrouted;
 mod webhooks;
 
 use std::sync::Arc;
 
 use jiff::civil::Date;
 use rushgate_domain::name::InventoryName;
-use rushgate_domain::values::{PageSize, SaleId, TrainCode};
+use rushgate_domain::values::{BuyerId, PageSize, SaleId, TrainCode};
 use rushgate_domain::{Code, Refusal};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -46,8 +51,18 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(sales::archive_sale))
         .routes(routes!(codes::add_codes, codes::remove_codes))
         .routes(routes!(buying::order_vouchers, search::orders_of_sale))
-        .routes(routes!(queue::queue_for_sale))
-        .routes(routes!(queue::challenge_for_sale))
+        .routes(routes!(queue::queue_for_sale, queue::leave_queue_of_sale))
+        .routes(routes!(
+            challenge::challenge_for_sale,
+            challenge::get_challenge_for_sale
+        ))
+        .routes(routes!(
+            entries::enter_for_sale,
+            entries::withdraw_from_sale,
+            entry_pages::entries_of_sale
+        ))
+        .routes(routes!(entry_pages::read_draw))
+        .routes(routes!(buyer::me_in_sale))
         .routes(routes!(trains::list_trains, trains::import_trains))
         .routes(routes!(
             trains::define_train,
@@ -64,8 +79,17 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(runs::block_seat, runs::unblock_seat))
         .routes(routes!(runs::cancel_run))
         .routes(routes!(buying::order_seats, search::orders_of_run))
-        .routes(routes!(queue::queue_for_run))
-        .routes(routes!(queue::challenge_for_run))
+        .routes(routes!(queue::queue_for_run, queue::leave_queue_of_run))
+        .routes(routes!(
+            challenge::challenge_for_run,
+            challenge::get_challenge_for_run
+        ))
+        .routes(routes!(
+            entries::enter_for_run,
+            entries::withdraw_from_run,
+            entry_pages::entries_of_run
+        ))
+        .routes(routes!(buyer::me_in_run))
         .routes(routes!(search::search_orders))
         .routes(routes!(orders::read_order))
         .routes(routes!(orders::confirm))
@@ -118,6 +142,14 @@ fn page_size(limit: Option<PageSize>) -> u32 {
 /// The last item of a page, if there may be more.
 fn last_if_full<T>(page: &[T], limit: u32) -> Option<&T> {
     page.last().filter(|_| page.len() == limit as usize)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct NamedBuyer {
+    /// With a key, the buyer. With a buyer's token, leave it out.
+    buyer: Option<BuyerId>,
 }
 
 /// One sale, or one train on one date.

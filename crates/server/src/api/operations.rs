@@ -127,6 +127,9 @@ pub(super) struct ErasureRequest {
 struct Erased {
     /// How many orders no longer name the buyer.
     erased: usize,
+    /// The same for entries, and for places in waiting rooms.
+    entries: usize,
+    places: usize,
     /// The inventories that still do, and why.
     kept: BTreeMap<String, String>,
 }
@@ -134,7 +137,7 @@ struct Erased {
 /// Erase a buyer's and their passengers' ids
 ///
 /// Only in finished inventories: sales that have closed and runs that have arrived or are cancelled,
-/// with no hold left. The orders stay, under pseudonyms.
+/// with no hold left. The orders and entries stay, under pseudonyms.
 #[utoipa::path(post, path = "/v1/erasures", tag = "operations", security(("admin" = [])), request_body = ErasureRequest,
     responses((status = 200, description = "What was erased", body = Erased)))]
 pub(super) async fn erase(
@@ -148,7 +151,9 @@ pub(super) async fn erase(
         .into_iter()
         .map(|(name, why)| (name.to_string(), why.to_string()));
     json(&Erased {
-        erased: erasure.erased,
+        erased: erasure.orders,
+        entries: erasure.entries,
+        places: erasure.places,
         kept: kept.collect(),
     })
 }

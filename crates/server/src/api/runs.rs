@@ -86,6 +86,7 @@ struct RunView {
     available: u64,
     opens_at: Option<Moment>,
     gate: GateSettings,
+    waiting_list: bool,
     stops: Vec<TimedStop>,
     now: Moment,
 }
@@ -124,6 +125,7 @@ pub(super) async fn read_run(With(app): AppState, Path(path): Path<RunPath>) -> 
             available: supply.free,
             opens_at: terms.opens_at,
             gate: terms.gate,
+            waiting_list: terms.waiting_list,
             stops: stops.collect(),
             now,
         })

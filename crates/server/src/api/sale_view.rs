@@ -44,6 +44,9 @@ pub(super) struct SummaryView<'a> {
     #[serde(flatten)]
     holds: HoldTerms,
     gate: Option<GateSettings>,
+    waiting_list: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entry_hold_seconds: Option<Seconds>,
     checkout_url: Option<&'a WebAddress>,
     metadata: Option<&'a Metadata>,
     rehearsal: bool,
@@ -77,6 +80,8 @@ impl<'a> SummaryView<'a> {
             currency_decimals: sale.currency.map(Currency::decimals),
             holds: terms.holds,
             gate: sale.gate,
+            waiting_list: sale.waiting_list,
+            entry_hold_seconds: sale.entry_hold_seconds,
             checkout_url: sale.checkout_url.as_ref(),
             metadata: sale.metadata.as_ref(),
             rehearsal: sale.rehearsal,
@@ -104,6 +109,19 @@ pub(super) struct SaleView<'a> {
     phases: Vec<PhaseView<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     requires: Option<RequirementsView<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draw: Option<DrawView>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Draw)]
+struct DrawView {
+    at: Moment,
+    /// The SHA-256 of the seed, in hex.
+    commitment: String,
+    /// In hex. Present once the draw has taken place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed: Option<String>,
 }
 
 fn as_object<S: Serializer>(
@@ -236,6 +254,11 @@ impl<'a> SaleView<'a> {
             items: items(ledger, now),
             pools,
             limits: sale.limits.as_deref(),
+            draw: sale.draw.zip(ledger.draw).map(|(settings, draw)| DrawView {
+                at: settings.at,
+                commitment: hex::encode(draw.commitment),
+                seed: draw.seed.map(hex::encode),
+            }),
             phases,
             requires: sale
                 .requires

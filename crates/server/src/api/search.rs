@@ -89,6 +89,7 @@ async fn search(app: &App, caller: Caller, within: Option<InventoryName>, filter
     let orders = app
         .engine
         .search(&Search {
+            newest_first: false,
             inventory,
             buyer,
             status,

@@ -194,7 +194,8 @@ struct Imported {
 
 /// Create or replace many trains
 ///
-/// All are stored, or none. A train that exists keeps `paused`, `opens_at` and `gate` unless they are
+/// All are stored, or none. A train that exists keeps `paused`, `opens_at`, `gate`, `waiting_list` and
+/// `entry_hold_seconds` unless they are
 /// given.
 #[utoipa::path(post, path = "/v1/trains", tag = "trains", security(("admin" = [])), request_body = Import,
     responses((status = 200, description = "What was done, or would be", body = Imported)))]

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use rushgate_domain::change::{BatchId, Change};
 use rushgate_domain::inventory::Counts;
-use rushgate_domain::keyring::{InventoryId, Serial};
+use rushgate_domain::keyring::{Fingerprint, InventoryId, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::queue::{Arrival, Entry, QueueRows};
 use rushgate_domain::sale::{Ending, Rules};
 use rushgate_domain::values::MerchantCode;
 use rushgate_domain::{CodeEdit, Decision, Moment};
@@ -16,7 +17,7 @@ use rushgate_store::feed::{Cursor, JournalItem, JournalPosition, JournalRow};
 use rushgate_store::trains::CatalogStamp;
 use rushgate_store::{Error, Head, Heads, Heartbeat, Poll, Result, Versions, WriteRequest};
 
-use crate::{baskets, scenario};
+use crate::scenario;
 
 #[derive(Clone)]
 pub struct InventoryRows {
@@ -32,6 +33,9 @@ pub struct InventoryRows {
     /// The merchant codes of its one item that has any.
     pub codes: Vec<MerchantCode>,
     pub orders: BTreeMap<Serial, Arc<Order>>,
+    pub entries: Vec<Arc<Entry>>,
+    pub places: Vec<Fingerprint>,
+    pub wakeup: Option<Moment>,
 }
 
 #[derive(Clone)]
@@ -103,6 +107,29 @@ impl Tables {
             .collect()
     }
 
+    pub fn entries(&self, wanted: &[(InventoryId, Vec<Arrival>)]) -> Vec<Entry> {
+        let mut found = Vec::new();
+        for (id, arrivals) in wanted {
+            let stored = self
+                .inventories
+                .get(id)
+                .map_or(&[][..], |rows| &rows.entries);
+            let entries = arrivals
+                .iter()
+                .filter_map(|arrival| stored.get(arrival.0 as usize));
+            found.extend(entries.map(|entry| Entry::clone(entry)));
+        }
+        found
+    }
+
+    pub fn wakeups(&self, now: Moment) -> Vec<InventoryName> {
+        let due = self
+            .inventories
+            .values()
+            .filter(|rows| rows.wakeup.is_some_and(|due| due <= now));
+        due.map(|rows| rows.name.clone()).collect()
+    }
+
     pub fn all_orders(&self) -> impl Iterator<Item = &Arc<Order>> {
         self.inventories
             .values()
@@ -128,6 +155,11 @@ impl Tables {
                 .inventories
                 .values()
                 .filter_map(|rows| rows.next_expiry)
+                .min(),
+            next_wakeup: self
+                .inventories
+                .values()
+                .filter_map(|rows| rows.wakeup)
                 .min(),
             webhooks: 0,
         }
@@ -184,7 +216,7 @@ impl Tables {
             let rows = self
                 .inventories
                 .entry(write.id)
-                .or_insert_with(|| InventoryRows::new(write.id));
+                .or_insert_with(|| InventoryRows::new(write.name.clone()));
             rows.counts = decision.summary.counts;
             rows.head = Head {
                 version: change.version,
@@ -192,11 +224,13 @@ impl Tables {
                     .checkpoint()
                     .map_or(rows.head.checkpoint, |_| change.version.number),
                 orders: rows.counts.orders,
+                joins: decision.summary.joins.total() as u32,
                 buyer_limit: scenario::PER_BUYER,
             };
             rows.stock = decision.summary.stock;
             rows.next_expiry = decision.summary.next_expiry;
             rows.apply_to_sale(decision);
+            rows.apply_to_queues(&decision.queue_rows);
             rows.changes.push(Arc::new(change.clone()));
             for order in decision.created.iter().chain(&decision.updated) {
                 rows.orders.insert(order.serial, order.clone());
@@ -214,14 +248,9 @@ impl Tables {
 }
 
 impl InventoryRows {
-    fn new(id: InventoryId) -> Self {
-        let keyring = scenario::keyring();
-        let name = scenario::inventories()
-            .into_iter()
-            .chain([baskets::sale_name(), baskets::draft_name()])
-            .find(|name| keyring.inventory(name) == id);
+    fn new(name: InventoryName) -> Self {
         Self {
-            name: name.expect("only the scenario's inventories are written"),
+            name,
             head: Head::default(),
             stock: None,
             counts: Counts::default(),
@@ -231,6 +260,9 @@ impl InventoryRows {
             ending: Ending::default(),
             codes: Vec::new(),
             orders: BTreeMap::new(),
+            entries: Vec::new(),
+            places: Vec::new(),
+            wakeup: None,
         }
     }
 
@@ -251,6 +283,37 @@ impl InventoryRows {
                 }
                 CodeEdit::Truncate { keep, .. } => self.codes.truncate(*keep as usize),
             }
+        }
+    }
+
+    fn apply_to_queues(&mut self, rows: &QueueRows) {
+        for entry in &rows.entries {
+            assert_eq!(
+                entry.arrival.0 as usize,
+                self.entries.len(),
+                "entries are numbered without a gap"
+            );
+            self.entries.push(entry.clone());
+        }
+        for (number, buyer) in &rows.places {
+            assert_eq!(
+                *number as usize,
+                self.places.len(),
+                "places are numbered without a gap"
+            );
+            self.places.push(*buyer);
+        }
+        for ended in &rows.ended {
+            let entry = Arc::make_mut(&mut self.entries[ended.arrival.0 as usize]);
+            entry.status = ended.status;
+            entry.order = ended.order;
+        }
+        if let Some(keep) = rows.keep {
+            self.entries.truncate(keep.entries as usize);
+            self.places.truncate(keep.places as usize);
+        }
+        if let Some(agenda) = rows.agenda {
+            self.wakeup = agenda.next();
         }
     }
 

@@ -62,11 +62,7 @@ fn assert_new_orders(before: &Inventory, decision: &Decision) {
 
 /// A buyer may be above a limit that was lowered, but may not gain units beyond it.
 fn assert_buyer_limits(before: &Inventory, change: &Change) {
-    let terms = match &before.kind {
-        Kind::Sale(sale) => sale.as_ref().map(|sale| sale.terms(change.at)),
-        Kind::Run(run) => run.terms(),
-    };
-    let mut limit = terms.map_or(0, |terms| terms.per_buyer.0);
+    let mut limit = before.terms(change.at).map_or(0, |terms| terms.per_buyer.0);
     let mut units_of = HashMap::with_capacity(change.effects.len());
     for effect in &change.effects {
         match effect {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::change::{BatchId, OrderDelta};
-use crate::command::{Command, Credential, Purchase, RequestedItems};
+use crate::command::{Command, Purchase, RequestedItems};
 use crate::keyring::{Keyring, Serial};
 use crate::train::Train;
 use crate::{Context, Moment, decide};
@@ -33,7 +33,8 @@ fn two_tickets() -> (Inventory, Decision) {
             buyer_hash,
             key: Some(keyring.idempotency_key(buyer_hash, b"k")),
             items: RequestedItems::Seats(serde_json::from_value(trip).unwrap()),
-            credential: Credential::Shop,
+            has_key: true,
+            pass: Ok(()),
             claims: Default::default(),
             access_code: None,
             metadata: None,
@@ -44,7 +45,14 @@ fn two_tickets() -> (Inventory, Decision) {
         batch: BatchId(1),
         keyring: &keyring,
     };
-    let decision = decide(&inventory, &commands, Vec::new(), context);
+    let decision = decide(
+        &inventory,
+        &commands,
+        Vec::new(),
+        Default::default(),
+        context,
+    )
+    .unwrap();
     assert_eq!(decision.created.len(), 2);
     (inventory, decision)
 }
@@ -126,9 +134,16 @@ fn assert_baskets_against(stricter: serde_json::Value) {
             Command::Define(serde_json::from_value(sale).unwrap()),
             Command::Edit(crate::json::to_object(patch)),
         ];
-        decide(&inventory, &commands, Vec::new(), context)
-            .apply_to(&mut inventory)
-            .unwrap();
+        decide(
+            &inventory,
+            &commands,
+            Vec::new(),
+            Default::default(),
+            context,
+        )
+        .unwrap()
+        .apply_to(&mut inventory)
+        .unwrap();
         inventory
     };
     let buyer = "ann".parse().unwrap();
@@ -137,12 +152,20 @@ fn assert_baskets_against(stricter: serde_json::Value) {
         buyer,
         key: None,
         items: RequestedItems::Units(crate::values::Quantity(1)),
-        credential: Credential::Shop,
+        has_key: true,
+        pass: Ok(()),
         claims: Default::default(),
         access_code: None,
         metadata: None,
     });
-    let decision = decide(&sale_with(&json!({})), [&buy, &buy], Vec::new(), context);
+    let decision = decide(
+        &sale_with(&json!({})),
+        [&buy, &buy],
+        Vec::new(),
+        Default::default(),
+        context,
+    )
+    .unwrap();
     assert_eq!(decision.created.len(), 2);
     assert_all(&sale_with(&stricter), &decision);
 }

@@ -1,0 +1,233 @@
+//! Making and withdrawing entries.
+
+use std::sync::Arc;
+
+use crate::command::{Answer, Purchase, RequestedItems};
+use crate::decide::Draft;
+use crate::decide::buy::Route;
+use crate::keyring::{Fingerprint, OrderId};
+use crate::queue::{
+    Arrival, Demand, EndedEntry, Entry, EntryId, MemberStatus, QueueEffect, QueueId,
+};
+use crate::{Code, Refusal};
+
+impl Draft<'_> {
+    pub fn enter(&mut self, purchase: &Purchase) -> Result<Answer, Refusal> {
+        self.serve_entries();
+        if let Some(entry) = self.repeated_entry(purchase)? {
+            return Ok(Answer::Entry {
+                entry,
+                created: false,
+            });
+        }
+        let may_fill = self.check_entry(purchase)?;
+        let arrival = self.add_entry(purchase);
+        if may_fill {
+            self.serve_entry(arrival);
+        }
+        let entry = self.entry(arrival).expect("it has just been added");
+        Ok(Answer::Entry {
+            entry,
+            created: true,
+        })
+    }
+
+    pub fn withdraw(&mut self, buyer: Fingerprint) -> Result<Answer, Refusal> {
+        self.close_list_if_over();
+        let list = &self.queues.list;
+        let latest = list.history(buyer).next();
+        if let Some(arrival) = latest.filter(|arrival| list.is_waiting(*arrival)) {
+            self.add_queue_effect(QueueEffect::Withdrawn(QueueId::List, arrival));
+            self.end_entry(arrival, MemberStatus::Withdrawn, None);
+        }
+        Ok(Answer::Done)
+    }
+
+    /// Refuses a new entry as an order would be, except for a lack of stock. Says whether it may be filled at once.
+    pub fn check_entry(&mut self, purchase: &Purchase) -> Result<bool, Refusal> {
+        let terms = self.terms().ok_or_else(|| self.base.name.not_found())?;
+        let is_for_draw = self.takes_entries_for_draw();
+        if !terms.waiting_list && !is_for_draw {
+            return Err(match self.sale().and_then(|sale| sale.definition().draw) {
+                Some(draw) => {
+                    Code::Closed.because(format!("entries for the draw closed at {}", draw.at))
+                }
+                None => Code::Conflict.because("there is no waiting list or draw to enter"),
+            });
+        }
+        let route = if is_for_draw {
+            Route::Draw
+        } else {
+            Route::List
+        };
+        let fits = match self.screen_order(purchase, route) {
+            Ok(_) => true,
+            Err(refusal) if matches!(refusal.code, Code::SoldOut | Code::AllHeld) => false,
+            Err(refusal) => return Err(refusal),
+        };
+        self.queues.list.check_has_room(purchase.buyer_hash)?;
+        let may_fill = fits && !is_for_draw && !self.queues.has_backlog;
+        if may_fill {
+            // Otherwise the list would be a way around the waiting room.
+            self.check_turn(purchase, &terms, Route::Direct)?;
+        }
+        Ok(may_fill)
+    }
+
+    /// An entry's row. If it has not been read, there is none for now, and the batch is decided again with it.
+    pub(super) fn entry(&mut self, arrival: Arrival) -> Option<Arc<Entry>> {
+        let loaded = self.queues.entries.get(&arrival).cloned();
+        if loaded.is_none() {
+            self.queues.missing.insert(arrival);
+        }
+        loaded?
+    }
+
+    pub(super) fn end_entry(
+        &mut self,
+        arrival: Arrival,
+        status: MemberStatus,
+        order: Option<OrderId>,
+    ) {
+        assert!(self.queues.list.is_waiting(arrival), "an entry ends twice");
+        self.queues.list.end(arrival, status);
+        self.queues.rows.ended.push(EndedEntry {
+            arrival,
+            status,
+            order,
+        });
+        if let Some(Some(entry)) = self.queues.entries.get_mut(&arrival) {
+            let entry = Arc::make_mut(entry);
+            entry.status = status;
+            entry.order = order;
+        }
+    }
+
+    fn repeated_entry(&mut self, purchase: &Purchase) -> Result<Option<Arc<Entry>>, Refusal> {
+        // Without a key, only the latest entry can be meant.
+        let count = if purchase.key.is_some() {
+            usize::MAX
+        } else {
+            1
+        };
+        let arrivals: Vec<_> = self
+            .queues
+            .list
+            .history(purchase.buyer_hash)
+            .take(count)
+            .collect();
+        let entries: Vec<_> = arrivals
+            .into_iter()
+            .filter_map(|arrival| self.entry(arrival))
+            .collect();
+        if let Some(entry) = entries
+            .iter()
+            .find(|entry| entry.key.is_some() && entry.key == purchase.key)
+        {
+            if !entry.matches(purchase) {
+                return Err(Code::KeyReused.because("this Idempotency-Key made a different entry"));
+            }
+            return Ok(Some(entry.clone()));
+        }
+        let Some(latest) = self.queues.list.history(purchase.buyer_hash).next() else {
+            return Ok(None);
+        };
+        let same = entries
+            .into_iter()
+            .find(|entry| entry.arrival == latest && entry.matches(purchase));
+        match self.queues.list.status(latest) {
+            MemberStatus::Waiting if same.is_none() => Err(Code::Conflict
+                .because("this buyer is waiting with a different entry; withdraw that one first")),
+            MemberStatus::Waiting => Ok(same),
+            MemberStatus::Served
+                if purchase.key.is_none() && self.totals(purchase.buyer_hash).units > 0 =>
+            {
+                Ok(same)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn add_entry(&mut self, purchase: &Purchase) -> Arrival {
+        let keyring = self.context.keyring;
+        let inventory = self.base.id;
+        let buyer = purchase.buyer_hash;
+        let (group, demand) =
+            self.find_or_add_group(Demand::of(purchase, self.sale().map(|sale| &*sale.rules)));
+        let id = EntryId::new(
+            keyring,
+            inventory,
+            Arrival(self.queues.list.len()),
+            self.context.batch.salt(),
+        );
+        let lot = self
+            .pending_draw()
+            .map(|(_, draw)| draw.lot(keyring, inventory, id));
+        let arrival = self.queues.list.join(buyer, lot);
+        assert_eq!(
+            arrival.0, self.queues.joins.entries,
+            "entries are numbered without a gap"
+        );
+        self.queues.joins.entries += 1;
+        if lot.is_none() {
+            self.queues
+                .new_waiting
+                .entry(group)
+                .or_default()
+                .insert(arrival.0);
+        }
+        self.add_queue_effect(QueueEffect::Entered {
+            buyer,
+            lot,
+            demand: group,
+        });
+        let entry = Arc::new(Entry {
+            id,
+            inventory,
+            arrival,
+            buyer: purchase.buyer.clone(),
+            buyer_hash: buyer,
+            key: purchase.key,
+            created_at: self.context.now,
+            demand,
+            passengers: match &purchase.items {
+                RequestedItems::Seats(request) => {
+                    request.passengers.iter().map(|it| it.id.clone()).collect()
+                }
+                _ => Vec::new(),
+            },
+            metadata: purchase.metadata.clone(),
+            status: MemberStatus::Waiting,
+            order: None,
+        });
+        self.queues.entries.insert(arrival, Some(entry.clone()));
+        self.queues.rows.entries.push(entry);
+        arrival
+    }
+
+    fn find_or_add_group(&mut self, demand: Demand) -> (u32, Arc<Demand>) {
+        let json = demand.to_json();
+        let committed = &self.queues.base.list.groups;
+        let known = committed
+            .get_index_of(json.as_str())
+            .map(|group| group as u32);
+        let group = known
+            .or_else(|| self.queues.new_group_numbers.get(&json).copied())
+            .unwrap_or_else(|| {
+                let group = (committed.len() + self.queues.new_demands.len()) as u32;
+                self.queues.new_demands.push(Arc::new(demand));
+                self.queues.new_group_numbers.insert(json.clone(), group);
+                self.add_queue_effect(QueueEffect::DemandAdded(json));
+                group
+            });
+        (group, self.demand_of(group))
+    }
+
+    pub(super) fn demand_of(&self, group: u32) -> Arc<Demand> {
+        let committed = &self.queues.base.list.groups;
+        match (group as usize).checked_sub(committed.len()) {
+            Some(index) => self.queues.new_demands[index].clone(),
+            None => committed[group as usize].demand.clone(),
+        }
+    }
+}

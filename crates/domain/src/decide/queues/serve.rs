@@ -1,0 +1,153 @@
+//! Turning entries into orders, and the draw that sets their order.
+//!
+//! The list is served before any command that could take a unit, and at the end of the batch. So no free unit
+//! that would fill an entry is ever there for an outsider to take.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::change::Effect;
+use crate::decide::Draft;
+use crate::decide::buy::Route;
+use crate::keyring::Fingerprint;
+use crate::queue::{Arrival, Draw, MemberStatus, QueueEffect, QueueId, Rank};
+use crate::{Code, Moment};
+
+/// The most entries that one batch serves, so that other sales never wait long behind a draw or a restock.
+const MAX_SERVED: usize = 2000;
+
+impl Draft<'_> {
+    /// The time and the seed of a draw that has not taken place.
+    pub(super) fn pending_draw(&self) -> Option<(Moment, Draw)> {
+        let sale = self
+            .sale()
+            .filter(|sale| sale.ending.archived_at.is_none())?;
+        let draw = sale.draw.filter(|draw| draw.seed.is_none())?;
+        Some((sale.definition().draw?.at, draw))
+    }
+
+    pub(super) fn takes_entries_for_draw(&self) -> bool {
+        self.pending_draw()
+            .is_some_and(|(at, _)| self.context.now < at)
+    }
+
+    pub(super) fn draw_if_due(&mut self) {
+        let Some((_, draw)) = self
+            .pending_draw()
+            .filter(|(at, _)| *at <= self.context.now)
+        else {
+            return;
+        };
+        self.add_effect(Effect::Draw(Some(Box::new(
+            draw.revealed(self.context.keyring, self.base.id),
+        ))));
+        if self.queues.list.shuffle() {
+            self.add_queue_effect(QueueEffect::Shuffled(QueueId::List));
+        }
+    }
+
+    pub(super) fn close_list_if_over(&mut self) {
+        if self.queues.list.count_waiting() == 0 {
+            return;
+        }
+        // A run that has left the timetable may come back.
+        let Some(terms) = self.terms() else { return };
+        let has_draw = self.sale().is_some_and(|sale| sale.draw.is_some());
+        let is_cancelled_run = self.run().is_ok_and(|(_, seating)| seating.cancelled);
+        if terms.has_closed(self.context.now)
+            || is_cancelled_run
+            || !(terms.waiting_list || has_draw)
+        {
+            self.queues.list.close();
+            self.add_queue_effect(QueueEffect::ListClosed);
+        }
+    }
+
+    /// Gives the free units to the entries that they can fill, in order.
+    pub fn serve_entries(&mut self) {
+        if !std::mem::take(&mut self.queues.may_serve) {
+            return;
+        }
+        self.draw_if_due();
+        self.close_list_if_over();
+        let has_waiting = self.queues.list.count_waiting() > 0;
+        self.queues.has_backlog = has_waiting && self.queues.list.is_shuffled_now;
+        if !has_waiting || self.queues.has_backlog || self.pending_draw().is_some() {
+            return;
+        }
+        let groups = (self.queues.base.list.groups.len() + self.queues.new_demands.len()) as u32;
+        let first_of = |group| Some(Reverse((self.next_waiting(group, 0)?, group)));
+        let mut heads: BinaryHeap<_> = (0..groups).filter_map(first_of).collect();
+        while let Some(Reverse((rank, group))) = heads.pop() {
+            let arrival = self.queues.list.base.at_rank(rank);
+            let demand = self.demand_of(group);
+            match self.prepare_order(
+                &demand.stand_in(self.queues.list.buyer(arrival)),
+                Route::List,
+            ) {
+                Ok(_) if self.queues.count_served >= MAX_SERVED => {
+                    self.queues.has_backlog = true;
+                    return;
+                }
+                Ok(stand_in) => {
+                    if !self.serve_entry(arrival) && self.queues.missing.contains(&arrival) {
+                        // This decision will be thrown away. Going on as if shows which other entries to read.
+                        self.record(stand_in);
+                        self.end_entry(arrival, MemberStatus::Served, None);
+                        self.queues.count_served += 1;
+                    }
+                }
+                // Only a refusal for the buyer's own sake leaves hope for the others in the group.
+                Err(refusal) => {
+                    let may_be_personal = matches!(
+                        refusal.code,
+                        Code::LimitReached | Code::SoldOut | Code::AllHeld
+                    ) && self.totals(self.queues.list.buyer(arrival)).orders
+                        > 0;
+                    if !may_be_personal
+                        || self
+                            .prepare_order(&demand.stand_in(Fingerprint::NOBODY), Route::List)
+                            .is_err()
+                    {
+                        continue;
+                    }
+                }
+            }
+            heads.extend(
+                self.next_waiting(group, rank + 1)
+                    .map(|next| Reverse((next, group))),
+            );
+        }
+    }
+
+    /// Makes an entry's order if it can be filled, and says whether it could.
+    pub(super) fn serve_entry(&mut self, arrival: Arrival) -> bool {
+        let Some(entry) = self.entry(arrival) else {
+            return false;
+        };
+        let Ok(mut order) = self.prepare_order(&entry.purchase(), Route::List) else {
+            return false;
+        };
+        order.entry = Some(entry.id);
+        self.add_queue_effect(QueueEffect::Served(arrival, order.serial));
+        self.end_entry(arrival, MemberStatus::Served, Some(order.id));
+        self.record(order);
+        self.queues.count_served += 1;
+        true
+    }
+
+    /// The first rank from `start` on that is waiting in a group.
+    fn next_waiting(&self, group: u32, start: Rank) -> Option<Rank> {
+        let queues = &self.queues;
+        let committed = queues
+            .base
+            .list
+            .groups
+            .get_index(group as usize)
+            .map(|(_, group)| &group.waiting);
+        let sets = committed.into_iter().chain(queues.new_waiting.get(&group));
+        sets.flat_map(|ranks| ranks.range(start..))
+            .copied()
+            .find(|rank| queues.list.is_waiting(queues.list.base.at_rank(*rank)))
+    }
+}

@@ -1,0 +1,150 @@
+//! What an entry asks for and which requirements it meets, without saying whose it is. This is part of the
+//! stored format.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Moment;
+use crate::basket::RequestedLine;
+use crate::command::{Purchase, RequestedItems};
+use crate::json::Object;
+use crate::keyring::Fingerprint;
+use crate::sale::{Claims, Rules};
+use crate::trip::{Passenger, TripRequest};
+use crate::values::{AccessCode, BuyerId, Class, PassengerId, Station};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Demand {
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub lines: Arc<[RequestedLine]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trip: Option<DemandedTrip>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_key: bool,
+    /// For each claim that the sale required, the required values that the buyer had.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    claims: Object,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    access_code: Option<AccessCode>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DemandedTrip {
+    pub from: Station,
+    pub to: Station,
+    pub class: Class,
+    pub departs_at: Option<Moment>,
+    pub exact_seats: bool,
+    /// Each passenger's choice, such as `C1`.
+    pub seats: Vec<Option<String>>,
+}
+
+impl DemandedTrip {
+    pub(super) fn of(request: &TripRequest) -> Self {
+        let choice = |passenger: &Passenger| {
+            passenger
+                .seat
+                .map(|seat| format!("{}{}", seat.column, seat.row))
+        };
+        Self {
+            from: request.from.clone(),
+            to: request.to.clone(),
+            class: request.class.clone(),
+            departs_at: request.departs_at,
+            exact_seats: request.exact_seats,
+            seats: request.passengers.iter().map(choice).collect(),
+        }
+    }
+
+    fn request(&self, passengers: &[PassengerId]) -> TripRequest {
+        let passenger = |(id, seat): (&PassengerId, &Option<String>)| Passenger {
+            id: id.clone(),
+            seat: seat.clone().and_then(|seat| seat.try_into().ok()),
+        };
+        TripRequest {
+            buyer: None,
+            metadata: None,
+            altcha: None,
+            from: self.from.clone(),
+            to: self.to.clone(),
+            class: self.class.clone(),
+            passengers: passengers.iter().zip(&self.seats).map(passenger).collect(),
+            exact_seats: self.exact_seats,
+            departs_at: self.departs_at,
+        }
+    }
+}
+
+impl Demand {
+    /// The purchase must have passed the checks of this sale, or of a run.
+    pub(crate) fn of(purchase: &Purchase, rules: Option<&Rules>) -> Self {
+        let mut demand = Self {
+            has_key: purchase.has_key,
+            ..Self::default()
+        };
+        match &purchase.items {
+            RequestedItems::Seats(request) => demand.trip = Some(DemandedTrip::of(request)),
+            RequestedItems::Lines(lines) => demand.lines = lines.clone(),
+            RequestedItems::Units(quantity) => {
+                let only_item = rules.and_then(|rules| rules.items.keys().next());
+                demand.lines = Arc::new([RequestedLine {
+                    item: only_item.expect("a sale has an item").clone(),
+                    quantity: *quantity,
+                }]);
+            }
+        }
+        if let Some(rules) = rules.filter(|_| !purchase.has_key) {
+            demand.claims = purchase.claims.required_by(&rules.definition);
+            demand.access_code = purchase
+                .access_code
+                .clone()
+                .filter(|code| rules.has_access_code(code) == Some(true));
+        }
+        demand
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a demand has text keys")
+    }
+
+    pub(super) fn purchase(
+        &self,
+        buyer: BuyerId,
+        buyer_hash: Fingerprint,
+        passengers: &[PassengerId],
+    ) -> Purchase {
+        Purchase {
+            buyer,
+            buyer_hash,
+            key: None,
+            items: match &self.trip {
+                Some(trip) => RequestedItems::Seats(Box::new(trip.request(passengers))),
+                None => RequestedItems::Lines(self.lines.clone()),
+            },
+            has_key: self.has_key,
+            pass: Ok(()),
+            claims: Claims::from_object(&self.claims),
+            access_code: self.access_code.clone(),
+            metadata: None,
+        }
+    }
+
+    /// The purchase of a buyer whose entry has not been read, with made-up names. It shows whether the entry
+    /// is worth reading.
+    pub(crate) fn stand_in(&self, buyer_hash: Fingerprint) -> Purchase {
+        let party = self.trip.as_ref().map_or(0, |trip| trip.seats.len());
+        let passenger = |index| {
+            format!("\0{:x}-{index}", buyer_hash.number())
+                .parse()
+                .expect("a valid id")
+        };
+        let passengers: Vec<PassengerId> = (0..party).map(passenger).collect();
+        self.purchase(
+            "stand-in".parse().expect("a valid id"),
+            buyer_hash,
+            &passengers,
+        )
+    }
+}

@@ -1,0 +1,122 @@
+//! What memory knows about one buyer in an inventory.
+
+use crate::inventory::Kind;
+use crate::keyring::Fingerprint;
+use crate::order::Order;
+use crate::queue::{Arrival, Conditions, Place, Room};
+use crate::sale::Opening;
+use crate::terms::{State, Terms};
+use crate::values::PhaseName;
+use crate::{Inventory, Moment};
+
+/// Changes whenever one of a buyer's orders does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OrdersStamp {
+    revisions: u16,
+    erasures: usize,
+    /// An archived sale does not know its buyers, so any change may be theirs.
+    archived_version: Option<u64>,
+}
+
+/// A buyer's place in a room.
+pub struct PlaceInRoom<'a> {
+    /// The room's position among the inventory's.
+    pub room_position: usize,
+    pub arrival: Arrival,
+    room: &'a Room,
+    opens_at: Option<Moment>,
+    conditions: Conditions,
+}
+
+impl PlaceInRoom<'_> {
+    pub fn describe(&self) -> Place {
+        self.room
+            .place(self.arrival, self.opens_at, self.conditions)
+    }
+
+    /// Whether the buyer's request must go to the database. `may_look` limits how often that is worked out in full.
+    pub fn needs_visit(&self, may_look: impl FnOnce() -> bool) -> bool {
+        self.room
+            .needs_visit(self.arrival, self.conditions, may_look)
+    }
+}
+
+impl Inventory {
+    /// What a buyer of one unit would be told. A run that has left the timetable is closed.
+    pub fn state(&self, now: Moment) -> State {
+        if let Some(sale) = self.sale() {
+            return sale.state(self.counts, now);
+        }
+        self.opening_of(&None, now)
+            .map_or(State::Closed, |it| State::of(&it.terms, it.supply, now))
+    }
+
+    pub fn terms(&self, now: Moment) -> Option<Terms> {
+        match &self.kind {
+            Kind::Sale(sale) => sale.as_ref().map(|sale| sale.terms(now)),
+            Kind::Run(run) => run.terms(),
+        }
+    }
+
+    /// There is none if the buyer is sure to have no order.
+    pub fn orders_stamp(&self, buyer: Fingerprint) -> Option<OrdersStamp> {
+        let is_archived = self
+            .sale()
+            .is_some_and(|sale| sale.ending.archived_at.is_some());
+        let totals = self.buyers.get(buyer);
+        (is_archived || totals.is_some()).then(|| OrdersStamp {
+            revisions: totals.map_or(0, |totals| totals.revisions),
+            erasures: self.erased.len(),
+            archived_version: is_archived.then_some(self.version.number),
+        })
+    }
+
+    /// Whether this copy of an order lacks a reference that was added later, which makes no revision.
+    pub fn has_added_reference_to(&self, order: &Order) -> bool {
+        order.current.reference.is_none() && self.referenced.contains(&order.serial)
+    }
+
+    /// The opening of a phase, or of an inventory without phases.
+    pub fn opening_of(&self, phase: &Option<PhaseName>, now: Moment) -> Option<Opening> {
+        if let Some(sale) = self.sale() {
+            return sale.opening_of(phase, self.counts, now);
+        }
+        let (terms, supply) = self.run()?.availability()?;
+        Some(Opening {
+            phase: None,
+            terms,
+            supply,
+        })
+    }
+
+    pub fn place(
+        &self,
+        opening: &Opening,
+        buyer: Fingerprint,
+        now: Moment,
+    ) -> Option<PlaceInRoom<'_>> {
+        let (room_position, room) = self.queues.room(&opening.phase)?;
+        Some(PlaceInRoom {
+            room_position,
+            arrival: room.find(buyer)?,
+            room,
+            opens_at: opening.terms.opens_at,
+            conditions: Conditions::new(opening, self.queues.agenda.is_list_due(now), now),
+        })
+    }
+
+    /// What a buyer is queueing for: the next opening with units for which they have a place.
+    pub fn opening_awaited_by(&self, buyer: Fingerprint, now: Moment) -> Option<Opening> {
+        self.queues
+            .phases()
+            .filter(|(_, position)| self.queues.rooms[*position].find(buyer).is_some())
+            .filter_map(|(phase, _)| self.opening_of(phase, now))
+            .filter(|opening| opening.terms.gate.room().is_some() && !opening.terms.has_closed(now))
+            .min_by_key(|opening| {
+                (
+                    opening.supply.potential() == 0,
+                    opening.terms.opens_at.max(Some(now)),
+                )
+            })
+    }
+}

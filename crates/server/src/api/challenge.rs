@@ -1,0 +1,77 @@
+//! Proof-of-work challenges. The ALTCHA widget fetches its own by GET.
+
+use axum::extract::State;
+use rushgate_domain::name::InventoryName;
+use rushgate_domain::values::BuyerId;
+
+use super::queue::QueueRequest;
+use super::{AppState, NamedBuyer, RunPath, SalePath};
+use crate::App;
+use crate::identity::Caller;
+use crate::problem::{Reply, uncached_json};
+use crate::request::{Json, Path, Query};
+
+async fn challenge(
+    app: &App,
+    caller: Caller,
+    name: InventoryName,
+    named: Option<BuyerId>,
+) -> Reply {
+    uncached_json(
+        &app.engine
+            .challenge(&name, &caller.acting_for(named)?)
+            .await?,
+    )
+}
+
+/// Get a proof-of-work challenge for a sale
+#[utoipa::path(get, path = "/v1/sales/{id}/challenge", tag = "buying", security(("buyer" = []), ("key" = [])),
+    params(SalePath, NamedBuyer),
+    responses((status = 200, description = "An ALTCHA challenge", body = Object)))]
+pub(super) async fn get_challenge_for_sale(
+    State(app): AppState,
+    caller: Caller,
+    Path(path): Path<SalePath>,
+    Query(named): Query<NamedBuyer>,
+) -> Reply {
+    challenge(&app, caller, path.into(), named.buyer).await
+}
+
+/// Get a proof-of-work challenge for a run
+#[utoipa::path(get, path = "/v1/trains/{code}/runs/{run}/challenge", tag = "buying", security(("buyer" = []), ("key" = [])),
+    params(RunPath, NamedBuyer),
+    responses((status = 200, description = "An ALTCHA challenge", body = Object)))]
+pub(super) async fn get_challenge_for_run(
+    State(app): AppState,
+    caller: Caller,
+    Path(path): Path<RunPath>,
+    Query(named): Query<NamedBuyer>,
+) -> Reply {
+    challenge(&app, caller, path.into(), named.buyer).await
+}
+
+/// Get a proof-of-work challenge for a sale, by POST
+#[utoipa::path(post, path = "/v1/sales/{id}/challenge", tag = "buying", security(("buyer" = []), ("key" = [])),
+    params(SalePath), request_body = Option<QueueRequest>,
+    responses((status = 200, description = "An ALTCHA challenge", body = Object)))]
+pub(super) async fn challenge_for_sale(
+    State(app): AppState,
+    caller: Caller,
+    Path(path): Path<SalePath>,
+    Json(body): Json<QueueRequest>,
+) -> Reply {
+    challenge(&app, caller, path.into(), body.buyer).await
+}
+
+/// Get a proof-of-work challenge for a run, by POST
+#[utoipa::path(post, path = "/v1/trains/{code}/runs/{run}/challenge", tag = "buying", security(("buyer" = []), ("key" = [])),
+    params(RunPath), request_body = Option<QueueRequest>,
+    responses((status = 200, description = "An ALTCHA challenge", body = Object)))]
+pub(super) async fn challenge_for_run(
+    State(app): AppState,
+    caller: Caller,
+    Path(path): Path<RunPath>,
+    Json(body): Json<QueueRequest>,
+) -> Reply {
+    challenge(&app, caller, path.into(), body.buyer).await
+}
