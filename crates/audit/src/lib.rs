@@ -3,12 +3,14 @@
 //! It takes the order's data types from the domain, and none of its arithmetic: a mistake in the
 //! engine's counting must not be able to hide itself here.
 
+mod queues;
 mod recount;
 mod sale;
 mod tickets;
 
 use std::collections::VecDeque;
 
+use queues::QueueAudit;
 use recount::Recount;
 use rushgate_domain::keyring::InventoryId;
 use rushgate_store::audit::Snapshot;
@@ -24,6 +26,10 @@ const MAX_FINDINGS: usize = 100;
 pub struct Report {
     pub inventories: u64,
     pub orders: u64,
+    /// Entries of waiting lists and draws.
+    pub entries: u64,
+    /// Places in waiting rooms.
+    pub places: u64,
     /// Units waiting for payment.
     pub held: u64,
     /// Units confirmed or redeemed.
@@ -66,6 +72,7 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
                 Vec::new()
             };
             let mut recount = Recount::new(&totals, codes, &mut report);
+            let mut queues = QueueAudit::new(&totals);
             loop {
                 if orders.is_empty() && more_orders {
                     orders.extend(snapshot.orders().await?);
@@ -74,9 +81,11 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
                 let Some(order) = orders.pop_front_if(|order| order.inventory == totals.id) else {
                     break;
                 };
+                queues.add(&order);
                 recount.add(order);
             }
             recount.finish();
+            queues.finish(&mut snapshot, &mut report).await?;
         }
     }
     let orphans = snapshot.orphans().await?;

@@ -59,6 +59,8 @@ pub fn print(report: &Report) {
     let Report {
         inventories,
         orders,
+        entries,
+        places,
         held,
         sold,
         breaches,
@@ -67,6 +69,9 @@ pub fn print(report: &Report) {
     println!(
         "Recounted {orders} orders in {inventories} inventories: {sold} units sold, {held} held."
     );
+    if entries + places > 0 {
+        println!("Checked the turns of {entries} entries and {places} places.");
+    }
     if *breaches == 0 {
         return println!(
             "Clean: nothing is oversold, no buyer is past their limit, and the counts match."

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rushgate_domain::Moment;
 use rushgate_domain::order::Status;
 
-use crate::baskets;
 use crate::database::InventoryRows;
 use crate::scenario::PER_BUYER;
+use crate::{baskets, queues};
 
 /// How far a node's clock may be from the database's, in milliseconds.
 const CLOCK_TOLERANCE: i64 = 20;
@@ -24,6 +24,9 @@ pub fn recount(rows: &InventoryRows, cars: u16) -> Vec<String> {
     if rows.name == baskets::sale_name() {
         per_buyer = baskets::PER_BUYER;
         baskets::recount(rows).into_iter().for_each(&mut report);
+    }
+    if rows.name == queues::sale_name() {
+        queues::recount(rows).into_iter().for_each(&mut report);
     }
     for order in rows.orders.values() {
         let quantity = u64::from(order.current.quantity.0);

@@ -64,13 +64,13 @@ impl Client {
         &self.nodes[self.world.lock().random.random_range(0..self.nodes.len())]
     }
 
-    /// Sends one request, and checks that a yes is stored.
-    pub async fn ask(
+    /// Sends one request.
+    pub async fn send<T>(
         &self,
         node: &Node,
         what: impl FnOnce() -> String,
-        request: impl Future<Output = Result<Arc<Order>, Refusal>>,
-    ) -> Answer {
+        request: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Code> {
         let asked = Instant::now();
         let answer = timeout(ANSWER_TIMEOUT, node.answer(request)).await;
         let mut world = self.world.lock();
@@ -93,6 +93,19 @@ impl Client {
                 asked.elapsed()
             )
         });
+        answer
+    }
+
+    /// Sends one request, and checks that a yes is stored.
+    pub async fn ask(
+        &self,
+        node: &Node,
+        what: impl FnOnce() -> String,
+        request: impl Future<Output = Result<Arc<Order>, Refusal>>,
+    ) -> Answer {
+        let asked = Instant::now();
+        let answer = self.send(node, what, request).await;
+        let mut world = self.world.lock();
         if let Ok(order) = &answer
             && !world.history.lost_data_since(asked)
         {

@@ -10,6 +10,7 @@ mod faults;
 mod history;
 mod network;
 mod nodes;
+mod queues;
 mod run;
 mod scenario;
 mod session;

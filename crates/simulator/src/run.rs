@@ -140,9 +140,15 @@ async fn run(world: SharedWorld) {
     if has_baskets {
         client.create_basket_sale().await;
     }
-    start_crowd_and_faults(&client, has_baskets)
-        .join_all()
-        .await;
+    let has_queues = client.world.lock().chance(0.4);
+    if has_queues {
+        client.create_queue_sale().await;
+    }
+    let mut tasks = start_crowd_and_faults(&client, has_baskets);
+    if has_queues {
+        client.start_queueing(&mut tasks, Instant::now() + FAULTS_LAST);
+    }
+    tasks.join_all().await;
     {
         let mut world = world.lock();
         world.read_mishap_rate = 0.0;
@@ -154,6 +160,9 @@ async fn run(world: SharedWorld) {
         client
             .edit(sale, "closes_at", serde_json::Value::Null)
             .await;
+    }
+    if has_queues {
+        client.finish_queues().await;
     }
     wait_for_holds_to_end(&client).await;
     sell_out(&client).await;

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use rushgate_domain::change::Change;
 use rushgate_domain::keyring::{InventoryId, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
+use rushgate_domain::queue::{Entry, RowKind};
 use rushgate_domain::sale::Sale;
 use rushgate_domain::values::ItemName;
 
 use crate::inventories::NOT_DELETED;
 use crate::orders::{order, select};
+use crate::queue::{SELECT_ENTRIES, entry};
 use crate::row::Row;
 use crate::search::after_order;
 use crate::session::only;
@@ -17,6 +20,7 @@ use crate::sql::sql;
 use crate::{Result, Session, Store};
 
 const PAGE: u32 = 5000;
+const CHANGES_PER_PAGE: u64 = 200;
 
 /// What an inventory's row says.
 pub struct StoredTotals {
@@ -35,6 +39,10 @@ pub struct StoredTotals {
     pub limits_since: u32,
     /// Whether the sale is cancelled, and the cancellation of its orders is over.
     pub is_cancelled: bool,
+    /// How many entries and places it has had.
+    pub joins: u64,
+    /// The version before the first that a replay needs.
+    pub before_replay: u64,
 }
 
 /// Reads inventories and orders page by page, both in the order of the inventories' ids.
@@ -68,7 +76,7 @@ impl Snapshot {
     pub async fn inventories(&mut self) -> Result<Vec<StoredTotals>> {
         let mut sql = self.session.sql();
         sql!(sql, "SELECT id, name, stock, held, sold, withdrawn, orders, buyer_limit, definition, limits_since,"
-            " CASE WHEN cancelled_at IS NOT NULL AND next_expiry IS NULL THEN 1 ELSE 0 END"
+            " CASE WHEN cancelled_at IS NOT NULL AND next_expiry IS NULL THEN 1 ELSE 0 END, joins, checkpoint"
             " FROM rushgate_inventories WHERE id > " {self.last_inventory} (NOT_DELETED));
         if let Some(id) = self.only {
             sql!(sql, " AND id = " {id});
@@ -87,6 +95,8 @@ impl Snapshot {
                 sale: row.optional(Row::json)?,
                 limits_since: row.number()?,
                 is_cancelled: row.flag()?,
+                joins: row.number()?,
+                before_replay: row.number::<u64>()?.saturating_sub(1),
             })
         };
         let page = self.session.read(sql, totals).await?;
@@ -120,6 +130,29 @@ impl Snapshot {
         self.session
             .read(sql, |row| Ok((row.parsed()?, row.number()?, row.number()?)))
             .await
+    }
+
+    /// A page of an inventory's entries, from this number on.
+    pub async fn entries(&mut self, id: InventoryId, first: u32) -> Result<Vec<Entry>> {
+        let mut sql = self.session.paging_sql();
+        sql!(sql, (SELECT_ENTRIES) " WHERE inventory = " {id} " AND kind = " {RowKind::Entry} " AND number >= " {first}
+            " ORDER BY number LIMIT " {PAGE});
+        self.session.read(sql, entry).await
+    }
+
+    pub async fn count_places(&mut self, id: InventoryId) -> Result<u64> {
+        let mut sql = self.session.sql();
+        sql!(sql, "SELECT COUNT(*) FROM rushgate_queue WHERE inventory = " {id} " AND kind = " {RowKind::Place});
+        only(self.session.read(sql, Row::number).await?)
+    }
+
+    /// A page of the changes that follow a version.
+    pub async fn changes(&mut self, id: InventoryId, after: u64) -> Result<Vec<Change>> {
+        let changes = self
+            .session
+            .changes(&[(id, after + 1..=after + CHANGES_PER_PAGE)])
+            .await?;
+        Ok(changes.into_iter().map(|(_, change)| change).collect())
     }
 
     /// How many orders have lost their inventory's row. The pages leave them out.

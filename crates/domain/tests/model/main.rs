@@ -2,7 +2,9 @@
 
 mod baskets;
 mod counts;
+mod lists;
 mod passes;
+mod rooms;
 mod seats;
 mod vouchers;
 
@@ -11,7 +13,7 @@ use std::collections::BTreeMap;
 use proptest::test_runner::{Config, RngSeed};
 use rushgate_domain::change::{BatchId, Change};
 use rushgate_domain::command::{Answer, Command, Purchase, RequestedItems};
-use rushgate_domain::keyring::{Keyring, Serial};
+use rushgate_domain::keyring::{Fingerprint, Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
 use rushgate_domain::queue::{Arrival, Entry, LoadedEntries};
@@ -53,7 +55,11 @@ impl Bench {
         }
     }
 
-    fn purchase(&self, buyer: u8, key: Option<u8>, items: RequestedItems) -> Command {
+    fn buyer_hash(&self, buyer: impl ToString) -> Fingerprint {
+        self.keyring.buyer(&buyer.to_string().parse().unwrap())
+    }
+
+    fn purchase(&self, buyer: impl ToString, key: Option<u8>, items: RequestedItems) -> Command {
         let buyer = buyer.to_string().parse().unwrap();
         let buyer_hash = self.keyring.buyer(&buyer);
         let key = key.map(|key| self.keyring.idempotency_key(buyer_hash, &[key]));

@@ -58,7 +58,7 @@ impl Conditions {
     /// The most places that are being called at one time. This bounds how fast the calls move along the
     /// queue, and so lets those who are far back ask seldom.
     pub(super) fn max_calling(&self) -> u32 {
-        self.rate.saturating_mul(20).clamp(500, 25_000)
+        self.rate.saturating_mul(20).clamp(2500, 25_000)
     }
 }
 

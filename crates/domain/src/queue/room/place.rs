@@ -13,6 +13,8 @@ use crate::terms::State;
 const FRONT: u32 = 50;
 /// The longest that anyone who may be called waits between two requests.
 const NEAR_SECONDS: u32 = 2;
+/// Above this turnout, absent buyers hold nobody up.
+const FULL_TURNOUT: f64 = 0.9;
 /// A buyer learns of their admission at their next request, which is about this much later.
 const NOTICE_SECONDS: f64 = 0.5;
 
@@ -128,16 +130,31 @@ impl Room {
         rank.saturating_sub(self.pacing.called()) / conditions.max_calling() * CALL_SECONDS
     }
 
+    /// The share of the places whose buyers are there. The first call shows it once everyone has had time to ask.
+    fn turnout(&self, now: Moment) -> Option<f64> {
+        self.pacing.turnout().or_else(|| {
+            let call = self.pacing.calls.first()?;
+            let is_answered = now
+                >= call
+                    .deadline
+                    .moment()
+                    .plus_seconds(i64::from(NEAR_SECONDS) - i64::from(CALL_SECONDS));
+            is_answered
+                .then(|| f64::from(self.checked_in.count_below(call.end)) / f64::from(call.end))
+        })
+    }
+
     /// The seconds until a waiting buyer is admitted, by the pace and by how many of those ahead are there.
     fn estimate(&self, rank: Rank, conditions: Conditions) -> Option<f64> {
         let pacing = &self.pacing;
-        let called = pacing.called();
+        let now = conditions.now;
         let waiting = &self.queue.waiting;
+        let is_called = rank < pacing.called();
         let mut present_ahead = f64::from(self.checked_in.count_below(rank));
-        if rank >= called {
+        if !is_called {
             let not_passed = f64::from(waiting.count_between(pacing.passed, rank));
             let passed = f64::from(self.checked_in.count_below(pacing.passed));
-            present_ahead = present_ahead.max(passed + pacing.turnout()? * not_passed);
+            present_ahead = present_ahead.max(passed + self.turnout(now)? * not_passed);
         }
         let vacancies = self
             .allowance(conditions.free, 0)
@@ -146,24 +163,34 @@ impl Room {
             return None;
         }
         let rate = f64::from(conditions.rate);
-        let by_pace = (present_ahead + 1.0 - pacing.earned(conditions) as f64).max(0.0) / rate;
-
-        let unanswered = waiting.count_between(pacing.passed, rank)
-            - self.checked_in.count_between(pacing.passed, rank);
-        let is_everyone_there = pacing.turnout().is_some_and(|turnout| turnout > 0.9);
-        if unanswered == 0 || is_everyone_there && rank >= called {
-            return Some(by_pace);
+        let mut seconds = (present_ahead + 1.0 - pacing.earned(conditions) as f64).max(0.0) / rate;
+        if self
+            .turnout(now)
+            .is_some_and(|turnout| turnout > FULL_TURNOUT)
+        {
+            return Some(seconds);
         }
-        let seconds_left =
-            |call: &super::pacing::Call| seconds_between(conditions.now, call.deadline.moment());
-        let by_calls = match pacing.calls.iter().find(|call| rank < call.end) {
-            Some(own_call) => seconds_left(own_call),
-            None => {
-                let rounds = self.seconds_until_called(rank, conditions) + CALL_SECONDS;
-                pacing.calls.first().map_or(0.0, seconds_left) + f64::from(rounds)
+
+        // A call with absent buyers in it holds up everyone from there on until its time is up.
+        let mut start = pacing.passed;
+        for call in &pacing.calls {
+            let end = call.end.min(rank);
+            if waiting.count_between(start, end) > self.checked_in.count_between(start, end) {
+                let held_up = present_ahead - f64::from(self.checked_in.count_below(start));
+                let after_call = (held_up / rate - 1.0).max(0.0);
+                seconds = seconds.max(seconds_between(now, call.deadline.moment()) + after_call);
             }
-        };
-        Some(by_pace.max(by_calls))
+            start = call.end;
+        }
+        if !is_called {
+            let next_call = pacing
+                .next_deadline()
+                .map_or(0.0, |deadline| seconds_between(now, deadline));
+            seconds = seconds.max(
+                next_call + f64::from(self.seconds_until_called(rank, conditions) + CALL_SECONDS),
+            );
+        }
+        Some(seconds)
     }
 
     /// Whether this buyer's request must go to the database, to check them in or to move the room on. Working
