@@ -68,7 +68,9 @@ impl RoomReplay {
     }
 
     pub fn apply(&mut self, movement: &Movement, at: Moment, problems: &mut Vec<String>) {
-        let is_recent = |checked_in: &Moment| at < checked_in.plus_seconds(PRESENT_FOR_SECONDS);
+        let is_recent = |checked_in: &Moment| {
+            (*checked_in..checked_in.plus_seconds(PRESENT_FOR_SECONDS)).contains(&at)
+        };
         for position in &movement.gone {
             if self
                 .check_ins

@@ -98,7 +98,7 @@ impl Draft<'_> {
             return None;
         }
         self.serve_entries();
-        if self.queues.has_backlog {
+        if self.may_owe_units_to_entries() {
             return None;
         }
         let mut revision =

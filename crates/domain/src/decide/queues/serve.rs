@@ -120,6 +120,14 @@ impl Draft<'_> {
         }
     }
 
+    /// Whether a free unit may yet go to an entry although the list has been served, as when the sale is resumed.
+    pub fn may_owe_units_to_entries(&self) -> bool {
+        let is_on_hold = self
+            .terms()
+            .is_some_and(|terms| terms.check_open(self.context.now).is_err());
+        self.queues.has_backlog || is_on_hold && self.queues.list.count_waiting() > 0
+    }
+
     /// Makes an entry's order if it can be filled, and says whether it could.
     pub(super) fn serve_entry(&mut self, arrival: Arrival) -> bool {
         let Some(entry) = self.entry(arrival) else {

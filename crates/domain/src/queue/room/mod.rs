@@ -15,6 +15,7 @@ pub use movement::Movement;
 pub(crate) use movement::Uncommitted;
 pub(crate) use pacing::Conditions;
 pub use pacing::Pacing;
+use pacing::is_older_than;
 pub use place::{Place, Progress};
 
 use super::rank_set::RankSet;
@@ -35,8 +36,8 @@ pub struct Room {
     check_ins: BTreeMap<Rank, Moment>,
     /// The same ranks, for counting.
     checked_in: RankSet,
-    /// When each recent admission stops counting, oldest first.
-    reservation_ends: VecDeque<(Moment, Rank)>,
+    /// The recent admissions, oldest first.
+    admissions: VecDeque<(Moment, Rank)>,
     /// Those of them who have neither ordered nor left.
     reservations: HashSet<Rank>,
     /// How many reservations have run out since the last order.
@@ -61,7 +62,10 @@ impl Room {
     pub(super) fn apply(&mut self, movement: &Movement, at: Moment) -> Option<()> {
         self.pacing = movement.pacing.clone();
         self.unused_reservations += movement.unused_reservations;
-        while let Some((_, rank)) = self.reservation_ends.pop_front_if(|(end, _)| *end <= at) {
+        while let Some((_, rank)) = self
+            .admissions
+            .pop_front_if(|(since, _)| is_older_than(RESERVATION_SECONDS, *since, at))
+        {
             self.reservations.remove(&rank);
         }
         for rank in &movement.gone {
@@ -76,8 +80,7 @@ impl Room {
                 .end(self.queue.at_rank(*rank), MemberStatus::Served)?;
             self.check_out(*rank);
             self.reservations.insert(*rank);
-            self.reservation_ends
-                .push_back((at.plus_seconds(RESERVATION_SECONDS), *rank));
+            self.admissions.push_back((at, *rank));
             self.count_admitted += 1;
         }
         Some(())

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Room;
-use super::pacing::{CALL_SECONDS, Conditions, Deadline, MIN_CALL, Pacing};
+use super::pacing::{CALL_SECONDS, Conditions, Deadline, MIN_CALL, Pacing, is_older_than};
+use super::{RESERVATION_SECONDS, Room};
 use crate::Moment;
 use crate::queue::Rank;
 
@@ -59,7 +59,7 @@ impl Room {
     /// admitted, check-ins are left to go stale, so that a room that stands still writes nothing.
     pub(super) fn should_check_in(&self, rank: Rank, conditions: Conditions) -> bool {
         self.check_ins.get(&rank).is_none_or(|last| {
-            last.plus_seconds(RENEW_SECONDS) <= conditions.now
+            is_older_than(RENEW_SECONDS, *last, conditions.now)
                 && (conditions.free > 0 || self.pacing.recall.is_some())
         })
     }
@@ -109,9 +109,9 @@ impl Room {
 
     fn count_lapsed_reservations(&self, now: Moment) -> u32 {
         let ended = self
-            .reservation_ends
+            .admissions
             .iter()
-            .take_while(|(end, _)| *end <= now);
+            .take_while(|(since, _)| is_older_than(RESERVATION_SECONDS, *since, now));
         ended
             .filter(|(_, rank)| self.reservations.contains(rank))
             .count() as u32
@@ -136,10 +136,10 @@ impl Step<'_> {
             if batch.left.contains(rank) || self.movement.checked_in.binary_search(rank).is_ok() {
                 continue;
             }
-            if conditions.now < last.plus_seconds(STALE_SECONDS) {
-                self.present.push(*rank);
-            } else {
+            if is_older_than(STALE_SECONDS, *last, conditions.now) {
                 self.stale.push(*rank);
+            } else {
+                self.present.push(*rank);
             }
         }
         self.present.sort();
@@ -204,7 +204,7 @@ impl Step<'_> {
             .is_some_and(|deadline| deadline.has_passed(now))
         {
             let was_recalled = |rank: &mut Rank| {
-                self.room.check_ins[rank].plus_seconds(STALE_SECONDS + CALL_SECONDS) <= now
+                is_older_than(STALE_SECONDS + CALL_SECONDS, self.room.check_ins[rank], now)
             };
             self.movement.gone = self.stale.extract_if(.., was_recalled).collect();
             *recall = None;

@@ -20,6 +20,11 @@ const TURNOUT_SAMPLE: u32 = 1000;
 /// Until it is known, the room calls as if this share were there.
 const ASSUMED_TURNOUT: f64 = 0.05;
 
+/// Whether this many seconds have passed since a time. One that lies far ahead is from before the clock went back.
+pub(super) fn is_older_than(seconds: u32, since: Moment, now: Moment) -> bool {
+    since.plus_seconds(seconds) <= now || since.millis() - now.millis() > OUTAGE_MILLIS
+}
+
 /// What a room's movement depends on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conditions {
@@ -154,6 +159,10 @@ impl Pacing {
     /// A second's worth of the pace can be saved up, so that a short queue moves at once.
     fn pace_start(&self, now: Moment) -> i64 {
         let now = now.millis() * 1000;
+        let has_clock_gone_back = self.paced_until - now > OUTAGE_MILLIS * 1000;
+        if has_clock_gone_back {
+            return now - 1_000_000;
+        }
         self.paced_until.clamp(now - 1_000_000, now)
     }
 
