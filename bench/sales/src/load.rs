@@ -32,8 +32,11 @@ pub fn request(method: &str, path: &str, bearer: &str, key: Option<u128>, body: 
 
 /// A new buyer with a scattered id, and their token.
 pub fn new_buyer(random: &mut StdRng) -> String {
-    let claims =
-        json!({"sub": format!("{:016x}", random.random::<u64>()), "exp": 4_000_000_000u64});
+    token(&format!("{:016x}", random.random::<u64>()))
+}
+
+pub fn token(buyer: &str) -> String {
+    let claims = json!({"sub": buyer, "exp": 4_000_000_000u64});
     let key = EncodingKey::from_secret(JWT_SECRET.as_bytes()).expect("the secret is not empty");
     jsonwebtoken::encode(&Header::default(), &claims, &key).expect("HS256 takes any claims")
 }

@@ -6,6 +6,7 @@ mod features;
 mod items;
 mod load;
 mod provider;
+mod queues;
 mod rates;
 mod recovery;
 mod rig;
@@ -39,6 +40,9 @@ pub struct Options {
     /// The database for the sizes
     #[arg(long, default_value = "mariadb", value_parser = ["mariadb", "postgres", "sqlite"])]
     on: String,
+    /// Divide the largest rooms, lists and draws, and the sales under Redis faults, by this
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=100))]
+    shrink: u64,
     /// A further flag for `rushgate serve`
     #[arg(long, allow_hyphen_values = true)]
     flag: Vec<String>,
@@ -55,6 +59,10 @@ pub struct Options {
 }
 
 impl Options {
+    fn shrunk(&self, size: u64) -> u64 {
+        size.div_ceil(self.shrink)
+    }
+
     fn backend(&self) -> Backend {
         match &*self.on {
             "sqlite" => Backend::Embedded,
@@ -75,7 +83,7 @@ fn main() -> Result<()> {
         );
         return tokio::runtime::Runtime::new()?.block_on(serve);
     }
-    let (rates, sizes) = (rates::names(), sizes::TRIALS.map(|(name, _)| name));
+    let (rates, sizes) = (rates::names(&options), sizes::TRIALS.map(|(name, _)| name));
     let known = format!("rates: {}\nsizes: {}", rates.join(" "), sizes.join(" "));
     if options.cases == ["list"] {
         println!("{known}");

@@ -9,6 +9,7 @@ use crate::Options;
 use crate::designs::Design;
 use crate::load::{Answers, Load};
 use crate::provider::Provider;
+use crate::queues::Queue;
 use crate::rig::{Backend, Rig, USUAL};
 use crate::workloads::Workload;
 
@@ -28,7 +29,7 @@ struct Case {
     against: &'static str,
 }
 
-fn cases() -> Vec<Case> {
+fn cases(options: &Options) -> Vec<Case> {
     use Workload::{Orders, Pairs, Places, ReadSale, Rs256, Rs256Again, Search, Seats, SoldOut};
     let case = |name, server, workload, against| Case {
         name,
@@ -43,6 +44,7 @@ fn cases() -> Vec<Case> {
     let (usual, embedded) = (on(USUAL), on(Backend::Embedded));
     let [postgres, mysql] =
         [Brand::Postgres, Brand::MySql].map(|brand| on(Backend::WithRedis(brand)));
+    let million = options.shrunk(1_000_000);
     vec![
         baseline("empty", Design::Empty),
         baseline("buyer-lock", Design::BuyerLock),
@@ -105,13 +107,16 @@ fn cases() -> Vec<Case> {
         case("sold-out-rs256", usual, Rs256Again, "empty"),
         case("read", usual, ReadSale, "empty"),
         case("search", usual, Search, "empty"),
+        case("join-room", usual, Workload::Join(Queue::Room), "hot"),
+        case("join-list", usual, Workload::Join(Queue::List), "hot"),
         case("room-1k", usual, Places(1000), "empty"),
-        case("room-1m", usual, Places(1_000_000), "room-1k"),
+        case("room-1m", usual, Places(million), "empty"),
+        case("me-1m", usual, Workload::Me(million), "empty"),
     ]
 }
 
-pub fn names() -> Vec<&'static str> {
-    cases().iter().map(|case| case.name).collect()
+pub fn names(options: &Options) -> Vec<&'static str> {
+    cases(options).iter().map(|case| case.name).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -123,7 +128,7 @@ struct Measure {
 }
 
 pub fn run(wanted: &[String], options: &Options) -> Result<()> {
-    let all = cases();
+    let all = cases(options);
     let is_named = |case: &Case| wanted.iter().any(|name| name == case.name);
     let is_needed = |case: &&Case| {
         is_named(case)
@@ -180,11 +185,11 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
     let mut flags = match case.workload {
         Workload::Rs256 | Workload::Rs256Again => provider.flags(),
         // Each of a thousand buyers asks far more often than a person may.
-        Workload::Places(_) => vec!["--buyer-rate=1000".into()],
+        Workload::Places(_) | Workload::Me(_) => vec!["--buyer-rate=1000".into()],
         _ => Vec::new(),
     };
     flags.extend(options.flag.clone());
-    let rig = match case.server {
+    let mut rig = match case.server {
         Server::Baseline(design) => Rig::baseline(design, 1)?,
         Server::Product(backend, nodes) => Rig::product(backend, nodes, &flags)
             .and_then(|rig| case.workload.set_up(&rig).map(|()| rig))?,
@@ -224,6 +229,10 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
     let count = match case.server {
         Server::Baseline(Design::Empty) => all - refused,
         Server::Baseline(_) => rig.sql("SELECT COUNT(*) FROM orders")?.min(all - refused),
+        _ if let Workload::Join(queue) = case.workload => {
+            rig.audit()?;
+            queue.count_stored(&mut rig)?.min(all - refused)
+        }
         _ if case.workload.stores() => {
             let stored = if matches!(case.workload, Workload::Seats(_) | Workload::Baskets) {
                 "orders"

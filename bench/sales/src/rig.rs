@@ -9,6 +9,7 @@ use reqwest::Method;
 use rushgate_testkit::database::{Brand, DatabaseServer};
 use rushgate_testkit::node::{self, ADMIN_KEY, Node};
 use rushgate_testkit::process::{Scratch, run};
+use rushgate_testkit::proxy::Proxy;
 use rushgate_testkit::redis::RedisServer;
 use serde_json::Value;
 
@@ -92,6 +93,17 @@ impl Rig {
             rig.start(command);
         }
         Ok(rig)
+    }
+
+    /// Starts one more node, which reaches Redis through the proxy that is returned.
+    pub fn add_node_behind_proxy(&mut self, flags: &[String]) -> Result<Proxy> {
+        let redis = self.redis.as_ref().context("this needs Redis")?;
+        let proxy = Proxy::start(redis.port());
+        let mut command = node::command(product()?);
+        command.arg("serve").args(flags).arg(&self.store);
+        command.arg(format!("--redis={}", proxy.reroute(&redis.url())));
+        self.nodes.push(Node::start(command));
+        Ok(proxy)
     }
 
     pub fn baseline(design: Design, sales: usize) -> Result<Self> {

@@ -14,6 +14,7 @@ use crate::Options;
 use crate::designs::STOCK;
 use crate::load::{Load, request};
 use crate::provider::Provider;
+use crate::queues;
 use crate::rig::{Rig, product};
 use crate::workloads::{
     DATE, ORDERS, TRAINS, Workload, define_trains, numbered, seats, stations_of, template, time,
@@ -21,7 +22,7 @@ use crate::workloads::{
 
 type Trial = fn(&mut Rig, &Options) -> Result<String>;
 
-pub const TRIALS: [(&str, Trial); 11] = [
+pub const TRIALS: [(&str, Trial); 16] = [
     ("recovery", crate::recovery::run),
     ("import", import),
     ("expiry", expiry),
@@ -30,8 +31,13 @@ pub const TRIALS: [(&str, Trial); 11] = [
     ("campaign", crate::campaign::run),
     ("idle", idle),
     ("refused", refused),
-    ("room-memory", room_memory),
+    ("room-polls", queues::polls::run),
+    ("queue-memory", queues::memory::run),
+    ("draw", queues::draw::run),
+    ("no-shows", queues::no_shows::run),
     ("bots", bots),
+    ("bots-redis-faults", queues::fairness::bots),
+    ("latecomers", queues::fairness::latecomers),
     ("features", crate::features::run),
 ];
 
@@ -254,19 +260,6 @@ fn refused(rig: &mut Rig, _: &Options) -> Result<String> {
     Ok(format!(
         "{:.0} MB after refusing 1,000,000 different buyers, and {:.0} MB after 10,000,000",
         peaks[0], peaks[1]
-    ))
-}
-
-fn room_memory(rig: &mut Rig, _: &Options) -> Result<String> {
-    let used = |rig: &Rig| match &rig.redis {
-        Some(redis) => redis.info("used_memory").parse().unwrap_or(f64::NAN),
-        None => rig.nodes[0].resident_megabytes() * 1e6,
-    };
-    let before = used(rig);
-    Workload::Places(1_000_000).set_up(rig)?;
-    Ok(format!(
-        "{:.0} bytes for each of 1,000,000 places",
-        (used(rig) - before) / 1e6
     ))
 }
 

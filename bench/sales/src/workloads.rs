@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use crate::designs::STOCK;
 use crate::items;
-use crate::load::{Load, new_buyer, request};
+use crate::load::{Load, new_buyer, request, token};
 use crate::provider::Provider;
+use crate::queues::Queue;
 use crate::rig::Rig;
 
 const RUNS: usize = 400;
@@ -47,8 +48,12 @@ pub enum Workload {
     Seats(usize),
     /// Two stations of a random train. Each pair has about seven trains.
     Search,
+    /// Each request is a new buyer, who takes a place or makes an entry.
+    Join(Queue),
     /// Looking up a place in a waiting room of this size.
     Places(u64),
+    /// The same with `GET /me`.
+    Me(u64),
 }
 
 pub fn time(minutes: usize) -> String {
@@ -158,9 +163,10 @@ impl Workload {
                     rig.call(Method::POST, &path, &body)?;
                 }
             }
-            Self::Places(size) => {
+            Self::Join(queue) => queue.set_up(rig)?,
+            Self::Places(size) | Self::Me(size) => {
                 sale(json!({"stock": 10, "gate": {"admit_per_second": 1}}))?;
-                Load::repeat(&rig.urls()[0], &numbered("/v1/sales/s0/queue"), size)?;
+                Load::repeat(&rig.urls()[0], &numbered(Queue::Room.path()), size)?;
             }
         }
         // Other nodes have seen the set-up by then, and a sale is no longer counted as shared.
@@ -183,6 +189,12 @@ impl Workload {
                     Some(random.random()),
                     &body,
                 )
+            })
+        };
+        let look_ups = |method: &str, path: &str, size: u64| {
+            Load::new("cycle", nodes, 200_000, |_, random| {
+                let buyer = format!("{:08}", random.random_range(2..size));
+                request(method, path, &token(&buyer), None, "")
             })
         };
         match self {
@@ -257,10 +269,14 @@ impl Workload {
                     "",
                 )
             }),
-            Self::Places(size) => Load::new("cycle", nodes, 200_000, |_, random| {
-                numbered("/v1/sales/s0/queue")
-                    .replace("NUMBER__", &format!("{:08}", random.random_range(2..size)))
+            Self::Join(Queue::Room) => Load::new("cycle", nodes, count, |_, random| {
+                request("POST", Queue::Room.path(), &new_buyer(random), None, "")
             }),
+            Self::Join(Queue::List) => Load::new("cycle", nodes, count, |_, random| {
+                order(Queue::List.path(), random)
+            }),
+            Self::Places(size) => look_ups("POST", Queue::Room.path(), size),
+            Self::Me(size) => look_ups("GET", "/v1/sales/s0/me", size),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! A contest between people and bots.
 //!
-//! People have the page open at some time in the two seconds before the opening, ask once a second,
-//! and take 200 to 800 ms to react. Bots are there from the first moment, ask a hundred times a second,
-//! and react at once.
+//! People have the page open at some time in the two seconds before the opening, ask again when they
+//! are advised to, and take 200 to 800 ms to react. Bots are there from the first moment, ask a hundred
+//! times a second, and react at once.
 
 use std::time::Duration;
 
@@ -49,6 +49,7 @@ pub async fn contest(
                 let mut buyer = Buyer::new(&rehearsal, number)?;
                 if number < bots {
                     buyer.pace /= 100;
+                    buyer.follows_advice = false;
                 } else {
                     buyer.reaction = Duration::from_millis(rand::random_range(200..800));
                     let early = Duration::from_millis(rand::random_range(0..2000));

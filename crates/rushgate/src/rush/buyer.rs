@@ -28,6 +28,8 @@ pub struct Buyer<'a> {
     basket: Option<Basket>,
     /// The time between two tries.
     pub pace: Duration,
+    /// Whether the waiting room's `ask_again_seconds` takes the place of `pace`.
+    pub follows_advice: bool,
     /// The time from getting a pass to ordering.
     pub reaction: Duration,
 }
@@ -86,6 +88,7 @@ impl<'a> Buyer<'a> {
             wish,
             basket,
             pace: Duration::from_secs(1),
+            follows_advice: true,
             reaction: Duration::ZERO,
         })
     }
@@ -208,7 +211,10 @@ impl<'a> Buyer<'a> {
             } else if answer.body["position"].is_null() && !answer.is_worth_a_retry(&mut failures) {
                 return Err(answer);
             } else {
-                tokio::time::sleep(self.pace).await;
+                let advice = answer.body["ask_again_seconds"]
+                    .as_u64()
+                    .filter(|_| self.follows_advice);
+                tokio::time::sleep(advice.map_or(self.pace, Duration::from_secs)).await;
             }
         }
     }
