@@ -27,6 +27,9 @@ pub struct Order {
     pub reference: Option<String>,
     pub duplicate_references: Vec<String>,
     pub metadata: serde_json::Value,
+    /// The id of the entry that it was made from.
+    pub entry: Option<String>,
+    pub created_at: jiff::Timestamp,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -31,6 +31,7 @@ fn main() -> ExitCode {
         .with_file_name("rushgate");
     let (began, mut faults, mut orders) = (Instant::now(), BTreeMap::<&str, usize>::new(), 0);
     let mut item_events = BTreeMap::<String, usize>::new();
+    let mut queue_counts = BTreeMap::<String, usize>::new();
     for seed in options.seed.unwrap_or_else(|| rand::random::<u32>().into()).. {
         let database = [
             Some(Brand::MariaDb),
@@ -78,6 +79,9 @@ fn main() -> ExitCode {
         for (kind, count) in verdict.item_events {
             *item_events.entry(kind).or_default() += count;
         }
+        for (what, count) in verdict.queue_counts {
+            *queue_counts.entry(what).or_default() += count;
+        }
         orders += verdict.orders;
         let injected: usize = faults.values().sum();
         println!(
@@ -97,6 +101,10 @@ fn main() -> ExitCode {
     for (kind, count) in item_events {
         println!("{count:>6}  {kind}");
     }
-    println!("None oversold, duplicated or lost, and all stock could be sold afterwards.");
+    println!("The waiting rooms, lists and draws had:");
+    for (what, count) in queue_counts {
+        println!("{count:>6}  {what}");
+    }
+    println!("None oversold, duplicated, lost or served out of turn, and all stock could be sold afterwards.");
     ExitCode::SUCCESS
 }

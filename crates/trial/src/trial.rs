@@ -16,6 +16,9 @@ use crate::items;
 use crate::items::crowd::ItemCrowd;
 use crate::items::evidence::ItemEvidence;
 use crate::items::notes::Notes;
+use crate::queues;
+use crate::queues::crowd::QueueCrowd;
+use crate::queues::evidence::QueueEvidence;
 use crate::shop::{Plan, Shop};
 
 #[derive(Debug, Default)]
@@ -24,6 +27,8 @@ pub struct Verdict {
     pub orders: usize,
     /// How many events of each type the sales with items had.
     pub item_events: BTreeMap<String, usize>,
+    /// How many places, entries and orders the rooms, lists and draws had.
+    pub queue_counts: BTreeMap<String, usize>,
     /// Empty if every promise held.
     pub findings: Vec<String>,
 }
@@ -38,7 +43,8 @@ impl Drop for StopOnDrop<'_> {
 }
 
 /// `faults` is how many each of nodes, Redis and the database suffer. A replicated database
-/// suffers only switchovers and failovers. For every four `clients`, one more orders baskets.
+/// suffers only switchovers and failovers. For every four `clients`, one more orders baskets
+/// and one more waits in a room, on a list or for a draw.
 pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdict {
     let mut shop = plan.nodes(3).breakable().start();
     let crowd = Crowd {
@@ -47,7 +53,14 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
         stop: false.into(),
     };
     let item_crowd = ItemCrowd::default();
+    let queue_crowd = QueueCrowd::start();
     let (injected, mut told, item_notes) = thread::scope(|scope| {
+        scope.spawn(|| {
+            race(clients.div_ceil(4), |client| {
+                let seed = seed ^ ((2 * clients + client) as u64 + 1) << 32;
+                queue_crowd.client(&crowd.nodes, &crowd.stop, seed)
+            })
+        });
         let item_clients = scope.spawn(|| {
             race(clients.div_ceil(4), |client| {
                 let seed = seed ^ ((clients + client) as u64 + 1) << 32;
@@ -77,6 +90,7 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
 
     let admin = shop.admin();
     (0..3).for_each(|node| drop(settled(|| shop.on(node).get("/readyz"))));
+    queues::evidence::settle(&queue_crowd, &admin);
     let no_holds = || {
         Some(settled(|| admin.get("/v1/orders?status=held&limit=1")).expect(200))
             .filter(|page| page["orders"][0].is_null())
@@ -118,7 +132,10 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
     let nodes: Vec<Api> = (0..3).map(|node| shop.on(node)).collect();
     let item_evidence = ItemEvidence::gather(&mut evidence, &nodes, &item_sales, notes);
     verdict.item_events = item_evidence.changes();
+    let queue_evidence = QueueEvidence::gather(&mut evidence, &nodes, &queue_crowd);
+    verdict.queue_counts = queue_evidence.counts();
     verdict.findings.extend(evidence.findings());
+    verdict.findings.extend(queue_evidence.findings());
     verdict.findings.extend(item_evidence.findings());
     if !evidence.notices_a_seat_sold_twice() {
         verdict
