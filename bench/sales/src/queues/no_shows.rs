@@ -39,7 +39,8 @@ fn sell(rig: &Rig, pace: usize) -> Result<String> {
         "the room was not full before its opening"
     );
     let arrive = |_| Buyer::person(last_arrival - ARRIVAL.mul_f64(rand::random()));
-    let visits = Crowd::new(rig, SALE, 256, opening + MAX_DURATION).play((0..PRESENT).map(arrive))?;
+    let visits =
+        Crowd::new(rig, SALE, 256, opening + MAX_DURATION).play((0..PRESENT).map(arrive))?;
 
     let orders = || visits.iter().filter_map(|visit| visit.ordered_at);
     let last_order = orders().max().context("nothing was sold")?;
@@ -89,9 +90,9 @@ fn judge_estimates(visits: &[Visit]) -> String {
         }
     }
     let is_close = |(estimate, wait): &&(Option<f32>, Option<f32>)| {
-        estimate
-            .zip(*wait)
-            .is_some_and(|(estimate, wait)| (0.5..=2.0).contains(&(estimate.max(1.0) / wait.max(1.0))))
+        estimate.zip(*wait).is_some_and(|(estimate, wait)| {
+            (0.5..=2.0).contains(&(estimate.max(1.0) / wait.max(1.0)))
+        })
     };
     let estimates = answers.iter().filter(|(it, _)| it.is_some()).count();
     let of_admitted = || answers.iter().filter(|(_, wait)| wait.is_some());
