@@ -13,7 +13,6 @@ use super::{Queue, SALE, after, sleep_until};
 use crate::Options;
 use crate::designs::STOCK;
 use crate::rig::Rig;
-use crate::sizes::timed;
 
 const ENTRIES: u64 = 1_000_000;
 const UNITS: u64 = 10_000;
@@ -49,12 +48,11 @@ pub fn run(rig: &mut Rig, options: &Options) -> Result<String> {
     let (before, during): (Vec<_>, Vec<_>) = waits.into_iter().partition(|it| it.end < draw_at);
     let peak = rig.nodes[0].peak_megabytes();
     let entries = &rig.get(&format!("{SALE}/draw?limit=1"))?["count"];
-    let (verify, _) = timed(rig, &["draw", "verify", "s0"])?;
     rig.audit()?;
     Ok(format!(
         "{units} units were sold among {entries} entries {seconds:.2} s after the draw's time; the longest wait of \
          {} orders on another sale meanwhile was {:.0} ms, and of {} before it {:.0} ms; the node peaked at \
-         {peak:.0} MB, and `draw verify` took {verify:.1} s",
+         {peak:.0} MB",
         during.len(),
         longest_ms(&during),
         before.len(),
