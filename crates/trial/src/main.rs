@@ -105,6 +105,8 @@ fn main() -> ExitCode {
     for (what, count) in queue_counts {
         println!("{count:>6}  {what}");
     }
-    println!("None oversold, duplicated, lost or served out of turn, and all stock could be sold afterwards.");
+    println!(
+        "None oversold, duplicated, lost or served out of turn, and all stock could be sold afterwards."
+    );
     ExitCode::SUCCESS
 }

@@ -15,7 +15,7 @@ use super::visit::Visit;
 use crate::api::Api;
 
 /// The crowd moves on to new inventories this often, so that many openings and draws meet a fault.
-const WAVE_SECONDS: u64 = 4;
+const WAVE_SECONDS: u64 = 6;
 
 /// An inventory while the crowd uses it.
 pub(super) struct Shared {

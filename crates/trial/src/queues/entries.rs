@@ -52,9 +52,10 @@ fn can_become(shown: &Entry, stored: &Entry) -> bool {
 fn check_status(entry: &Entry, buyer: &Buyer) -> Option<String> {
     let id = &entry.id;
     match (entry.status, buyer.leaving) {
-        (Status::Closed, _) | (Status::Withdrawn, Leaving::Never) => {
-            Some(format!("entry lost: {id} is {:?} for no reason", entry.status))
-        }
+        (Status::Closed, _) | (Status::Withdrawn, Leaving::Never) => Some(format!(
+            "entry lost: {id} is {:?} for no reason",
+            entry.status
+        )),
         (Status::Waiting, Leaving::Answered) => Some(format!("withdrawal lost: {id} still waits")),
         _ => None,
     }

@@ -101,7 +101,8 @@ impl QueueEvidence {
             for entry in &history.entries {
                 let what = match entry.status {
                     Status::Waiting => "entries left waiting",
-                    Status::Served => "entries served",
+                    Status::Served if history.was_seen_waiting(entry) => "entries served later",
+                    Status::Served => "entries served at once",
                     Status::Withdrawn => "entries withdrawn",
                     Status::Closed => "entries closed",
                 };
@@ -113,6 +114,11 @@ impl QueueEvidence {
 }
 
 impl History {
+    fn was_seen_waiting(&self, entry: &Entry) -> bool {
+        let buyer = self.notes.buyers.get(&entry.buyer);
+        buyer.is_some_and(|it| it.entries.iter().any(|it| it.status == Status::Waiting))
+    }
+
     fn read_places(&mut self, nodes: &[Api]) {
         let path = self.inventory.path("me");
         let found = race(nodes.len(), |node| {

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 /// The units of a sale with a list or a draw, and the seats of a run. Few enough that most entries wait.
-pub const STOCK: u64 = 12;
+pub const STOCK: u64 = 4;
 /// A room must not sell out, because it would then refuse to show its places.
 const ROOM_STOCK: u64 = 100_000;
 pub const MAX_QUANTITY: u64 = 2;
 pub const STOPS: u32 = 4;
 /// How long after an inventory's first use its room opens or its draw takes place.
-const LEAD: Duration = Duration::from_secs(2);
+const LEAD: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

@@ -208,7 +208,7 @@ impl<'a> Visit<'a> {
         }
     }
 
-    /// Most units come back, so that the list keeps moving. A hold lasts a second, so many payments are late.
+    /// Many units come back, so that the list keeps moving. A hold lasts a second, so many payments are late.
     fn follow_up(&mut self, order: &str) {
         let mut actions = Vec::new();
         if self.random.random_bool(0.6) {
@@ -216,7 +216,7 @@ impl<'a> Visit<'a> {
             notes.payments.insert(order.into(), Moment::now());
             actions.push("confirm");
         }
-        if self.random.random_bool(0.7) {
+        if self.random.random_bool(0.5) {
             actions.push("cancel");
         }
         for action in actions {
