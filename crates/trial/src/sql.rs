@@ -1,6 +1,6 @@
 //! A connection to a store's database, behind the product's back.
 
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
+use sqlx::{Any, AnyConnection, AssertSqlSafe, Connection, Decode, Row};
 use tokio::runtime::Runtime;
 
 pub struct Sql {
@@ -25,6 +25,19 @@ impl Sql {
 
     /// Runs statements, and returns the first column of their rows, which must be numbers.
     pub fn try_run(&mut self, statements: &str) -> Result<Vec<i64>, sqlx::Error> {
+        self.first_column(statements)
+    }
+
+    /// The same for a column of bytes.
+    #[track_caller]
+    pub fn bytes(&mut self, query: &str) -> Vec<Vec<u8>> {
+        self.first_column(query).expect("the query")
+    }
+
+    fn first_column<T: for<'r> Decode<'r, Any>>(
+        &mut self,
+        statements: &str,
+    ) -> Result<Vec<T>, sqlx::Error> {
         let rows = self
             .runtime
             .block_on(sqlx::raw_sql(AssertSqlSafe(statements)).fetch_all(&mut self.connection))?;

@@ -39,6 +39,7 @@ mod sale_endings;
 mod selling;
 mod stores;
 mod support;
+mod tampered_queues;
 mod tampered_sales;
 mod ticket_histories;
 mod ticket_refunds;

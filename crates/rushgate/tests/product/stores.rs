@@ -15,7 +15,12 @@ use crate::trains::{SEATS, train, trip};
 
 on_every_store!(a_saved_store_opens_whole_and_goes_on_selling);
 
-const PATHS: [&str; 10] = [
+const PATHS: [&str; 15] = [
+    "/v1/sales/raffle",
+    "/v1/sales/raffle/entries",
+    "/v1/sales/raffle/draw",
+    "/v1/sales/raffle/me?buyer=eve",
+    "/v1/sales/room/me?buyer=eve",
     "/v1/sales",
     "/v1/sales/tour",
     "/v1/sales/over",
@@ -157,6 +162,46 @@ fn add_sales_with_items(shop: &Shop) -> String {
     path
 }
 
+/// Makes a draw with entries of each status, and a room that has moved and now waits for a second opening.
+fn add_queues(shop: &Shop) {
+    let admin = shop.admin();
+    let later = "2099-01-01T00:00:00Z";
+    let raffle = "/v1/sales/raffle";
+    let room = "/v1/sales/room";
+    admin
+        .put(
+            raffle,
+            json!({"stock": 1, "draw": {"at": later}, "requires": {"claims": {"tier": "gold"}}}),
+        )
+        .expect(201);
+    admin
+        .put(room, json!({"stock": 1, "gate": {"admit_per_second": 1}}))
+        .expect(201);
+    let member = |buyer| with_claims(&shop.on(0), buyer, json!({"tier": "gold"}));
+    for buyer in ["eve", "fay", "gus"] {
+        member(buyer)
+            .post(
+                &format!("{raffle}/entries"),
+                json!({"metadata": {"for": buyer}}),
+            )
+            .expect(201);
+    }
+    member("gus")
+        .send("DELETE", &format!("{raffle}/entries"), "")
+        .expect(204);
+    admin
+        .patch(raffle, json!({"draw": {"at": in_seconds(-1)}}))
+        .expect(200);
+    shows(&admin, raffle, json!({"sold": 1}));
+    member("fay")
+        .post(&format!("{room}/queue"), json!({}))
+        .expect(200);
+    admin.patch(room, json!({"opens_at": later})).expect(200);
+    member("eve")
+        .post(&format!("{room}/queue"), json!({}))
+        .expect(200);
+}
+
 fn save(plan: Plan, folder: &Path) {
     let mut shop = selling(
         plan.nodes(1),
@@ -184,7 +229,8 @@ fn save(plan: Plan, folder: &Path) {
         )
         .expect(201);
     let tickets = add_sales_with_items(&shop);
-    events(&api, 17);
+    add_queues(&shop);
+    events(&api, 18);
     let answers: serde_json::Map<_, _> = PATHS
         .iter()
         .chain([&tickets.as_str()])

@@ -34,7 +34,7 @@ fn replace_in_definition(shop: &Shop, old: &str, new: &str) {
 }
 
 #[track_caller]
-fn assert_audit_finds(shop: &Shop, words: &str) {
+pub fn assert_audit_finds(shop: &Shop, words: &str) {
     let (status, report) = shop.run(&["audit", "--database", &shop.url]);
     assert!(status == 1 && report.contains(words), "{words}: {report}");
 }
