@@ -4,6 +4,7 @@ mod audit;
 mod client;
 mod data;
 mod demo;
+mod draw;
 mod export;
 mod flags;
 mod import;
@@ -38,6 +39,8 @@ enum Command {
     Import(import::Args),
     /// Write the orders of a sale or a run as CSV
     Export(export::Args),
+    /// Check the result of a draw
+    Draw(draw::Args),
     /// Run a command under a distributed lock, or look at one
     Lock(lock::Args),
     /// Print the completions for a shell
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
         Command::Token(args) => token::run(args),
         Command::Import(args) => block_on(import::run(args)),
         Command::Export(args) => block_on(export::run(args)),
+        Command::Draw(args) => block_on(async { Ok(draw::run(args).await) }),
         Command::Lock(args) => lock::run(args),
         Command::Completions { shell } => {
             clap_complete::generate(
