@@ -1,12 +1,9 @@
-//! Tokens, rate limits and the waiting room.
+//! Tokens, cooldowns and rate limits.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rushgate_testkit::process::wait_for;
 use rushgate_testkit::proxy::{Direction, Mishap, Trap};
 
 use crate::support::*;
-
-const QUEUE: &str = "/v1/sales/s/queue";
 
 /// Makes a test of each function for the gate in memory, and for the gate in Redis with two nodes.
 macro_rules! on_both_gates {
@@ -30,9 +27,7 @@ macro_rules! on_both_gates {
 on_both_gates!(
     a_token_is_the_buyers_lock_and_there_are_no_more_than_units,
     a_cooldown_delays_the_next_try_but_not_a_repeat,
-    an_order_that_the_store_could_not_take_starts_no_cooldown,
-    early_buyers_are_shuffled_and_late_ones_queue_behind,
-    a_place_takes_a_proof_of_work_that_is_good_for_one_buyer
+    an_order_that_the_store_could_not_take_starts_no_cooldown
 );
 
 fn a_token_is_the_buyers_lock_and_there_are_no_more_than_units(plan: Plan) {
@@ -155,105 +150,6 @@ fn an_order_that_was_lost_on_its_way_to_the_database_starts_no_cooldown() {
     });
 }
 
-fn early_buyers_are_shuffled_and_late_ones_queue_behind(plan: Plan) {
-    let shop = selling(
-        plan,
-        json!({"stock": 3, "opens_at": in_seconds(3600), "gate": {"admit_per_second": 1000}}),
-    );
-    let ask =
-        |node: usize, buyer: usize| settled(|| shop.on(node).buyer(buyer).post(QUEUE, json!({})));
-    for buyer in 0..30 {
-        let place = ask(buyer, buyer).expect(200);
-        assert_eq!(
-            (&place["state"], &place["position"], &place["pass"]),
-            (&json!("before_opening"), &json!(buyer + 1), &Value::Null)
-        );
-    }
-    shop.admin()
-        .patch(SALE, json!({"opens_at": in_seconds(-1)}))
-        .expect(200);
-    shows(&shop.on(1), SALE, json!({"state": "open"}));
-    assert_eq!(
-        [30, 31].map(|buyer| ask(buyer, buyer).expect(200)["position"].clone()),
-        [31, 32]
-    );
-    let places: Vec<Value> = (0..30)
-        .map(|buyer| ask(buyer + 1, buyer).expect(200))
-        .collect();
-    let mut positions: Vec<u64> = places
-        .iter()
-        .map(|place| place["position"].as_u64().unwrap())
-        .collect();
-    assert!(
-        !positions.is_sorted()
-            && (0..30).all(|buyer| ask(buyer, buyer).body["position"] == positions[buyer])
-    );
-    positions.sort_unstable();
-    assert_eq!(positions, Vec::from_iter(1..=30));
-
-    let passes: Vec<(usize, &str)> = places
-        .iter()
-        .enumerate()
-        .filter_map(|(buyer, it)| Some((buyer, it["pass"].as_str()?)))
-        .collect();
-    assert_eq!(passes.len(), 3, "admission does not run ahead of the stock");
-    let with = |pass: &str| shop.on(1).header("rushgate-pass", pass);
-    buy(&shop.on(0), passes[0].0).refused("pass_required", "waiting room");
-    buy(&with(passes[0].1), 31).refused("pass_required", "not for this buyer");
-    buy(&with(&format!("9{}", passes[0].1)), passes[0].0)
-        .refused("pass_required", "not for this buyer");
-    shop.admin()
-        .put(
-            "/v1/sales/other",
-            json!({"stock": 1, "gate": {"admit_per_second": 1}}),
-        )
-        .expect(201);
-    with(passes[0].1)
-        .buyer(passes[0].0)
-        .post("/v1/sales/other/orders", json!({}))
-        .refused("pass_required", "this sale");
-    passes[..2]
-        .iter()
-        .for_each(|(buyer, pass)| drop(buy(&with(pass), buyer).created()));
-    shop.on(1)
-        .shop()
-        .post(ORDERS, json!({"buyer": "needs no pass"}))
-        .created();
-    ask(1, 31).refused("sold_out", "");
-}
-
-fn a_place_takes_a_proof_of_work_that_is_good_for_one_buyer(plan: Plan) {
-    let shop = selling(plan, json!({"stock": 9, "gate": {"proof_of_work": true}}));
-    let [ann, bob] = ["ann", "bob"].map(|buyer| shop.on(1).buyer(buyer));
-    ann.post(QUEUE, json!({}))
-        .refused("proof_required", "challenge");
-    let challenge: altcha::Challenge = serde_json::from_value(
-        shop.on(0)
-            .buyer("ann")
-            .post("/v1/sales/s/challenge", json!({}))
-            .expect(200),
-    )
-    .unwrap();
-    let options = altcha::SolveChallengeOptions {
-        counter_start: 2500,
-        timeout_ms: 0,
-        ..altcha::SolveChallengeOptions::new(&challenge)
-    };
-    let solution = altcha::solve_challenge(options).unwrap().unwrap();
-    let proof = |solution: Value| json!({"altcha": BASE64_STANDARD.encode(json!({"challenge": challenge, "solution": solution}).to_string())});
-    ann.post(
-        QUEUE,
-        proof(json!({"counter": solution.counter, "derivedKey": "00".repeat(32)})),
-    )
-    .refused("proof_required", "does not solve");
-    bob.post(QUEUE, proof(json!(solution)))
-        .refused("proof_required", "this buyer");
-    // Using it again gives the same place, and asking for that place takes no proof.
-    for body in [proof(json!(solution)), proof(json!(solution)), json!({})] {
-        assert_eq!(ann.post(QUEUE, body).expect(200)["position"], 1);
-    }
-}
-
 #[test]
 #[ignore = "needs Redis"]
 fn a_buyers_rate_is_counted_across_nodes() {
@@ -277,19 +173,6 @@ fn a_buyers_rate_is_counted_across_nodes() {
     // Each node lets a buyer's first request of a second through uncounted.
     assert!(sold_in_a_second(Topology::Single) <= 5);
     assert!(sold_in_a_second(Topology::NoRedis) >= 6);
-}
-
-#[test]
-#[ignore = "needs Redis"]
-fn nodes_share_one_room_on_every_kind_of_redis() {
-    for topology in [Topology::Sentinel, Topology::Cluster, Topology::Quorum] {
-        let shop = selling(
-            sqlite().topology(topology),
-            json!({"stock": 1, "gate": {"admit_per_second": 1}}),
-        );
-        let positions = [0, 1, 2, 0].map(|buyer| settled(|| shop.on(buyer).buyer(buyer).post(QUEUE, json!({}))).expect(200)["position"].clone());
-        assert_eq!(positions, [1, 2, 3, 1], "{topology:?}");
-    }
 }
 
 #[test]
