@@ -46,9 +46,10 @@ export async function start(program, parameters, variables = {}) {
   });
 }
 
-export async function startNode() {
+/** @param {string[]} [flags] */
+export async function startNode(flags = []) {
   const [folder, port] = [mkdtempSync(join(tmpdir(), "rushgate-test-")), await freePort()];
-  await start(binary, ["serve", `--listen=127.0.0.1:${port}`, `--data-dir=${folder}`]);
+  await start(binary, ["serve", `--listen=127.0.0.1:${port}`, `--data-dir=${folder}`, ...flags]);
   after(() => rmSync(folder, { recursive: true, maxRetries: 5 }));
   const url = `http://127.0.0.1:${port}`;
   /**
