@@ -55,6 +55,7 @@ pub(super) struct ListReplay<'a> {
     /// Whether the inventory is a sale that takes anyone at any time.
     is_open_to_all: bool,
     draw: Option<Draw>,
+    count_drawn: usize,
 }
 
 impl<'a> ListReplay<'a> {
@@ -76,6 +77,7 @@ impl<'a> ListReplay<'a> {
             buyers_with_orders: HashSet::new(),
             is_open_to_all: false,
             draw: None,
+            count_drawn: 0,
         }
     }
 
@@ -135,6 +137,9 @@ impl<'a> ListReplay<'a> {
                 self.end(*arrival, MemberStatus::Withdrawn, problems)?
             }
             Effect::Queue(QueueEffect::ListClosed) => self.waiting_by_group.clear(),
+            Effect::Queue(QueueEffect::GroupClosed(group)) => {
+                _ = self.waiting_by_group.remove(group)
+            }
             // The sale is being deleted, and its rows are going.
             Effect::Queue(QueueEffect::RowsRemoved(_)) => self.entered.clear(),
             _ => {}
@@ -226,7 +231,7 @@ impl<'a> ListReplay<'a> {
     fn order(&mut self, delta: &OrderDelta, problems: &mut Vec<String>) -> Option<()> {
         let order = self.orders.get(delta.serial.0 as usize - 1)?;
         self.buyers_with_orders.insert(order.buyer);
-        if self.draw.is_some_and(|draw| draw.seed.is_none()) {
+        if self.draw.is_some_and(|draw| !draw.is_drawn) {
             problems.push(format!("order {} was made before the draw", order.id));
         }
         if order.entry.is_some() || !self.is_open_to_all {
@@ -264,17 +269,24 @@ impl<'a> ListReplay<'a> {
 
     fn set_draw(&mut self, draw: Option<Draw>, problems: &mut Vec<String>) {
         let before = std::mem::replace(&mut self.draw, draw);
-        let Some(seed) = draw.and_then(|draw| draw.seed) else {
+        let Some(draw) = draw.filter(|draw| draw.is_drawn) else {
             return;
         };
-        if !before.is_some_and(|before| {
-            before.seed.is_none() && before.commitment[..] == Sha256::digest(seed)[..]
+        if before.is_none_or(|before| {
+            before.commitment != draw.commitment
+                || before.is_drawn != draw.seed.is_some()
+                || before.seed.is_some()
         }) {
-            problems.push(
-                "the draw took place twice, or with another seed than it was committed to".into(),
-            );
+            problems.push("the draw took place twice, or changed its commitment".into());
         }
-        for (row, entered) in self.rows.iter().zip(&self.entered) {
+        let Some(seed) = draw.seed else {
+            self.count_drawn = self.entered.len();
+            return;
+        };
+        if draw.commitment[..] != Sha256::digest(seed)[..] {
+            problems.push("the draw took place with another seed than it was committed to".into());
+        }
+        for (row, entered) in self.rows.iter().zip(&self.entered).take(self.count_drawn) {
             let hash = Sha256::new()
                 .chain_update(seed)
                 .chain_update(row.id.to_string())

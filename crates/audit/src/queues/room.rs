@@ -58,7 +58,8 @@ impl RoomReplay {
     }
 
     pub fn leave(&mut self, arrival: Arrival) -> Option<()> {
-        let member = self.members.get(arrival.0 as usize)?;
+        let member = self.members.get_mut(arrival.0 as usize)?;
+        member.lot = Some(u64::MAX);
         self.buyers.remove(&member.buyer);
         if let Some(position) = member.position {
             self.check_ins.remove(&position);

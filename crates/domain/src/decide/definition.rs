@@ -80,7 +80,7 @@ impl Draft<'_> {
     /// Refuses an edit that would break the promise made to those who have entered or bought.
     fn check_draw_edit(&self, existing: &Ledger, edited: &Sale) -> Result<(), Refusal> {
         let has_entries = self.queues.joins.entries > 0;
-        let is_drawn = existing.draw.is_some_and(|draw| draw.seed.is_some());
+        let is_drawn = existing.draw.is_some_and(|draw| draw.is_drawn);
         let problem = match (existing.definition().draw, edited.draw) {
             (None, Some(_)) if has_entries || self.counts.orders > 0 => {
                 "the sale has had orders or entries, so it cannot be given one"

@@ -57,6 +57,8 @@ impl Draft<'_> {
                 Code::Conflict.because("the buyer has just ordered or queued again; ask again")
             );
         }
+        // Only a buyer with orders has limits that the inventory could no longer hold them to.
+        let may_open_again = orders.is_empty() && !memberships.is_empty();
         self.forget(memberships);
         let buyer: BuyerId = name.parse().map_err(|why| Refusal::invalid("buyer", why))?;
         let buyer_hash = keyring.buyer(&buyer);
@@ -74,7 +76,9 @@ impl Draft<'_> {
             pseudonym: buyer.clone(),
             pseudonym_hash: buyer_hash,
         });
-        self.add_effect(Effect::Erased(buyer_hash));
+        if !may_open_again {
+            self.add_effect(Effect::Erased(buyer_hash));
+        }
         for order in &orders {
             let mut erased = Order {
                 buyer: buyer.clone(),

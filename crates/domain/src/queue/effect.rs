@@ -38,6 +38,8 @@ pub enum QueueEffect {
     Served(Arrival, Serial),
     /// Every entry that was waiting is closed.
     ListClosed,
+    /// The same for the entries with this demand.
+    GroupClosed(u32),
     /// Those who have a lot are put in its ascending order.
     Shuffled(QueueId),
     Withdrawn(QueueId, Arrival),

@@ -155,6 +155,16 @@ impl Queue {
         self.waiting = RankSet::default();
     }
 
+    /// They then take up no position among those who stayed.
+    pub(super) fn give_last_lots_to_those_who_left(&mut self) {
+        let members = &self.members[self.first_with_lot() as usize..];
+        for (lot, member) in self.lots.iter_mut().zip(members) {
+            if member.status != MemberStatus::Waiting {
+                *lot = u64::MAX;
+            }
+        }
+    }
+
     /// Of two members with the same lot, the earlier goes first.
     pub(super) fn shuffle(&mut self) {
         let first = self.first_with_lot();

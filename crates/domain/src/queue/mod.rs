@@ -82,10 +82,9 @@ impl Queues {
             }
             QueueEffect::Served(arrival, _) => self.list.end(*arrival, MemberStatus::Served)?,
             QueueEffect::ListClosed => self.list.close(),
+            QueueEffect::GroupClosed(group) => self.list.close_group(*group)?,
             QueueEffect::Shuffled(QueueId::List) => self.list.shuffle(),
-            QueueEffect::Shuffled(QueueId::Room(room)) => {
-                self.rooms.get_mut(*room)?.queue.shuffle()
-            }
+            QueueEffect::Shuffled(QueueId::Room(room)) => self.rooms.get_mut(*room)?.shuffle(),
             QueueEffect::Withdrawn(QueueId::List, arrival) => {
                 self.list.end(*arrival, MemberStatus::Withdrawn)?
             }

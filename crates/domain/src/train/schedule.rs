@@ -121,6 +121,12 @@ impl Schedule {
         )
     }
 
+    /// When the train next leaves a stop.
+    pub(crate) fn next_departure(&self, now: Moment) -> Option<Moment> {
+        let departures = (0..self.timetable().calls.len()).map(|stop| self.departs_at(stop));
+        departures.filter(|departure| now < *departure).min()
+    }
+
     /// The terms for passengers who board at one stop.
     pub fn terms_from(&self, stop: usize) -> Terms {
         let definition = &self.train.definition;

@@ -77,7 +77,7 @@ impl Model {
             .find(|entry| entry.0 == buyer && entry.2 == MemberStatus::Waiting)
     }
 
-    /// Steps that take no unit count as simultaneous within a batch, so the list is served only after them.
+    /// The shop's steps count as simultaneous within a batch, so the list is served only after them.
     fn apply(&mut self, step: Step, cancellable: usize) {
         match step {
             Step::Buy(buyer, quantity) => {
@@ -91,10 +91,12 @@ impl Model {
                     self.serve();
                 }
             }
-            Step::Withdraw(buyer) => self
-                .waiting_entry(buyer)
-                .into_iter()
-                .for_each(|entry| entry.2 = MemberStatus::Withdrawn),
+            Step::Withdraw(buyer) => {
+                self.serve();
+                if let Some(entry) = self.waiting_entry(buyer) {
+                    entry.2 = MemberStatus::Withdrawn;
+                }
+            }
             Step::Cancel(position) => self.orders[position % cancellable].2 = false,
             Step::Restock => self.stock += 1,
             Step::Pause(is_paused) => self.is_paused = is_paused,
@@ -200,6 +202,9 @@ fn a_purchase_at_the_moment_of_the_draw_makes_the_draw_and_gets_nothing() {
         bench.run(&bot)[0].as_ref().unwrap_err().code,
         Code::SlowDown
     );
+    let seed = |bench: &Bench| bench.inventory.sale().unwrap().draw.unwrap().seed;
+    assert_eq!(seed(&bench), None, "the seed is shown before its winners");
     bench.run(&[Command::Advance]);
+    assert!(seed(&bench).is_some());
     assert!(bench.orders.values().map(|order| &*order.buyer).eq(["ann"]));
 }

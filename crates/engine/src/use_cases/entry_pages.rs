@@ -67,6 +67,8 @@ impl EntryCursor {
 }
 
 pub struct EntryPage {
+    /// How many are waiting in all.
+    pub waiting: u32,
     pub entries: Vec<(Entry, EntryState)>,
     pub next: Option<EntryCursor>,
 }
@@ -117,7 +119,12 @@ impl Engine {
                 entries.push((entry, state));
             }
         }
-        Ok(EntryPage { entries, next })
+        let waiting = cached.read().queues.list.queue.count_waiting();
+        Ok(EntryPage {
+            waiting,
+            entries,
+            next,
+        })
     }
 
     fn choose_entries(

@@ -87,6 +87,8 @@ impl<'a> ListedEntry<'a> {
 
 #[derive(Serialize, ToSchema)]
 struct EntryPage<'a> {
+    /// How many entries are waiting in all.
+    waiting: u32,
     entries: Vec<ListedEntry<'a>>,
     next: Option<String>,
 }
@@ -97,6 +99,7 @@ async fn list(app: &App, name: InventoryName, query: EntryQuery) -> Reply {
         .list_entries(&name, query.status, query.after, page_size(query.limit))
         .await?;
     json(&EntryPage {
+        waiting: page.waiting,
         entries: page.entries.iter().map(ListedEntry::new).collect(),
         next: page.next.map(|cursor| cursor.to_string()),
     })

@@ -12,14 +12,17 @@ fn quantity(entry: &Entry) -> u32 {
     entry.demand.lines[0].quantity.0
 }
 
-/// For each time that the draw took place, its seed and how many had entered by then.
-fn draws(rows: &InventoryRows) -> Vec<([u8; 32], usize)> {
+/// For each time that the draw took place, its seed once that is known, and how many had entered by then.
+fn draws(rows: &InventoryRows) -> Vec<(Option<[u8; 32]>, usize)> {
     let mut entered = 0;
-    let mut draws = Vec::new();
+    let mut draws: Vec<(_, usize)> = Vec::new();
     for effect in rows.changes.iter().flat_map(|change| &change.effects) {
         match effect {
             Effect::Queue(QueueEffect::Entered { .. }) => entered += 1,
-            Effect::Draw(Some(draw)) => draws.extend(draw.seed.map(|seed| (seed, entered))),
+            Effect::Draw(Some(draw)) if draw.seed.is_some() => {
+                draws.last_mut().expect("it was drawn").0 = draw.seed
+            }
+            Effect::Draw(Some(draw)) if draw.is_drawn => draws.push((None, entered)),
             _ => {}
         }
     }
@@ -53,7 +56,7 @@ pub fn recount(rows: &InventoryRows) -> Vec<&'static str> {
         findings.push("out of turn: an order was made before the draw");
     }
     let turn = |number: usize| match draws.first() {
-        Some((seed, count)) if number < *count => {
+        Some((Some(seed), count)) if number < *count => {
             let id = rows.entries[number].id.to_string();
             (
                 0,

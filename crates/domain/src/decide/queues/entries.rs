@@ -33,7 +33,7 @@ impl Draft<'_> {
     }
 
     pub fn withdraw(&mut self, buyer: Fingerprint) -> Result<Answer, Refusal> {
-        self.close_list_if_over();
+        self.serve_entries();
         let list = &self.queues.list;
         let latest = list.history(buyer).next();
         if let Some(arrival) = latest.filter(|arrival| list.is_waiting(*arrival)) {

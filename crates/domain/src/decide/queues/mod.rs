@@ -122,6 +122,7 @@ impl Draft<'_> {
 
     pub fn finish_queues(&mut self) {
         self.serve_entries();
+        self.reveal_seed_once_served();
         let agenda = Agenda {
             list: self.list_due(),
             rooms: self.move_rooms(),
@@ -135,7 +136,7 @@ impl Draft<'_> {
         }
     }
 
-    fn list_due(&self) -> Option<Moment> {
+    fn list_due(&mut self) -> Option<Moment> {
         let now = self.context.now;
         let draw = self.pending_draw().map(|(at, _)| at);
         if self.queues.list.count_waiting() == 0 {
@@ -152,8 +153,12 @@ impl Draft<'_> {
                 .and_then(|terms| terms.opens_at)
                 .filter(|opens_at| now < *opens_at),
         };
+        let departs_at = self
+            .run()
+            .ok()
+            .and_then(|(schedule, _)| schedule.next_departure(now));
         let closes_at = terms.and_then(|terms| terms.closes_at);
-        [draw, opens_at, closes_at, Some(Moment::NEVER)]
+        [draw, opens_at, departs_at, closes_at, Some(Moment::NEVER)]
             .into_iter()
             .flatten()
             .min()

@@ -22,7 +22,7 @@ impl Draft<'_> {
         let sale = self
             .sale()
             .filter(|sale| sale.ending.archived_at.is_none())?;
-        let draw = sale.draw.filter(|draw| draw.seed.is_none())?;
+        let draw = sale.draw.filter(|draw| !draw.is_drawn)?;
         Some((sale.definition().draw?.at, draw))
     }
 
@@ -38,12 +38,52 @@ impl Draft<'_> {
         else {
             return;
         };
-        self.add_effect(Effect::Draw(Some(Box::new(
-            draw.revealed(self.context.keyring, self.base.id),
-        ))));
+        self.add_effect(Effect::Draw(Some(Box::new(draw.drawn()))));
         if self.queues.list.shuffle() {
             self.add_queue_effect(QueueEffect::Shuffled(QueueId::List));
         }
+    }
+
+    pub(super) fn reveal_seed_once_served(&mut self) {
+        let draw = self.sale().and_then(|sale| sale.draw);
+        if let Some(draw) = draw
+            && draw.is_drawn
+            && draw.seed.is_none()
+            && !self.queues.has_backlog
+        {
+            let revealed = draw.revealed(self.context.keyring, self.base.id);
+            self.add_effect(Effect::Draw(Some(Box::new(revealed))));
+        }
+    }
+
+    /// Closes the entries of a run whose train has left their station.
+    fn close_departed_groups(&mut self) {
+        let Ok((schedule, _)) = self.run() else {
+            return;
+        };
+        for group in 0..self.count_groups() {
+            let demand = self.demand_of(group);
+            if self.next_waiting(group, 0).is_none()
+                || !demand
+                    .trip
+                    .as_ref()
+                    .is_some_and(|trip| trip.is_over(schedule, self.context.now))
+            {
+                continue;
+            }
+            let mut start = 0;
+            while let Some(rank) = self.next_waiting(group, start) {
+                self.queues
+                    .list
+                    .end(self.queues.list.base.at_rank(rank), MemberStatus::Closed);
+                start = rank + 1;
+            }
+            self.add_queue_effect(QueueEffect::GroupClosed(group));
+        }
+    }
+
+    fn count_groups(&self) -> u32 {
+        (self.queues.base.list.groups.len() + self.queues.new_demands.len()) as u32
     }
 
     pub(super) fn close_list_if_over(&mut self) {
@@ -70,14 +110,15 @@ impl Draft<'_> {
         }
         self.draw_if_due();
         self.close_list_if_over();
+        self.close_departed_groups();
         let has_waiting = self.queues.list.count_waiting() > 0;
         self.queues.has_backlog = has_waiting && self.queues.list.is_shuffled_now;
         if !has_waiting || self.queues.has_backlog || self.pending_draw().is_some() {
             return;
         }
-        let groups = (self.queues.base.list.groups.len() + self.queues.new_demands.len()) as u32;
+
         let first_of = |group| Some(Reverse((self.next_waiting(group, 0)?, group)));
-        let mut heads: BinaryHeap<_> = (0..groups).filter_map(first_of).collect();
+        let mut heads: BinaryHeap<_> = (0..self.count_groups()).filter_map(first_of).collect();
         while let Some(Reverse((rank, group))) = heads.pop() {
             let arrival = self.queues.list.base.at_rank(rank);
             let demand = self.demand_of(group);

@@ -11,6 +11,7 @@ use crate::command::{Purchase, RequestedItems};
 use crate::json::Object;
 use crate::keyring::Fingerprint;
 use crate::sale::{Claims, Rules};
+use crate::train::Schedule;
 use crate::trip::{Passenger, TripRequest};
 use crate::values::{AccessCode, BuyerId, Class, PassengerId, Station};
 
@@ -56,6 +57,14 @@ impl DemandedTrip {
             exact_seats: request.exact_seats,
             seats: request.passengers.iter().map(choice).collect(),
         }
+    }
+
+    /// Whether the train has left for this journey, or no longer makes it.
+    pub(crate) fn is_over(&self, schedule: &Schedule, now: Moment) -> bool {
+        let ride = schedule
+            .ride((&self.from, &self.to), self.departs_at, now)
+            .ok();
+        ride.is_none_or(|ride| schedule.terms_from(ride.from).has_closed(now))
     }
 
     fn request(&self, passengers: &[PassengerId]) -> TripRequest {

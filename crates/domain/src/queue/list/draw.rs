@@ -26,7 +26,8 @@ pub struct Draw {
     /// The seed follows from this and from the store's secret.
     salt: i64,
     pub commitment: [u8; 32],
-    /// Present once the draw has taken place.
+    pub is_drawn: bool,
+    /// Present once the draw's winners have been served, so that whoever sees it sees the whole result.
     pub seed: Option<[u8; 32]>,
 }
 
@@ -48,7 +49,15 @@ impl Draw {
         Self {
             salt: batch.0,
             commitment: Sha256::digest(secret_seed(keyring, inventory, batch.0)).into(),
+            is_drawn: false,
             seed: None,
+        }
+    }
+
+    pub(crate) fn drawn(self) -> Self {
+        Self {
+            is_drawn: true,
+            ..self
         }
     }
 

@@ -144,18 +144,14 @@ impl Inventory {
         })
     }
 
-    /// The list is closed a moment after its sale, and a train leaves each station before the last.
+    /// The change that closes an entry comes a moment after its time.
     fn is_too_late_for(&self, demand: &Demand, now: Moment) -> bool {
-        let terms = || {
-            let Some(trip) = &demand.trip else {
-                return Some(self.sale()?.terms(now));
-            };
-            let schedule = self.run()?.schedule.as_ref()?;
-            let ride = schedule
-                .ride((&trip.from, &trip.to), trip.departs_at, now)
-                .ok()?;
-            Some(schedule.terms_from(ride.from))
-        };
-        terms().is_none_or(|terms| terms.has_closed(now))
+        match (
+            &demand.trip,
+            self.run().and_then(|run| run.schedule.as_ref()),
+        ) {
+            (Some(trip), Some(schedule)) => trip.is_over(schedule, now),
+            _ => self.terms(now).is_some_and(|terms| terms.has_closed(now)),
+        }
     }
 }

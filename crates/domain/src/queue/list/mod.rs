@@ -113,6 +113,15 @@ impl List {
         }
     }
 
+    pub(super) fn close_group(&mut self, group: u32) -> Option<()> {
+        let (_, group) = self.groups.get_index_mut(group as usize)?;
+        for rank in std::mem::take(&mut group.waiting) {
+            self.queue
+                .end(self.queue.at_rank(rank), MemberStatus::Closed)?;
+        }
+        Some(())
+    }
+
     pub(super) fn shuffle(&mut self) {
         self.queue.shuffle();
         let mut ranks_by_group = vec![Vec::new(); self.groups.len()];

@@ -86,6 +86,11 @@ impl Room {
         Some(())
     }
 
+    pub(super) fn shuffle(&mut self) {
+        self.queue.give_last_lots_to_those_who_left();
+        self.queue.shuffle();
+    }
+
     pub(super) fn withdraw(&mut self, arrival: Arrival) -> Option<()> {
         let rank = self.queue.end(arrival, MemberStatus::Withdrawn)?;
         self.check_out(rank);
