@@ -7,17 +7,17 @@ use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::Moment;
 use crate::change::{Archive, BasketDelta, Change, Effect, OrderDelta, Version};
 use crate::keyring::{Fingerprint, InventoryId, Serial};
 use crate::name::InventoryName;
 use crate::order::Order;
 use crate::queue::Queues;
 use crate::run::Run;
-use crate::sale::{Applicant, Holdings, Ledger, Opening};
+use crate::sale::{Holdings, Ledger};
 use crate::sharded_map::ShardedMap;
 use crate::terms::Supply;
 use crate::train::Train;
-use crate::{Moment, Refusal};
 
 const MAX_CACHED_ORDERS: usize = 50_000;
 /// The most orders that one batch expires or cancels, so that buyers never wait long behind an expiry.
@@ -276,15 +276,6 @@ impl Inventory {
         if let Kind::Run(run) = &mut self.kind {
             run.use_train(train);
         }
-    }
-
-    /// What an applicant would queue for.
-    pub fn opening_for(&self, applicant: Applicant<'_>, now: Moment) -> Result<Opening, Refusal> {
-        if let Some(sale) = self.sale() {
-            return sale.opening_for(applicant, self.counts, now);
-        }
-        self.opening_of(&None, now)
-            .ok_or_else(|| self.name.not_found())
     }
 
     /// The orders that one batch would end at this time: overdue holds, or what is left of a cancelled sale.

@@ -4,10 +4,10 @@ use crate::inventory::Kind;
 use crate::keyring::Fingerprint;
 use crate::order::Order;
 use crate::queue::{Arrival, Conditions, Place, Room};
-use crate::sale::Opening;
+use crate::sale::{Applicant, Holdings, Opening};
 use crate::terms::{State, Terms};
 use crate::values::PhaseName;
-use crate::{Inventory, Moment};
+use crate::{Inventory, Moment, Refusal};
 
 /// Changes whenever one of a buyer's orders does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +76,41 @@ impl Inventory {
         order.current.reference.is_none() && self.referenced.contains(&order.serial)
     }
 
+    /// What a buyer would queue for. They may insist on a phase.
+    pub fn opening_for(
+        &self,
+        buyer: Fingerprint,
+        applicant: Applicant<'_>,
+        phase: Option<&PhaseName>,
+        now: Moment,
+    ) -> Result<Opening, Refusal> {
+        let find = |name: &PhaseName| {
+            self.sale()
+                .and_then(|sale| sale.rules.phases.get_index_of(name))
+                .ok_or_else(|| Refusal::invalid("phase", format!("there is no phase `{name}`")))
+        };
+        let wanted = phase.map(find).transpose()?;
+        let Some(sale) = self.sale() else {
+            return self
+                .opening_of(&None, now)
+                .ok_or_else(|| self.name.not_found());
+        };
+        let is_at_limit = |phase: usize| {
+            let has = |holdings: &Holdings| {
+                holdings.count(0, |holding| holding.phase == sale.rules.phases[phase])
+            };
+            let limit = sale.definition().phases[phase].per_buyer;
+            limit.is_some_and(|limit| self.holdings.get(buyer).map_or(0, has) >= limit.0)
+        };
+        sale.opening_for(
+            applicant,
+            |phase| wanted.is_none_or(|wanted| wanted == phase),
+            is_at_limit,
+            self.counts,
+            now,
+        )
+    }
+
     /// The opening of a phase, or of an inventory without phases.
     pub fn opening_of(&self, phase: &Option<PhaseName>, now: Moment) -> Option<Opening> {
         if let Some(sale) = self.sale() {
@@ -112,10 +147,11 @@ impl Inventory {
             .filter(|(_, position)| self.queues.rooms[*position].find(buyer).is_some())
             .filter_map(|(phase, _)| self.opening_of(phase, now))
             .filter(|opening| opening.terms.gate.room().is_some() && !opening.terms.has_closed(now))
+            .filter(|opening| opening.supply.potential() > 0)
             .min_by_key(|opening| {
                 (
-                    opening.supply.potential() == 0,
                     opening.terms.opens_at.max(Some(now)),
+                    opening.supply.free == 0,
                 )
             })
     }

@@ -110,9 +110,16 @@ impl Terms {
             max_hold_seconds,
             ..
         } = self.holds;
-        if max_hold_seconds.0 < hold {
-            let problem = format!("must be at least hold_seconds, {hold}");
-            return Err(Refusal::invalid("max_hold_seconds", problem));
+        for (field, seconds) in [
+            ("max_hold_seconds", Some(max_hold_seconds)),
+            ("entry_hold_seconds", self.entry_hold_seconds),
+        ] {
+            if seconds.is_some_and(|seconds| seconds.0 < hold) {
+                return Err(Refusal::invalid(
+                    field,
+                    format!("must be at least hold_seconds, {hold}"),
+                ));
+            }
         }
         Ok(())
     }

@@ -117,12 +117,18 @@ fn print(report: &Report, args: &Verify) {
         return;
     }
     println!(
-        "Verified: the seed matches the commitment, the order follows from the seed, and nobody was served out of turn."
+        "Verified: the seed matches the commitment, the order follows from the seed, and nobody was served out of turn within a group."
     );
     if report.excused > 0 {
         println!(
             "Unserved entries whose turn was not checked, because their buyer had other orders: {}.",
             report.excused
+        );
+    }
+    if report.served_across_groups > 0 {
+        println!(
+            "Warning: {} entries were served before an earlier one that asks for the same. The server puts them in different groups, so ask the shop which requirement sets them apart.",
+            report.served_across_groups
         );
     }
     if args.commitment.is_none() {

@@ -148,10 +148,16 @@ pub(crate) fn update(sql: &mut Sql, write: &Write, or_update: &'static str) {
     );
     for ErasedRows {
         rows,
+        demands,
         pseudonym,
         pseudonym_hash,
     } in &rows.erased
     {
+        let demands: Vec<_> = demands
+            .iter()
+            .map(|(arrival, demand)| row![arrival.0, json(demand)])
+            .collect();
+        sql.update("rushgate_queue", &scope, ["number", "demand"], &demands);
         for row in rows {
             let buyer = (row.kind == RowKind::Entry).then_some(&**pseudonym);
             sql!(*sql, "UPDATE rushgate_queue SET key_hash = NULL, details = NULL, buyer = " {buyer} ", buyer_hash = " {pseudonym_hash}

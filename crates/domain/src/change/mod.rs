@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Moment;
 use crate::keyring::{Fingerprint, Serial};
-use crate::queue::{Draw, Joins, QueueEffect};
+use crate::queue::{Demand, Draw, Joins, QueueEffect};
 use crate::sale::{Counter, Ending, Usage};
 use crate::seats::Seat;
 use crate::time::as_millis;
@@ -91,7 +91,22 @@ impl Change {
                 found = true;
             }
         }
+        self.erase_access_codes(pseudonym_hash);
         found
+    }
+
+    /// A demand is added just before the first entry that has it.
+    fn erase_access_codes(&mut self, pseudonym_hash: Fingerprint) {
+        for index in 1..self.effects.len() {
+            if let [Effect::Queue(QueueEffect::DemandAdded(json)), Effect::Queue(QueueEffect::Entered { buyer, demand: group, .. })] = &mut self.effects[index - 1..=index]
+ && *buyer == pseudonym_hash
+ && let Ok(demand) = serde_json::from_str::<Demand>(json)
+ // No two demands may be the same.
+ && let Some(erased) = demand.with_code_erased(format!("erased-{group}").parse().ok())
+            {
+                *json = erased.to_json();
+            }
+        }
     }
 
     pub fn order_deltas(&self) -> impl Iterator<Item = &OrderDelta> {

@@ -6,6 +6,7 @@ use crate::basket::Lines;
 use crate::command::{Answer, Purchase, RequestedItems};
 use crate::keyring::Serial;
 use crate::order::{Order, OrderRevision, Status};
+use crate::queue::PassCheck;
 use crate::terms::Terms;
 use crate::{Code, Refusal};
 
@@ -35,6 +36,15 @@ pub(super) enum Route {
     List,
     /// As an entry for a draw that is still to come.
     Draw,
+}
+
+pub(super) fn needs_place(purchase: &Purchase, terms: &Terms, route: Route) -> bool {
+    route == Route::Direct && terms.gate.room().is_some() && purchase.pass != PassCheck::NotNeeded
+}
+
+pub(super) fn no_admitted_place() -> Refusal {
+    Code::PassRequired
+        .because("the pass is not for a place in the room that is open now: ask the queue again")
 }
 
 impl Draft<'_> {
@@ -78,11 +88,13 @@ impl Draft<'_> {
         terms: &Terms,
         route: Route,
     ) -> Result<(), Refusal> {
-        if route == Route::Direct
-            && terms.gate.room().is_some()
-            && let Err(why) = purchase.pass
-        {
-            return Err(Code::PassRequired.because(why));
+        if needs_place(purchase, terms, route) {
+            if let PassCheck::Refused(why) = purchase.pass {
+                return Err(Code::PassRequired.because(why));
+            }
+            if !self.is_admitted_anywhere(purchase.buyer_hash) {
+                return Err(no_admitted_place());
+            }
         }
         let lapses = self.totals(purchase.buyer_hash).lapses;
         if lapses >= terms.holds.max_lapses.0 {
@@ -100,10 +112,7 @@ impl Draft<'_> {
         }
         self.serve_entries();
         let order = self.prepare_order(purchase, Route::Direct)?;
-        if self.queues.has_backlog {
-            return Err(Code::SlowDown
-                .because("the free units are first being offered to those who have entered"));
-        }
+        self.check_no_backlog()?;
         Ok(Answer::Order {
             order: self.record(order),
             created: true,

@@ -47,6 +47,7 @@ impl Draft<'_> {
             Ledger::new(sale, Some(existing)).expect("a valid definition has all that it names");
         existing.check_edit(&edited)?;
         self.check_draw_edit(existing, edited.definition())?;
+        self.check_rooms_are_kept(existing, &edited)?;
         if self.pseudonym_hashes().next().is_some()
             && edited.terms(now).closes_at.is_none_or(|end| end > now)
         {

@@ -6,7 +6,7 @@ use crate::change::Effect;
 use crate::command::{Answer, Traces};
 use crate::keyring::Purpose;
 use crate::order::Order;
-use crate::queue::ErasedRows;
+use crate::queue::{ErasedRows, RowKind};
 use crate::values::BuyerId;
 use crate::{Code, Refusal};
 
@@ -57,11 +57,13 @@ impl Draft<'_> {
                 Code::Conflict.because("the buyer has just ordered or queued again; ask again")
             );
         }
-        // Only a buyer with orders has limits that the inventory could no longer hold them to.
-        let may_open_again = orders.is_empty() && !memberships.is_empty();
+        // Places alone leave nothing that a sale would need if it opened again.
+        let has_only_places = traces.joins.iter().all(|row| row.kind == RowKind::Place);
+        let may_open_again = orders.is_empty() && has_only_places;
         self.forget(memberships);
         let buyer: BuyerId = name.parse().map_err(|why| Refusal::invalid("buyer", why))?;
         let buyer_hash = keyring.buyer(&buyer);
+        let demands = self.demands_without_codes(&traces.joins);
         let mut mentions = traces.mentions.clone();
         mentions
             .versions
@@ -73,6 +75,7 @@ impl Draft<'_> {
         });
         self.queues.rows.erased.push(ErasedRows {
             rows: traces.joins.clone(),
+            demands,
             pseudonym: buyer.clone(),
             pseudonym_hash: buyer_hash,
         });

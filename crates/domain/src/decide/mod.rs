@@ -27,7 +27,7 @@ use crate::command::{Answer, Command, Mentions, Purchase};
 use crate::inventory::{Counts, Diverged};
 use crate::keyring::{Fingerprint, Keyring, Serial};
 use crate::order::Order;
-use crate::queue::{Arrival, Joins, LoadedEntries, QueueRows};
+use crate::queue::{Arrival, Joins, LoadedEntries, MemberStatus, QueueRows};
 use crate::sale::{Ending, Rules};
 use crate::values::{ItemName, MerchantCode, Quantity, Reference};
 use crate::{Inventory, Moment, Refusal};
@@ -213,22 +213,17 @@ pub fn screen(
     Draft::new(inventory, context).screen(purchase)
 }
 
-/// The same for an entry. A buyer who has had one may be repeating it, which only the entry's row can tell.
+/// The same for an entry, and says whether it may be filled at once. A buyer who has had one may be repeating
+/// it, which only the entry's row can tell.
 pub fn screen_entry(
     inventory: &Inventory,
     purchase: &Purchase,
     context: Context<'_>,
-) -> Result<(), Refusal> {
-    if inventory
-        .queues
-        .list
-        .queue
-        .latest(purchase.buyer_hash)
-        .is_some()
-    {
-        return Ok(());
+) -> Result<bool, Refusal> {
+    let checked = Draft::new(inventory, context).check_entry(purchase);
+    let list = &inventory.queues.list.queue;
+    match list.latest(purchase.buyer_hash) {
+        None => checked,
+        Some(latest) => Ok(checked == Ok(true) && list.status(latest) != MemberStatus::Waiting),
     }
-    let mut draft = Draft::new(inventory, context);
-    draft.queues.has_backlog = inventory.queues.agenda.is_list_due(context.now);
-    draft.check_entry(purchase).map(drop)
 }

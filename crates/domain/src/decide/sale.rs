@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::basket::{Basket, Wanted};
-use super::buy::Route;
+use super::buy::{Route, needs_place, no_admitted_place};
 use super::{Admission, Draft};
 use crate::basket::Line;
 use crate::command::{Purchase, RequestedItems};
@@ -97,6 +97,16 @@ impl Draft<'_> {
                 .chain(later_phases.into_iter().flatten()),
         )?;
         self.check_turn(purchase, &terms, route)?;
+        // A pass for one phase lets its buyer into another only if that jumps nobody.
+        let needs_place = needs_place(purchase, &terms, route);
+        let phases = phases.filter(|phase| {
+            !needs_place
+                || self.may_pass_into(&rules.definition.phases[*phase].name, purchase.buyer_hash)
+        });
+        let mut phases = phases.peekable();
+        if !rules.phases.is_empty() && phases.peek().is_none() {
+            return Err(no_admitted_place());
+        }
         let basket = Basket::new(self, ledger, purchase.buyer_hash, &lines);
         let (phase, scarcest) = basket
             .fit(phases)

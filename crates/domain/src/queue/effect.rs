@@ -34,6 +34,8 @@ pub enum QueueEffect {
         lot: Option<u64>,
         demand: u32,
     },
+    /// An entry was the answer to an idempotency key other than its own.
+    Repeated(Arrival),
     /// An entry becomes this order.
     Served(Arrival, Serial),
     /// Every entry that was waiting is closed.

@@ -4,9 +4,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::buyer_index::BuyerIndex;
 use super::rank_set::RankSet;
 use crate::keyring::Fingerprint;
-use crate::sharded_map::ShardedMap;
 
 /// A member's number in the order of joining, from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ struct Member {
 #[derive(Default)]
 pub struct Queue {
     members: Vec<Member>,
-    latest: ShardedMap<Arrival>,
+    latest: BuyerIndex,
     /// The member before this one of the same buyer.
     previous: HashMap<Arrival, Arrival>,
     /// The lots of the last members, who have yet to be shuffled.
@@ -82,7 +82,7 @@ impl Queue {
     }
 
     pub fn latest(&self, buyer: Fingerprint) -> Option<Arrival> {
-        self.latest.get(buyer).copied()
+        self.latest.get(buyer, |arrival| self.buyer(arrival))
     }
 
     /// A buyer's members, the latest first.
@@ -132,9 +132,11 @@ impl Queue {
         });
         self.lots.extend(lot);
         self.waiting.insert(arrival.0);
-        if let Some(previous) = self.latest.shard_mut(buyer).insert(buyer, arrival) {
+        let buyer_of = |arrival: Arrival| self.members[arrival.0 as usize].buyer;
+        if let Some(previous) = self.latest.remove(buyer, buyer_of) {
             self.previous.insert(arrival, previous);
         }
+        self.latest.insert(arrival, buyer_of);
         Some(arrival)
     }
 
@@ -192,9 +194,10 @@ impl Queue {
 
     /// Takes this member's buyer out of memory. The member stays.
     pub(super) fn forget(&mut self, arrival: Arrival) -> Option<()> {
-        let member = self.members.get_mut(arrival.0 as usize)?;
-        let buyer = std::mem::replace(&mut member.buyer, Fingerprint::NOBODY);
-        self.latest.shard_mut(buyer).remove(&buyer);
+        let buyer = self.members.get(arrival.0 as usize)?.buyer;
+        self.latest
+            .remove(buyer, |arrival| self.members[arrival.0 as usize].buyer);
+        self.members[arrival.0 as usize].buyer = Fingerprint::NOBODY;
         Some(())
     }
 

@@ -2,6 +2,7 @@
 //! an inventory. They differ in how its order is set, and in what those at its head receive: a pass in
 //! a room, and an order on the list.
 
+mod buyer_index;
 mod effect;
 mod list;
 mod members;
@@ -81,6 +82,7 @@ impl Queues {
                 self.joins.entries += 1;
             }
             QueueEffect::Served(arrival, _) => self.list.end(*arrival, MemberStatus::Served)?,
+            QueueEffect::Repeated(arrival) => _ = self.list.with_unknown_keys.insert(*arrival),
             QueueEffect::ListClosed => self.list.close(),
             QueueEffect::GroupClosed(group) => self.list.close_group(*group)?,
             QueueEffect::Shuffled(QueueId::List) => self.list.shuffle(),

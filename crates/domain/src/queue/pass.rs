@@ -5,8 +5,15 @@ use crate::keyring::{Fingerprint, InventoryId, Keyring, Purpose};
 
 const PASS_SECONDS: u32 = 120;
 
-/// Whether a request may pass a waiting room, and if not, why.
-pub type PassCheck = Result<(), &'static str>;
+/// What a request has to show at a waiting room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PassCheck {
+    /// It comes from the shop, or from the waiting list.
+    NotNeeded,
+    /// Its pass is this buyer's, and counts as long as they have an admitted place.
+    Signed,
+    Refused(&'static str),
+}
 
 /// Lets one buyer order from one inventory for a short time.
 pub struct Pass {
@@ -41,7 +48,9 @@ impl Pass {
         now: Moment,
     ) -> PassCheck {
         let Some(text) = text else {
-            return Err("there is a waiting room: queue for a pass, and send it as Rushgate-Pass");
+            return PassCheck::Refused(
+                "there is a waiting room: queue for a pass, and send it as Rushgate-Pass",
+            );
         };
         let expiry = || {
             let (expiry, given) = str::from_utf8(text).ok()?.split_once('.')?;
@@ -50,9 +59,9 @@ impl Pass {
             (given ^ signature(keyring, inventory, buyer, expiry) == 0).then_some(expiry)
         };
         match expiry() {
-            Some(expiry) if now.millis() < expiry => Ok(()),
-            Some(_) => Err("the pass has expired: ask the queue for a new one"),
-            None => Err("the pass is not for this buyer and this sale"),
+            Some(expiry) if now.millis() < expiry => PassCheck::Signed,
+            Some(_) => PassCheck::Refused("the pass has expired: ask the queue for a new one"),
+            None => PassCheck::Refused("the pass is not for this buyer and this sale"),
         }
     }
 }

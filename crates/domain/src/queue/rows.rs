@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agenda, Arrival, Entry, MemberStatus};
+use super::{Agenda, Arrival, Demand, Entry, MemberStatus};
 use crate::keyring::{Fingerprint, OrderId};
 use crate::values::BuyerId;
 
@@ -49,6 +49,8 @@ pub struct EndedEntry {
 
 pub struct ErasedRows {
     pub rows: Vec<JoinRow>,
+    /// What the entries that had an access code ask for, without it.
+    pub demands: Vec<(Arrival, Demand)>,
     pub pseudonym: BuyerId,
     pub pseudonym_hash: Fingerprint,
 }

@@ -48,11 +48,13 @@ impl Rules {
 }
 
 impl Ledger {
-    /// The first open phase that admits an applicant and may still have a unit, or else the next such
-    /// phase to open.
+    /// The first open phase that admits an applicant and has a free unit for them. Failing that, it is the
+    /// first that may yet have one, and then the next to open. Only phases for which `is_wanted` holds count.
     pub(crate) fn opening_for(
         &self,
         applicant: Applicant<'_>,
+        is_wanted: impl Fn(usize) -> bool + Copy,
+        is_at_limit: impl Fn(usize) -> bool,
         counts: Counts,
         now: Moment,
     ) -> Result<Opening, Refusal> {
@@ -64,13 +66,28 @@ impl Ledger {
         let mut future: Vec<_> = rules.future_phases(now).collect();
         future.sort_by_key(|phase| rules.window(*phase).start);
         let candidates: Vec<_> = rules
-            .admitting(applicant, rules.open_phases(now).chain(future))?
+            .admitting(
+                applicant,
+                rules
+                    .open_phases(now)
+                    .chain(future)
+                    .filter(move |phase| is_wanted(*phase)),
+            )?
             .collect();
-        let has_room = |phase: &&usize| self.phase_counter(**phase).supply().potential() > 0;
-        let Some(&phase) = candidates.iter().find(has_room).or(candidates.first()) else {
-            return Ok(whole);
+        let drawback = |phase: &usize| {
+            let supply = self.phase_counter(*phase).supply();
+            let is_open = rules.window(*phase).contains(&now);
+            (
+                supply.potential() == 0 || is_at_limit(*phase),
+                !is_open,
+                supply.free == 0,
+            )
         };
-        Ok(self.phase_opening(phase, whole))
+        match candidates.into_iter().min_by_key(drawback) {
+            Some(phase) => Ok(self.phase_opening(phase, whole)),
+            None if rules.phases.is_empty() => Ok(whole),
+            None => Err(Code::Closed.because("that phase is over")),
+        }
     }
 
     /// The opening of a phase, or of a sale that has none.

@@ -59,7 +59,7 @@ impl Claims {
     pub(crate) fn required_by(&self, sale: &Sale) -> Object {
         let mut met = Object::new();
         for (name, wanted) in sale.all_requirements().flat_map(|it| &it.claims).flatten() {
-            if self.get(name).is_some_and(|claim| has(claim, wanted))
+            if self.has(name, wanted)
                 && let Value::Array(values) = met.entry(name).or_insert(Value::Array(Vec::new()))
                 && !values.contains(wanted)
             {
@@ -67,6 +67,10 @@ impl Claims {
             }
         }
         met
+    }
+
+    pub(crate) fn has(&self, name: &str, wanted: &Value) -> bool {
+        self.get(name).is_some_and(|claim| has(claim, wanted))
     }
 
     fn get(&self, name: &str) -> Option<&Value> {
@@ -135,11 +139,7 @@ impl Requirements {
             return Some(Unmet::Key);
         }
         for (name, wanted) in self.claims.iter().flatten() {
-            if !applicant
-                .claims
-                .get(name)
-                .is_some_and(|claim| has(claim, wanted))
-            {
+            if !applicant.claims.has(name, wanted) {
                 return Some(Unmet::Claim(name));
             }
         }

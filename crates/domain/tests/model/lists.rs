@@ -1,8 +1,11 @@
 //! The waiting list against a model that looks at every entry after every command.
 
 use proptest::prelude::*;
-use rushgate_domain::command::{Amendment, Answer, Cancellation, Command, RequestedItems};
+use rushgate_domain::command::{
+    Amendment, Answer, Cancellation, Command, Purchase, RequestedItems,
+};
 use rushgate_domain::queue::MemberStatus;
+use rushgate_domain::train::Train;
 use rushgate_domain::values::Quantity;
 use rushgate_domain::{Code, json};
 use serde_json::json;
@@ -41,6 +44,8 @@ struct Model {
     /// Each order's buyer, its quantity, and whether it is live.
     orders: Vec<(u8, u32, bool)>,
     entries: Vec<(u8, u32, MemberStatus)>,
+    /// The positions of the entries that were repeated, which here is always under a new key.
+    repeated: Vec<usize>,
 }
 
 impl Model {
@@ -86,7 +91,19 @@ impl Model {
             }
             Step::Enter(buyer, quantity) => {
                 self.serve();
-                if self.waiting_entry(buyer).is_none() && self.may_have(buyer, quantity) {
+                let latest = self.entries.iter().rposition(|entry| entry.0 == buyer);
+                let same = latest.filter(|index| self.entries[*index].1 == quantity);
+                let may_be_retry = |index: usize| {
+                    self.entries[index].2 == MemberStatus::Served
+                        && self.repeated.contains(&index)
+                        && self.units(|other| other == buyer) > 0
+                };
+                if same.is_some_and(may_be_retry) {
+                    return;
+                }
+                if self.waiting_entry(buyer).is_some() {
+                    self.repeated.extend(same);
+                } else if self.may_have(buyer, quantity) {
                     self.entries.push((buyer, quantity, MemberStatus::Waiting));
                     self.serve();
                 }
@@ -207,4 +224,37 @@ fn a_purchase_at_the_moment_of_the_draw_makes_the_draw_and_gets_nothing() {
     bench.run(&[Command::Advance]);
     assert!(seed(&bench).is_some());
     assert!(bench.orders.values().map(|order| &*order.buyer).eq(["ann"]));
+}
+
+#[test]
+fn entries_whose_passenger_cannot_travel_are_read_in_a_few_rounds() {
+    let mut bench = Bench::new("run/T/2040-01-01");
+    let train = json!({"timezone": "UTC", "dates": ["2040-01-01"], "waiting_list": true,
+        "stops": [{"station": "A", "departs": "10:00"}, {"station": "B", "departs": "11:00"}],
+        "cars": [{"number": 1, "class": "first", "rows": 1, "columns": "A"}, {"number": 2, "class": "second", "rows": 1, "columns": "A"}]});
+    let train = Train::new("T".parse().unwrap(), serde_json::from_value(train).unwrap()).unwrap();
+    bench.inventory.use_train(Some(&train.into()));
+    let purchase = |buyer: u32, class: &str, passenger: &str| {
+        let request =
+            json!({"from": "A", "to": "B", "class": class, "passengers": [{"id": passenger}]});
+        let Command::Buy(purchase) = bench.purchase(
+            buyer,
+            None,
+            RequestedItems::Seats(serde_json::from_value(request).unwrap()),
+        ) else {
+            unreachable!()
+        };
+        Purchase {
+            has_key: true,
+            ..purchase
+        }
+    };
+    let mut commands = vec![Command::Buy(purchase(0, "first", "holder"))];
+    commands.extend((1..=1000).map(|buyer| Command::Enter(purchase(buyer, "first", "twin"))));
+    commands.push(Command::Enter(purchase(1001, "first", "last")));
+    commands.push(Command::Buy(purchase(1002, "second", "twin")));
+    bench.run(&commands);
+    let held = bench.orders.values().next().unwrap().id;
+    bench.run(&[Command::Amend(held, Amendment::Cancel(Cancellation::WHOLE))]);
+    assert_eq!(&*bench.orders.values().last().unwrap().buyer, "1001");
 }

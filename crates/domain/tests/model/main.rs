@@ -16,7 +16,7 @@ use rushgate_domain::command::{Answer, Command, Purchase, RequestedItems};
 use rushgate_domain::keyring::{Fingerprint, Keyring, Serial};
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
-use rushgate_domain::queue::{Arrival, Entry, LoadedEntries};
+use rushgate_domain::queue::{Arrival, Entry, LoadedEntries, PassCheck};
 use rushgate_domain::{
     Context, Decision, Inventory, MissingEntries, Moment, Refusal, decide, orders_needed,
 };
@@ -29,6 +29,8 @@ fn seeded(cases: u32) -> Config {
         ..Config::default()
     }
 }
+
+const MAX_ROUNDS_OF_READING: usize = 15;
 
 /// An inventory and its stored orders, driven as the engine drives them.
 struct Bench {
@@ -69,7 +71,7 @@ impl Bench {
             key,
             items,
             has_key: false,
-            pass: Ok(()),
+            pass: PassCheck::NotNeeded,
             claims: Default::default(),
             access_code: None,
             metadata: None,
@@ -89,7 +91,7 @@ impl Bench {
             .filter_map(|it| self.inventory.cached_order(*it).or_else(|| read(it)));
         let orders: Vec<_> = stored.collect();
         let mut entries = LoadedEntries::default();
-        loop {
+        for _ in 0..MAX_ROUNDS_OF_READING {
             match decide(
                 &self.inventory,
                 commands,
@@ -109,6 +111,7 @@ impl Bench {
                 }
             }
         }
+        panic!("a batch reads its entries a few at a time");
     }
 
     fn run(&mut self, commands: &[Command]) -> Vec<Result<Answer, Refusal>> {

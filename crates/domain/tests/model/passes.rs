@@ -2,7 +2,7 @@
 
 use rushgate_domain::Moment;
 use rushgate_domain::keyring::{Fingerprint, InventoryId, Keyring};
-use rushgate_domain::queue::Pass;
+use rushgate_domain::queue::{Pass, PassCheck};
 
 const START: i64 = 1_900_000_000_000;
 
@@ -21,8 +21,7 @@ fn a_pass_ends_after_two_minutes() {
             InventoryId(1),
             buyer,
             now.plus_seconds(seconds),
-        )
-        .is_ok()
+        ) == PassCheck::Signed
     };
     assert_eq!([119, 120].map(is_good), [true, false]);
 }

@@ -287,3 +287,16 @@ fn the_advice_grows_with_the_distance_and_with_the_size_of_the_room() {
     };
     assert_eq!([advice(4000), advice(10_000)], [[1, 2, 7], [1, 2, 10]]);
 }
+
+#[test]
+fn the_pace_resumes_after_an_outage() {
+    for outage in [2, 5, 10, 60] {
+        let mut crowd = Crowd::new(15_000, 5000, 20, |buyer| one_in(10, buyer));
+        crowd.run_until(20);
+        crowd.bench.now = crowd.bench.now.plus_seconds(outage);
+        crowd.run_until(30 + outage);
+        let before = crowd.winners().len();
+        crowd.run_until(50 + outage);
+        assert!(crowd.winners().len() - before >= 380, "after {outage} s");
+    }
+}

@@ -9,7 +9,7 @@ use rushgate_domain::keyring::{Fingerprint, InventoryId, Keyring};
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
-use rushgate_domain::queue::Pass;
+use rushgate_domain::queue::{Pass, PassCheck};
 use rushgate_domain::sale::{Applicant, Claims};
 use rushgate_domain::values::{AccessCode, BuyerId};
 use rushgate_domain::{Admission, Code, Context, Moment, Refusal, Screening, screen};
@@ -55,7 +55,7 @@ impl OrderRequest<'_> {
             items: self.items,
             has_key: self.from_shop,
             pass: if self.from_shop && self.pass.is_none() {
-                Ok(())
+                PassCheck::NotNeeded
             } else {
                 Pass::check(self.pass, keyring, inventory, buyer_hash, now)
             },
@@ -141,7 +141,8 @@ impl<D> Engine<D> {
                 permit_request.cooldown_seconds =
                     terms.gate.cooldown_seconds.map_or(0, |seconds| seconds.0);
             }
-            let reply = self.queue_with_permit(&entry, purchase.clone(), permit_request)?;
+            let reply =
+                self.queue_with_permit(&entry, Command::Buy(purchase.clone()), permit_request)?;
             match reply.await.map_err(|_| node_is_stopping())? {
                 Ok(outcome) => return outcome,
                 Err(denial) if denial.ends_with_next_commit() && !is_last_try => {
@@ -182,10 +183,10 @@ impl<D> Engine<D> {
         }
     }
 
-    fn queue_with_permit(
+    pub(super) fn queue_with_permit(
         &self,
         entry: &CacheEntry,
-        purchase: Purchase,
+        command: Command,
         request: PermitRequest,
     ) -> Result<oneshot::Receiver<Result<Outcome, Denial>>, Refusal> {
         let reservation = self.queues.reserve(Priority::Purchase)?;
@@ -195,7 +196,7 @@ impl<D> Engine<D> {
         let on_verdict = move |verdict| match verdict {
             Ok(permit) => queues.enqueue(
                 entry,
-                Command::Buy(purchase),
+                command,
                 reservation,
                 Box::new(PurchaseResponder { permit, reply }),
             ),
@@ -237,9 +238,10 @@ impl<D> Engine<D> {
 }
 
 /// A request with a key may have won already. A buyer who has an order may have cancelled it, and so
-/// may whoever had the ticket that a passenger's conflict is with.
+/// may whoever had the ticket that a passenger's conflict is with. A buyer with a pass may just have been admitted.
 fn may_be_outdated_by_caller(entry: &CacheEntry, purchase: &Purchase, refusal: &Refusal) -> bool {
     purchase.key.is_some()
         || refusal.code == Code::Conflict
+        || purchase.pass == PassCheck::Signed
         || entry.read().knows_buyer(purchase.buyer_hash)
 }

@@ -2,14 +2,18 @@
 
 use rushgate_domain::command::{Answer, Command, Purchase};
 use rushgate_domain::name::InventoryName;
-use rushgate_domain::queue::{Entry, EntryState, MemberStatus};
+use rushgate_domain::queue::{Entry, EntryState, MemberStatus, PassCheck};
 use rushgate_domain::values::BuyerId;
 use rushgate_domain::{Refusal, screen_entry};
 
 use super::OrderRequest;
-use crate::admission::proof;
+use crate::admission::{PermitRequest, proof};
 use crate::cache::CacheEntry;
+use crate::commit::node_is_stopping;
 use crate::engine::Engine;
+
+/// Entries need no unit, so their permits are counted apart from those of any stock.
+const ENTRIES_POOL: u32 = u32::MAX;
 
 impl<D> Engine<D> {
     /// Makes an entry. Returns it, and whether it is new rather than a repeat. `proof` is an ALTCHA payload.
@@ -36,13 +40,19 @@ impl<D> Engine<D> {
             self.refresher.refresh(&cached).await?;
             screening = self.screen_entry(&cached, &purchase, proof);
         }
-        screening?;
+        let cooldown_seconds = screening?;
         self.check_writable()?;
-        let Answer::Entry { entry, created } = self
-            .queues
-            .submit(&cached, Command::Enter(purchase))
-            .await?
-        else {
+        let command = Command::Enter(purchase);
+        let answer = if cooldown_seconds == 0 {
+            self.queues.submit(&cached, command).await?
+        } else {
+            let mut request =
+                PermitRequest::new(&self.keyring, cached.id, buyer, ENTRIES_POOL, u64::MAX);
+            request.cooldown_seconds = cooldown_seconds;
+            let reply = self.queue_with_permit(&cached, command, request)?;
+            reply.await.map_err(|_| node_is_stopping())???
+        };
+        let Answer::Entry { entry, created } = answer else {
             unreachable!("an entry is answered with an entry");
         };
         Ok((self.state_of(&cached, &entry), created))
@@ -55,21 +65,24 @@ impl<D> Engine<D> {
             .map(drop)
     }
 
+    /// Returns the cooldown that the entry is under. One that is filled at once is an order in all but name.
     fn screen_entry(
         &self,
         cached: &CacheEntry,
         purchase: &Purchase,
         proof: Option<&str>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<u32, Refusal> {
         let context = self.screening_context();
         let inventory = self.cache.view(cached);
-        screen_entry(&inventory, purchase, context)?;
-        // One proof is all that a buyer owes an inventory, and a pass shows that they have given it.
-        let needs_proof = inventory
+        let may_fill = screen_entry(&inventory, purchase, context)?;
+        let gate = inventory
             .terms(context.now)
-            .is_some_and(|terms| terms.gate.proof_of_work)
+            .map(|terms| terms.gate)
+            .unwrap_or_default();
+        // One proof is all that a buyer owes an inventory, and a pass shows that they have given it.
+        let needs_proof = gate.proof_of_work
             && !purchase.has_key
-            && purchase.pass.is_err()
+            && purchase.pass != PassCheck::Signed
             && inventory
                 .queues
                 .list
@@ -86,7 +99,10 @@ impl<D> Engine<D> {
                 context.now,
             )?;
         }
-        Ok(())
+        Ok(gate
+            .cooldown_seconds
+            .filter(|_| may_fill)
+            .map_or(0, |seconds| seconds.0))
     }
 
     /// How an entry stands. A row knows its order, and only memory its position and whether it is closed.

@@ -194,7 +194,10 @@ impl Engine {
         let now = self.now();
         let describe = |rank| {
             let arrival = list.queue.at_rank(rank);
-            let state = inventory.entry_state(arrival, &self.keyring, now)?;
+            let mut state = inventory.entry_state(arrival, &self.keyring, now)?;
+            if list.has_ended_before_draw(arrival) {
+                state.status = MemberStatus::Withdrawn;
+            }
             let (group, demand) = list.demand(arrival);
             Some(DrawnEntry {
                 state,

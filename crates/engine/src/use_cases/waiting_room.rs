@@ -7,7 +7,7 @@ use rushgate_domain::name::InventoryName;
 use rushgate_domain::queue::{Pass, Place, Progress};
 use rushgate_domain::sale::{Applicant, Claims, Opening};
 use rushgate_domain::terms::State;
-use rushgate_domain::values::BuyerId;
+use rushgate_domain::values::{BuyerId, PhaseName};
 use rushgate_domain::{Code, Moment, Refusal};
 
 use crate::admission::proof;
@@ -16,6 +16,7 @@ use crate::engine::Engine;
 
 pub struct PlaceWithPass {
     pub place: Place,
+    pub phase: Option<PhaseName>,
     /// Present once the buyer is admitted.
     pub pass: Option<Pass>,
 }
@@ -35,6 +36,7 @@ impl<D> Engine<D> {
         name: &InventoryName,
         buyer: &BuyerId,
         applicant: Applicant<'_>,
+        phase: Option<&PhaseName>,
         proof: Option<&str>,
     ) -> Result<PlaceWithPass, Refusal> {
         let arrived = self.clock.tick();
@@ -45,7 +47,10 @@ impl<D> Engine<D> {
         if applicant.access_code.is_some() {
             Box::pin(self.limit_guessing(&entry, buyer, applicant)).await?;
         }
-        let opening = self.cache.view(&entry).opening_for(applicant, now)?;
+        let opening = self
+            .cache
+            .view(&entry)
+            .opening_for(buyer, applicant, phase, now)?;
         let Opening { terms, supply, .. } = &opening;
         let state = State::of(terms, *supply, now);
         if matches!(state, State::Closed | State::SoldOut) {
@@ -169,6 +174,7 @@ impl<D> Engine<D> {
             )
         };
         PlaceWithPass {
+            phase: opening.phase.clone(),
             pass: (place.progress == Progress::Admitted).then(issue),
             place,
         }
@@ -203,9 +209,12 @@ impl<D> Engine<D> {
             access_code: None,
         };
         let counts = self.read(name, |inventory| {
-            let (_, room) = inventory
-                .queues
-                .room(&inventory.opening_for(anyone, self.now()).ok()?.phase)?;
+            let (_, room) = inventory.queues.room(
+                &inventory
+                    .opening_for(Fingerprint::NOBODY, anyone, None, self.now())
+                    .ok()?
+                    .phase,
+            )?;
             let admitted = u64::from(room.count_admitted);
             Some((admitted + u64::from(room.queue.count_waiting()), admitted))
         });

@@ -56,8 +56,15 @@ pub struct Page {
 struct Entry {
     id: String,
     status: Status,
+    lines: Vec<Line>,
     group: Group,
     has_other_orders: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+struct Line {
+    item: String,
+    quantity: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
@@ -90,6 +97,8 @@ pub struct Report {
     pub groups: usize,
     /// Unserved entries that a limit of their buyer may have held back.
     pub excused: u64,
+    /// Entries that were served while an earlier one with the same lines, in another group, was not.
+    pub served_across_groups: u64,
     /// The entry that `--entry` names, if it is on the list.
     pub entry: Option<FoundEntry>,
     pub failures: u64,
@@ -115,6 +124,8 @@ pub struct Reading {
     groups: HashSet<Group>,
     /// The groups in which an entry was left waiting without an excuse.
     groups_with_waiting: HashSet<Group>,
+    /// The same by what the entries ask for, sorted.
+    lines_with_waiting: HashSet<Vec<Line>>,
     /// For each group, the number of the last entry that was served behind one that was left waiting.
     overtakers: HashMap<Group, u64>,
     earlier: Option<Box<Reading>>,
@@ -141,6 +152,7 @@ impl Reading {
                 withdrawn: 0,
                 groups: 0,
                 excused: 0,
+                served_across_groups: 0,
                 entry: None,
                 failures: 0,
                 findings: Vec::new(),
@@ -151,6 +163,7 @@ impl Reading {
             ids: Sha256::new(),
             groups: HashSet::new(),
             groups_with_waiting: HashSet::new(),
+            lines_with_waiting: HashSet::new(),
             overtakers: HashMap::new(),
             earlier: earlier.map(Box::new),
         };
@@ -203,16 +216,21 @@ impl Reading {
 
     fn check_turn(&mut self, entry: &Entry) {
         let number = self.report.entries;
+        let mut lines = entry.lines.clone();
+        lines.sort_unstable();
         match entry.status {
             Status::Withdrawn => {}
             Status::Served => {
                 if self.groups_with_waiting.contains(&entry.group) {
                     self.overtakers.insert(entry.group, number);
+                } else if self.lines_with_waiting.contains(&lines) {
+                    self.report.served_across_groups += 1;
                 }
             }
             Status::Waiting | Status::Closed if entry.has_other_orders => self.report.excused += 1,
             Status::Waiting | Status::Closed => {
                 self.groups_with_waiting.insert(entry.group);
+                self.lines_with_waiting.insert(lines);
                 let earlier = self.earlier.as_ref();
                 let overtaker = earlier.and_then(|earlier| earlier.overtakers.get(&entry.group));
                 if let Some(later) = overtaker.filter(|later| **later > number) {

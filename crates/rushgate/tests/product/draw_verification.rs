@@ -233,3 +233,11 @@ fn what_cannot_be_checked_exits_with_2_and_names_the_cause() {
         assert!(status == 2 && report.contains(cause), "{report}");
     }
 }
+
+#[test]
+fn an_entry_that_was_served_ahead_of_its_like_in_another_group_is_warned_of() {
+    let mut rigged = result(&["waiting", "waiting", "served"]);
+    rigged["entries"][2]["group"] = 1.into();
+    assert!(assert_passes(vec![rigged]).contains("Warning: 1 entries were served before"));
+    assert!(!assert_passes(vec![honest()]).contains("Warning"));
+}

@@ -93,7 +93,7 @@ fn an_order_is_held_extended_confirmed_and_redeemed_once(plan: Plan) {
         ),
         types
     );
-    assert_eq!(column(&events(&api, 4), "type"), types);
+    assert_eq!(column(&events(&api, 5), "type"), types);
     assert_eq!(shop.audit()["sold"], 2);
 }
 

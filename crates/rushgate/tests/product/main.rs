@@ -16,6 +16,7 @@ mod draw_verification;
 mod draws;
 mod eligibility;
 mod entries;
+mod entry_loopholes;
 mod events;
 mod failover;
 mod faults;

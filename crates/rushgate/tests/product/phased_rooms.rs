@@ -72,3 +72,89 @@ fn a_place_needs_the_access_code_and_the_queue_limits_guessing() {
     bob.post(QUEUE, json!({"access_code": "early"}))
         .refused("slow_down", "wrong access codes");
 }
+
+fn order_with(api: &Api, place: &Value, body: Value) -> Answer {
+    api.header("rushgate-pass", place["pass"].as_str().unwrap())
+        .post(ORDERS, body)
+}
+
+#[test]
+fn a_pass_for_one_phase_jumps_nobody_in_another() {
+    let shop = selling_alone(
+        json!({"stock": 4, "per_buyer": 4, "gate": {"admit_per_second": 1000},
+        "phases": [{"name": "early", "stock": 1}, {"name": "main", "opens_at": in_seconds(3600)}]}),
+    );
+    let api = shop.on(0);
+    let bot = api.buyer("bot");
+    let place = admitted(&bot, json!({}));
+    assert_eq!(place["phase"], "early");
+    order_with(&bot, &place, json!({})).created();
+    assert_eq!(
+        api.buyer("ann").post(QUEUE, json!({})).expect(200)["phase"],
+        "main"
+    );
+    shop.admin()
+        .patch(
+            SALE,
+            json!({"phases": [{"name": "early", "stock": 1}, {"name": "main"}]}),
+        )
+        .expect(200);
+    order_with(&bot, &place, json!({"quantity": 3})).refused("sold_out", "phase `early`");
+    assert_eq!(bot.get("/v1/sales/s/me").expect(200)["place"], Value::Null);
+    let ann = api.buyer("ann");
+    order_with(&ann, &admitted(&ann, json!({})), json!({})).created();
+}
+
+#[test]
+fn a_pass_is_worth_nothing_without_the_place_behind_it() {
+    let shop = selling_alone(json!({"stock": 9}));
+    let ann = shop.on(0).buyer("ann");
+    let before_the_room = admitted(&ann, json!({}));
+    shop.admin()
+        .patch(SALE, json!({"gate": {"admit_per_second": 1000}}))
+        .expect(200);
+    order_with(&ann, &before_the_room, json!({})).refused("pass_required", "ask the queue again");
+    let place = admitted(&ann, json!({}));
+    ann.send("DELETE", QUEUE, "").expect(204);
+    order_with(&ann, &place, json!({})).refused("pass_required", "ask the queue again");
+}
+
+#[test]
+fn a_member_queues_for_the_public_phase_when_their_own_has_nothing_for_them() {
+    let shop = selling_alone(
+        json!({"stock": 50, "per_buyer": 5, "hold_seconds": 900, "gate": {"admit_per_second": 1000}, "phases": [
+        {"name": "members", "stock": 2, "per_buyer": 1, "requires": {"claims": {"tier": "gold"}}}, {"name": "public"}]}),
+    );
+    let phase_of_order = |name| {
+        let member = with_claims(&shop.on(0), name, json!({"tier": "gold"}));
+        let place = admitted(&member, json!({}));
+        assert_eq!(
+            order_with(&member, &place, json!({})).expect(201)["phase"],
+            place["phase"]
+        );
+        place["phase"].clone()
+    };
+    assert_eq!(
+        ["ann", "ann", "bob", "cy"].map(phase_of_order),
+        ["members", "public", "members", "public"]
+    );
+}
+
+#[test]
+fn a_buyer_can_also_queue_for_a_later_phase_and_no_edit_drops_that_room() {
+    let shop = with_room(json!([{"name": "now"}, {"name": "later", "opens_at": in_seconds(3600)}]));
+    let ann = shop.on(0).buyer("ann");
+    assert_includes(
+        ann.post(QUEUE, json!({"phase": "later"})).expect(200),
+        json!({"phase": "later", "state": "before_opening"}),
+    );
+    assert_eq!(admitted(&ann, json!({}))["phase"], "now");
+    ann.post(QUEUE, json!({"phase": "never"}))
+        .refused("invalid", "no phase `never`");
+    shop.admin()
+        .patch(
+            SALE,
+            json!({"phases": [{"name": "now"}, {"name": "Later"}]}),
+        )
+        .refused("conflict", "1 buyers wait in the room of `later`");
+}

@@ -6,7 +6,7 @@ use rushgate_domain::name::InventoryName;
 use rushgate_domain::queue::Progress;
 use rushgate_domain::sale::Applicant;
 use rushgate_domain::terms;
-use rushgate_domain::values::{AccessCode, BuyerId};
+use rushgate_domain::values::{AccessCode, BuyerId, PhaseName};
 use rushgate_engine::PlaceWithPass;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -26,12 +26,17 @@ pub(super) struct QueueRequest {
     altcha: Option<String>,
     /// Send it with every request, if the sale or the phase to queue for needs one.
     access_code: Option<AccessCode>,
+    /// The phase to queue for. By default it is the first open one that has units for the buyer.
+    phase: Option<PhaseName>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Place)]
 pub(super) struct PlaceView {
     state: Progress,
+    /// The phase whose room this is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    phase: Option<PhaseName>,
     /// The state of the sale or the run. Nobody is admitted unless it is `open`.
     inventory_state: terms::State,
     /// From 1. Before the opening it is the size of the room, since the lots stay hidden until then.
@@ -53,10 +58,11 @@ pub(super) struct PlaceView {
 }
 
 impl PlaceView {
-    pub fn new(PlaceWithPass { place, pass }: PlaceWithPass, now: Moment) -> Self {
+    pub fn new(PlaceWithPass { place, phase, pass }: PlaceWithPass, now: Moment) -> Self {
         let (pass, pass_expires_at) = pass.map(|pass| (pass.text, pass.expires_at)).unzip();
         Self {
             state: place.progress,
+            phase,
             inventory_state: place.inventory_state,
             position: place.position,
             ahead: place.ahead,
@@ -83,7 +89,13 @@ async fn queue(
     let buyer = caller.acting_for(request.buyer)?;
     let place = app
         .engine
-        .queue(&name, &buyer, applicant, request.altcha.as_deref())
+        .queue(
+            &name,
+            &buyer,
+            applicant,
+            request.phase.as_ref(),
+            request.altcha.as_deref(),
+        )
         .await?;
     json(&PlaceView::new(place, app.engine.now()))
 }

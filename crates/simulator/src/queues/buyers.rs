@@ -155,7 +155,7 @@ impl Client {
         };
         let queue = async {
             engine
-                .queue(&sale_name(), &id(buyer), applicant, None)
+                .queue(&sale_name(), &id(buyer), applicant, None, None)
                 .await
         };
         let place = self.send(node, || format!("{buyer} queues"), queue).await?;
@@ -171,7 +171,8 @@ impl Client {
         let began = Instant::now();
         let mut position = None;
         while Instant::now() < until {
-            let Ok(PlaceWithPass { place, pass }) = self.ask_for_place(buyer, began).await else {
+            let Ok(PlaceWithPass { place, pass, .. }) = self.ask_for_place(buyer, began).await
+            else {
                 self.pause(100..1000).await;
                 continue;
             };

@@ -8,6 +8,7 @@ use super::*;
 use crate::change::{BatchId, OrderDelta};
 use crate::command::{Command, Purchase, RequestedItems};
 use crate::keyring::{Keyring, Serial};
+use crate::queue::PassCheck;
 use crate::train::Train;
 use crate::{Context, Moment, decide};
 
@@ -34,7 +35,7 @@ fn two_tickets() -> (Inventory, Decision) {
             key: Some(keyring.idempotency_key(buyer_hash, b"k")),
             items: RequestedItems::Seats(serde_json::from_value(trip).unwrap()),
             has_key: true,
-            pass: Ok(()),
+            pass: PassCheck::NotNeeded,
             claims: Default::default(),
             access_code: None,
             metadata: None,
@@ -153,7 +154,7 @@ fn assert_baskets_against(stricter: serde_json::Value) {
         key: None,
         items: RequestedItems::Units(crate::values::Quantity(1)),
         has_key: true,
-        pass: Ok(()),
+        pass: PassCheck::NotNeeded,
         claims: Default::default(),
         access_code: None,
         metadata: None,

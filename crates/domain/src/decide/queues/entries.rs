@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::command::{Answer, Purchase, RequestedItems};
 use crate::decide::Draft;
-use crate::decide::buy::Route;
+use crate::decide::buy::{Route, needs_place, no_admitted_place};
 use crate::keyring::{Fingerprint, OrderId};
 use crate::queue::{
     Arrival, Demand, EndedEntry, Entry, EntryId, MemberStatus, QueueEffect, QueueId,
@@ -23,7 +23,8 @@ impl Draft<'_> {
         let may_fill = self.check_entry(purchase)?;
         let arrival = self.add_entry(purchase);
         if may_fill {
-            self.serve_entry(arrival);
+            // The buyer is there to pay, so the hold is an ordinary one.
+            self.serve_entry(arrival, Route::Direct);
         }
         let entry = self.entry(arrival).expect("it has just been added");
         Ok(Answer::Entry {
@@ -66,10 +67,20 @@ impl Draft<'_> {
             Err(refusal) => return Err(refusal),
         };
         self.queues.list.check_has_room(purchase.buyer_hash)?;
-        let may_fill = fits && !is_for_draw && !self.queues.has_backlog;
+        let has_exact_seats =
+            matches!(&purchase.items, RequestedItems::Seats(request) if request.exact_seats);
+        let may_fill = fits
+            && !is_for_draw
+            && (!has_exact_seats || self.prepare_order(purchase, route).is_ok());
         if may_fill {
+            self.check_no_backlog()?;
             // Otherwise the list would be a way around the waiting room.
             self.check_turn(purchase, &terms, Route::Direct)?;
+            if needs_place(purchase, &terms, Route::Direct)
+                && self.screen_order(purchase, Route::Direct).is_err()
+            {
+                return Err(no_admitted_place());
+            }
         }
         Ok(may_fill)
     }
@@ -138,14 +149,33 @@ impl Draft<'_> {
         match self.queues.list.status(latest) {
             MemberStatus::Waiting if same.is_none() => Err(Code::Conflict
                 .because("this buyer is waiting with a different entry; withdraw that one first")),
-            MemberStatus::Waiting => Ok(same),
+            MemberStatus::Waiting if same.as_ref().is_some_and(|entry| self.shows_more_than(purchase, entry)) => Err(Code::Conflict.because(
+"this buyer is waiting with an entry that lacks this request's access code or claims; withdraw that one first")),
+MemberStatus::Waiting => {
+if purchase.key.is_some() && !self.has_unknown_keys(latest) {
+self.queues.with_unknown_keys.insert(latest);
+self.add_queue_effect(QueueEffect::Repeated(latest));
+}
+Ok(same)
+}
             MemberStatus::Served
-                if purchase.key.is_none() && self.totals(purchase.buyer_hash).units > 0 =>
+                if (purchase.key.is_none() || self.has_unknown_keys(latest)) && self.totals(purchase.buyer_hash).units > 0 =>
             {
                 Ok(same)
             }
             _ => Ok(None),
         }
+    }
+
+    /// Whether an entry has been the answer to a key that is not its own. A retry with that key must not make another.
+    fn has_unknown_keys(&self, arrival: Arrival) -> bool {
+        self.queues.with_unknown_keys.contains(&arrival)
+            || self.queues.base.list.with_unknown_keys.contains(&arrival)
+    }
+
+    fn shows_more_than(&self, purchase: &Purchase, entry: &Entry) -> bool {
+        self.sale()
+            .is_some_and(|sale| entry.demand.lacks_credentials_of(purchase, &sale.rules))
     }
 
     fn add_entry(&mut self, purchase: &Purchase) -> Arrival {

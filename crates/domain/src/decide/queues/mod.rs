@@ -37,6 +37,7 @@ pub(super) struct QueueDraft<'a> {
     new_demands: Vec<Arc<Demand>>,
     /// The entries that this batch has added and that may be served, by group.
     new_waiting: BTreeMap<u32, BTreeSet<Rank>>,
+    with_unknown_keys: BTreeSet<Arrival>,
     pub entries: LoadedEntries,
     /// The entries that must be read before this batch can be decided.
     pub missing: BTreeSet<Arrival>,
@@ -61,6 +62,7 @@ impl<'a> QueueDraft<'a> {
             new_group_numbers: HashMap::default(),
             new_demands: Vec::new(),
             new_waiting: BTreeMap::new(),
+            with_unknown_keys: BTreeSet::new(),
             entries: LoadedEntries::default(),
             missing: BTreeSet::new(),
             may_serve: false,
@@ -87,6 +89,7 @@ impl<'a> QueueDraft<'a> {
                 *self = Self {
                     joins: self.joins,
                     rows: std::mem::take(&mut self.rows),
+                    entries: std::mem::take(&mut self.entries),
                     missing: std::mem::take(&mut self.missing),
                     must_write_agenda: true,
                     ..Self::new(&NO_QUEUES)

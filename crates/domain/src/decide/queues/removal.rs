@@ -2,7 +2,7 @@
 
 use crate::decide::Draft;
 use crate::keyring::Fingerprint;
-use crate::queue::{Arrival, Joins, QueueEffect, QueueId};
+use crate::queue::{Arrival, Demand, JoinRow, Joins, QueueEffect, QueueId, RowKind};
 
 /// The most rows that one step of a deletion removes.
 const MAX_ROWS_REMOVED: u32 = 2500;
@@ -21,9 +21,23 @@ impl Draft<'_> {
 
     pub fn forget(&mut self, memberships: Vec<(QueueId, Arrival)>) {
         self.close_list_if_over();
+        // Rows are rewritten only with a change, and the rooms that they were of may be gone.
+        self.queues.must_write_agenda = true;
         for (queue, arrival) in memberships {
             self.add_queue_effect(QueueEffect::Forgotten(queue, arrival));
         }
+    }
+
+    pub fn demands_without_codes(&mut self, rows: &[JoinRow]) -> Vec<(Arrival, Demand)> {
+        let arrivals = rows
+            .iter()
+            .filter(|row| row.kind == RowKind::Entry)
+            .map(|row| Arrival(row.number));
+        arrivals
+            .filter_map(|arrival| {
+                Some((arrival, self.entry(arrival)?.demand.with_code_erased(None)?))
+            })
+            .collect()
     }
 
     /// Removes the last few rows of entries or places.

@@ -8,7 +8,7 @@ use crate::command::{Answer, Visit};
 use crate::decide::Draft;
 use crate::keyring::{Fingerprint, Purpose};
 use crate::queue::{Arrival, Conditions, MemberStatus, QueueEffect, QueueId, Room, Uncommitted};
-use crate::sale::Opening;
+use crate::sale::{Ledger, Opening};
 use crate::terms::State;
 use crate::values::PhaseName;
 use crate::{Code, Moment, Refusal};
@@ -77,6 +77,58 @@ impl<'a> Draft<'a> {
             self.add_queue_effect(QueueEffect::Withdrawn(QueueId::Room(position), arrival));
         }
         Ok(Answer::Done)
+    }
+
+    /// Whether a buyer has been admitted from the room of a phase that is open, or of an inventory without phases.
+    pub fn is_admitted_anywhere(&self, buyer: Fingerprint) -> bool {
+        match self
+            .sale()
+            .map(|sale| &*sale.rules)
+            .filter(|rules| !rules.phases.is_empty())
+        {
+            Some(rules) => rules.open_phases(self.context.now).any(|phase| {
+                self.is_admitted(&Some(rules.definition.phases[phase].name.clone()), buyer)
+            }),
+            None => self.is_admitted(&None, buyer),
+        }
+    }
+
+    pub fn may_pass_into(&self, phase: &PhaseName, buyer: Fingerprint) -> bool {
+        let phase = Some(phase.clone());
+        self.is_admitted(&phase, buyer) || self.count_waiting_in(&phase) == 0
+    }
+
+    /// A place that is given up in this batch still counts, as if the order had come first.
+    fn is_admitted(&self, phase: &Option<PhaseName>, buyer: Fingerprint) -> bool {
+        self.queues.base.room(phase).is_some_and(|(_, room)| {
+            room.find(buyer)
+                .is_some_and(|arrival| room.queue.status(arrival) == MemberStatus::Served)
+        })
+    }
+
+    fn count_waiting_in(&self, phase: &Option<PhaseName>) -> u32 {
+        self.queues
+            .base
+            .room(phase)
+            .map_or(0, |(_, room)| room.queue.count_waiting())
+    }
+
+    /// Refuses an edit that would take away a room in which buyers are waiting.
+    pub fn check_rooms_are_kept(&self, existing: &Ledger, edited: &Ledger) -> Result<(), Refusal> {
+        let now = self.context.now;
+        for (phase, _) in self.queues.base.phases() {
+            let waiting = self.count_waiting_in(phase);
+            let is_in_use = existing
+                .opening_of(phase, self.counts, now)
+                .is_some_and(|it| it.terms.gate.room().is_some() && !it.terms.has_closed(now));
+            if waiting > 0 && is_in_use && edited.opening_of(phase, self.counts, now).is_none() {
+                let room = phase
+                    .as_ref()
+                    .map_or("the sale".into(), |name| format!("`{name}`"));
+                return Err(Code::Conflict.because(format!("phases: {waiting} buyers wait in the room of {room}, and would lose their places; if you mean that, first close it or turn the room off")));
+            }
+        }
+        Ok(())
     }
 
     /// How many have joined each room.

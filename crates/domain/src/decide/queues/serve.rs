@@ -11,7 +11,7 @@ use crate::decide::Draft;
 use crate::decide::buy::Route;
 use crate::keyring::Fingerprint;
 use crate::queue::{Arrival, Draw, MemberStatus, QueueEffect, QueueId, Rank};
-use crate::{Code, Moment};
+use crate::{Code, Moment, Refusal};
 
 /// The most entries that one batch serves, so that other sales never wait long behind a draw or a restock.
 const MAX_SERVED: usize = 2000;
@@ -119,6 +119,8 @@ impl Draft<'_> {
 
         let first_of = |group| Some(Reverse((self.next_waiting(group, 0)?, group)));
         let mut heads: BinaryHeap<_> = (0..self.count_groups()).filter_map(first_of).collect();
+        // How many entries have been read only to find that their passengers cannot travel.
+        let mut count_unfit = 0;
         while let Some(Reverse((rank, group))) = heads.pop() {
             let arrival = self.queues.list.base.at_rank(rank);
             let demand = self.demand_of(group);
@@ -131,7 +133,17 @@ impl Draft<'_> {
                     return;
                 }
                 Ok(stand_in) => {
-                    if !self.serve_entry(arrival) && self.queues.missing.contains(&arrival) {
+                    if self.queues.entries.contains_key(&arrival) {
+                        if !self.serve_entry(arrival, Route::List) {
+                            count_unfit += 1;
+                        }
+                    } else {
+                        self.entry(arrival);
+                        let others = heads.iter().map(|head| head.0);
+                        self.ask_for_more_entries(
+                            others.chain([(rank, group)]),
+                            2 * std::mem::take(&mut count_unfit),
+                        );
                         // This decision will be thrown away. Going on as if shows which other entries to read.
                         self.record(stand_in);
                         self.end_entry(arrival, MemberStatus::Served, None);
@@ -161,6 +173,14 @@ impl Draft<'_> {
         }
     }
 
+    pub fn check_no_backlog(&self) -> Result<(), Refusal> {
+        if self.queues.has_backlog {
+            return Err(Code::SlowDown
+                .because("the free units are first being offered to those who have entered"));
+        }
+        Ok(())
+    }
+
     /// Whether a free unit may yet go to an entry although the list has been served, as when the sale is resumed.
     pub fn may_owe_units_to_entries(&self) -> bool {
         let is_on_hold = self
@@ -169,12 +189,38 @@ impl Draft<'_> {
         self.queues.has_backlog || is_on_hold && self.queues.list.count_waiting() > 0
     }
 
+    /// Has the next `count` entries from the heads of the groups on read too. The number of rounds of reading then grows only with the
+    /// logarithm of the number of entries that turn out not to fit.
+    fn ask_for_more_entries(&mut self, heads: impl Iterator<Item = (Rank, u32)>, mut count: usize) {
+        if count == 0 {
+            return;
+        }
+        let mut heads: BinaryHeap<_> = heads.map(Reverse).collect();
+        while count > 0
+            && let Some(Reverse((rank, group))) = heads.pop()
+        {
+            let demand = self.demand_of(group);
+            if self
+                .prepare_order(&demand.stand_in(Fingerprint::NOBODY), Route::List)
+                .is_err()
+            {
+                continue;
+            }
+            self.entry(self.queues.list.base.at_rank(rank));
+            count -= 1;
+            heads.extend(
+                self.next_waiting(group, rank + 1)
+                    .map(|next| Reverse((next, group))),
+            );
+        }
+    }
+
     /// Makes an entry's order if it can be filled, and says whether it could.
-    pub(super) fn serve_entry(&mut self, arrival: Arrival) -> bool {
+    pub(super) fn serve_entry(&mut self, arrival: Arrival, route: Route) -> bool {
         let Some(entry) = self.entry(arrival) else {
             return false;
         };
-        let Ok(mut order) = self.prepare_order(&entry.purchase(), Route::List) else {
+        let Ok(mut order) = self.prepare_order(&entry.purchase(), route) else {
             return false;
         };
         order.entry = Some(entry.id);

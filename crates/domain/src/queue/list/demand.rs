@@ -10,6 +10,7 @@ use crate::basket::RequestedLine;
 use crate::command::{Purchase, RequestedItems};
 use crate::json::Object;
 use crate::keyring::Fingerprint;
+use crate::queue::PassCheck;
 use crate::sale::{Claims, Rules};
 use crate::train::Schedule;
 use crate::trip::{Passenger, TripRequest};
@@ -86,6 +87,13 @@ impl DemandedTrip {
     }
 }
 
+fn accepted_code<'a>(purchase: &'a Purchase, rules: &Rules) -> Option<&'a AccessCode> {
+    purchase
+        .access_code
+        .as_ref()
+        .filter(|code| rules.has_access_code(code) == Some(true))
+}
+
 impl Demand {
     /// The purchase must have passed the checks of this sale, or of a run.
     pub(crate) fn of(purchase: &Purchase, rules: Option<&Rules>) -> Self {
@@ -106,12 +114,29 @@ impl Demand {
         }
         if let Some(rules) = rules.filter(|_| !purchase.has_key) {
             demand.claims = purchase.claims.required_by(&rules.definition);
-            demand.access_code = purchase
-                .access_code
-                .clone()
-                .filter(|code| rules.has_access_code(code) == Some(true));
+            demand.access_code = accepted_code(purchase, rules).cloned();
         }
         demand
+    }
+
+    /// Whether a request meets a requirement with something that this does not have.
+    pub(crate) fn lacks_credentials_of(&self, purchase: &Purchase, rules: &Rules) -> bool {
+        if self.has_key || purchase.has_key {
+            return false;
+        }
+        let has_new_code = accepted_code(purchase, rules)
+            .is_some_and(|code| Some(code) != self.access_code.as_ref());
+        let mut claims = purchase.claims.required_by(&rules.definition).into_iter();
+        let own = Claims::from_object(&self.claims);
+        has_new_code || claims.any(|(name, values)| !own.has(&name, &values))
+    }
+
+    /// The same with another access code, if it has one. A code can be one buyer's alone.
+    pub(crate) fn with_code_erased(&self, pseudonym: Option<AccessCode>) -> Option<Self> {
+        self.access_code.is_some().then(|| Self {
+            access_code: pseudonym,
+            ..self.clone()
+        })
     }
 
     pub(crate) fn to_json(&self) -> String {
@@ -133,7 +158,7 @@ impl Demand {
                 None => RequestedItems::Lines(self.lines.clone()),
             },
             has_key: self.has_key,
-            pass: Ok(()),
+            pass: PassCheck::NotNeeded,
             claims: Claims::from_object(&self.claims),
             access_code: self.access_code.clone(),
             metadata: None,

@@ -43,6 +43,9 @@ pub struct List {
     demand_bytes: usize,
     /// The entries whose buyer got another order while they waited.
     with_other_orders: HashSet<Arrival>,
+    pub(crate) with_unknown_keys: HashSet<Arrival>,
+    /// The entries before this one were closed before the draw, unless they had ended already.
+    closed_before_draw: u32,
 }
 
 impl List {
@@ -55,6 +58,10 @@ impl List {
     /// Whether a limit on its buyer may have held an entry back.
     pub fn has_other_orders(&self, arrival: Arrival) -> bool {
         self.with_other_orders.contains(&arrival)
+    }
+
+    pub fn has_ended_before_draw(&self, arrival: Arrival) -> bool {
+        arrival.0 < self.closed_before_draw
     }
 
     /// Takes note that a buyer has an order that is not their waiting entry's.
@@ -107,6 +114,9 @@ impl List {
     }
 
     pub(super) fn close(&mut self) {
+        if self.queue.awaits_shuffle() {
+            self.closed_before_draw = self.queue.len();
+        }
         self.queue.close();
         for group in self.groups.values_mut() {
             group.waiting.clear();

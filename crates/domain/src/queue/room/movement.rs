@@ -91,6 +91,7 @@ impl Room {
             step.movement.unused_reservations = lapsed;
         }
         let allowance = self.allowance(conditions.free, step.movement.unused_reservations);
+        step.movement.pacing.restart_if_interrupted(conditions.now);
         step.take_attendance();
         step.finish_calls();
         step.call(allowance);
@@ -161,8 +162,8 @@ impl Step<'_> {
     fn finish_calls(&mut self) {
         while let Some(call) = self.movement.pacing.calls.first() {
             let unanswered = self.count_unanswered(self.movement.pacing.passed, call.end);
-            let deadline = &mut self.movement.pacing.calls[0].deadline;
-            if unanswered > 0 && !deadline.has_passed(self.conditions.now) {
+
+            if unanswered > 0 && !call.deadline.has_passed(self.conditions.now) {
                 break;
             }
             self.movement.pacing.finish_first_call(unanswered);
@@ -199,10 +200,7 @@ impl Step<'_> {
     fn recall(&mut self) {
         let now = self.conditions.now;
         let recall = &mut self.movement.pacing.recall;
-        if recall
-            .as_mut()
-            .is_some_and(|deadline| deadline.has_passed(now))
-        {
+        if recall.is_some_and(|deadline| deadline.has_passed(now)) {
             let was_recalled = |rank: &mut Rank| {
                 is_older_than(STALE_SECONDS + CALL_SECONDS, self.room.check_ins[rank], now)
             };

@@ -88,12 +88,7 @@ impl Deadline {
         Moment::from_millis(self.0)
     }
 
-    /// Starts it again after an outage, and after the clock has gone back.
-    pub fn has_passed(&mut self, now: Moment) -> bool {
-        let anew = Self::starting(now);
-        if now.millis() - self.0 > OUTAGE_MILLIS || self.0 - anew.0 > OUTAGE_MILLIS {
-            *self = anew;
-        }
+    pub fn has_passed(self, now: Moment) -> bool {
         self.moment() <= now
     }
 }
@@ -138,6 +133,23 @@ impl Pacing {
 
     pub(super) fn turnout_or_assumed(&self) -> f64 {
         self.turnout().unwrap_or(ASSUMED_TURNOUT)
+    }
+
+    /// Starts every call again after an outage, and after the clock has gone back.
+    pub(super) fn restart_if_interrupted(&mut self, now: Moment) {
+        let anew = Deadline::starting(now);
+        let is_interrupted = |deadline: Moment| {
+            now.millis() - deadline.millis() > OUTAGE_MILLIS
+                || deadline.millis() - anew.0 > OUTAGE_MILLIS
+        };
+        if self.next_deadline().is_some_and(is_interrupted) {
+            let end = self.calls.last().map(|call| call.end);
+            self.calls = Vec::from_iter(end.map(|end| Call {
+                end,
+                deadline: anew,
+            }));
+            self.recall = self.recall.map(|_| anew);
+        }
     }
 
     pub(super) fn call_up_to(&mut self, end: Rank, now: Moment) {
