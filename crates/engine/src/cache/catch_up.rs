@@ -135,10 +135,14 @@ impl CatchUp {
                 .targets
                 .get_mut(&changes[0].0)
                 .expect("only these inventories were read");
-            if changes
+            let has_diverged = changes
                 .iter()
-                .any(|(_, change)| target.entry.apply_stored(change).is_err())
-            {
+                .any(|(_, change)| target.entry.apply_stored(change).is_err());
+            // Just after a failover, the head and the changes can come from two servers.
+            let version = target.entry.version();
+            let is_other_history =
+                version.number == target.head.version.number && version != target.head.version;
+            if has_diverged || is_other_history {
                 target.entry.reset();
                 target.resets += 1;
             }
