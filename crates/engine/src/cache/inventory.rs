@@ -51,6 +51,13 @@ struct Writers {
     acknowledged_room_sizes: Vec<u32>,
 }
 
+impl Writers {
+    fn forget_acknowledged(&mut self) {
+        self.acknowledged = Version::default();
+        self.acknowledged_room_sizes.clear();
+    }
+}
+
 impl CachedInventory {
     pub(super) fn new(name: &InventoryName, id: InventoryId) -> Self {
         Self {
@@ -93,9 +100,13 @@ impl CachedInventory {
         self.writers.lock().own_batch = batch;
     }
 
-    /// Takes note that a commit of this node's left the inventory at `version`.
-    pub fn acknowledge(&self, version: Version, room_sizes: &[u32]) {
+    /// Takes note that a commit of this node's left the inventory at `version`. That says nothing about memory
+    /// if it has been replayed again since the commit was decided.
+    pub fn acknowledge(&self, version: Version, room_sizes: &[u32], decided_in_replay: u64) {
         let mut writers = self.writers.lock();
+        if decided_in_replay != self.replay() {
+            return;
+        }
         writers.acknowledged = version;
         room_sizes.clone_into(&mut writers.acknowledged_room_sizes);
     }
@@ -144,7 +155,7 @@ impl CachedInventory {
         }
         // A sale that is made anew numbers its rooms anew.
         if change.checkpoint().is_some() {
-            writers.acknowledged_room_sizes.clear();
+            writers.forget_acknowledged();
         }
         inventory.apply(change)
     }
@@ -155,7 +166,7 @@ impl CachedInventory {
         self.freshness.lock().forget_reads();
         let mut inventory = self.inventory.write();
         *inventory = Inventory::new(self.name.clone(), self.id);
-        self.writers.lock().acknowledged_room_sizes.clear();
         self.replay.store(REPLAYS.fetch_add(1, Relaxed), Relaxed);
+        self.writers.lock().forget_acknowledged();
     }
 }

@@ -27,6 +27,8 @@ pub(super) struct Proposal {
     pub version: Version,
     /// Whether the answers must wait for a commit even if nothing changes.
     pub needs_barrier: bool,
+    /// The replay of the inventory that it was decided on.
+    pub replay: u64,
 }
 
 /// The orders that a batch needs: those that are in memory, and the serials of the rest.
@@ -86,6 +88,7 @@ pub(super) fn propose(
         decision: Arc::new(decision),
         answers,
         needs_barrier,
+        replay: batch.entry.replay(),
     })
 }
 

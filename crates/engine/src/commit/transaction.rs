@@ -370,9 +370,11 @@ impl Transaction {
         for batch in batches_mut(units) {
             if let Some(proposal) = proposals.remove(&batch.entry.id) {
                 batch.entry.apply_committed(&proposal.decision, self.began);
-                batch
-                    .entry
-                    .acknowledge(proposal.version, &proposal.decision.summary.room_sizes);
+                batch.entry.acknowledge(
+                    proposal.version,
+                    &proposal.decision.summary.room_sizes,
+                    proposal.replay,
+                );
                 batch.answer(proposal.answers);
             }
         }

@@ -151,7 +151,11 @@ impl<D> Engine<D> {
         let inventory = self.cache.view(entry);
         let describe = || {
             let opening = inventory.opening_of(&visit.phase, now)?;
-            let place = inventory.place(&opening, visit.buyer, now)?.describe();
+            let found = inventory.place(&opening, visit.buyer, now)?;
+            // Memory may have moved on since the commit, even to what a former primary has.
+            let place = entry
+                .is_place_acknowledged(found.room_position, found.arrival)
+                .then(|| found.describe())?;
             Some(self.with_pass(place, entry, &opening, visit.buyer))
         };
         Ok(describe())
