@@ -207,7 +207,11 @@ impl Committer {
         if suspects.is_empty() {
             return Ok(());
         }
-        let locked = self.session.locked_elsewhere(&suspects).await?;
+        let mut locked = self.session.locked_elsewhere(&suspects).await?;
+        if self.stuck_rows.is_any_sighting_old(&locked) {
+            tokio::time::sleep(TIME_FOR_A_COMMIT).await;
+            locked = self.session.locked_elsewhere(&suspects).await?;
+        }
         let stuck = self.stuck_rows.confirm(suspects, &locked);
         let is_stuck = |unit: &mut WorkUnit| {
             unit.batches

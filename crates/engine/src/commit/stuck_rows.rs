@@ -2,23 +2,39 @@
 //! at once, so that other inventories do not wait for the lock with them again and again.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rushgate_domain::change::Version;
 use rushgate_domain::keyring::InventoryId;
 use rushgate_store::Heads;
+use tokio::time::Instant;
+
+/// After this long, the lock on a suspect may well be another one than was last seen.
+const SIGHTING_LASTS: Duration = Duration::from_secs(2);
+
+struct Suspect {
+    version: Version,
+    last_seen_locked: Instant,
+}
 
 #[derive(Default)]
 pub(crate) struct StuckRows {
-    /// The rows that were locked after a transaction timed out, and their versions then.
-    suspects: Mutex<BTreeMap<InventoryId, Version>>,
+    /// The rows that were locked after a transaction timed out.
+    suspects: Mutex<BTreeMap<InventoryId, Suspect>>,
 }
 
 impl StuckRows {
     pub(super) fn suspect(&self, locked: &Heads) {
-        self.suspects
-            .lock()
-            .extend(locked.iter().map(|(id, head)| (*id, head.version)));
+        self.suspects.lock().extend(locked.iter().map(|(id, head)| {
+            (
+                *id,
+                Suspect {
+                    version: head.version,
+                    last_seen_locked: Instant::now(),
+                },
+            )
+        }));
     }
 
     pub(super) fn suspects_among(
@@ -29,18 +45,26 @@ impl StuckRows {
         ids.filter(|id| suspects.contains_key(id)).collect()
     }
 
+    /// Whether any of these rows has not been seen locked for a while.
+    pub(super) fn is_any_sighting_old(&self, locked: &Heads) -> bool {
+        let suspects = self.suspects.lock();
+        let mut sightings = locked.keys().filter_map(|id| suspects.get(id));
+        sightings.any(|suspect| suspect.last_seen_locked.elapsed() > SIGHTING_LASTS)
+    }
+
     /// Takes in which of these suspects are locked now, and returns those that are stuck. A row whose
     /// version has moved is only busy with another node's commits.
     pub(super) fn confirm(&self, mut ids: Vec<InventoryId>, locked: &Heads) -> Vec<InventoryId> {
         let mut suspects = self.suspects.lock();
         ids.retain(|id| {
-            let is_stuck = locked
-                .get(id)
-                .is_some_and(|head| Some(&head.version) == suspects.get(id));
-            if !is_stuck {
-                suspects.remove(id);
+            if let Some((head, suspect)) = locked.get(id).zip(suspects.get_mut(id))
+                && head.version == suspect.version
+            {
+                suspect.last_seen_locked = Instant::now();
+                return true;
             }
-            is_stuck
+            suspects.remove(id);
+            false
         });
         ids
     }
