@@ -140,14 +140,15 @@ impl Inventory {
         })
     }
 
-    /// What a buyer is queueing for: the next opening with units for which they have a place.
+    /// What a buyer is queueing for: the next opening for which they have a place. A phase that is sold out
+    /// does not count, since they should move on to another.
     pub fn opening_awaited_by(&self, buyer: Fingerprint, now: Moment) -> Option<Opening> {
         self.queues
             .phases()
             .filter(|(_, position)| self.queues.rooms[*position].find(buyer).is_some())
             .filter_map(|(phase, _)| self.opening_of(phase, now))
             .filter(|opening| opening.terms.gate.room().is_some() && !opening.terms.has_closed(now))
-            .filter(|opening| opening.supply.potential() > 0)
+            .filter(|opening| opening.phase.is_none() || opening.supply.potential() > 0)
             .min_by_key(|opening| {
                 (
                     opening.terms.opens_at.max(Some(now)),
