@@ -156,8 +156,10 @@ fn a_waiter_that_gives_up_or_is_interrupted_leaves_nothing_behind_on_a_server() 
 #[test]
 fn signals_reach_the_command_and_the_lock_is_kept_until_it_ends() {
     let host = Host::new();
-    let script = "trap 'echo hup >> got' HUP; trap 'echo term >> got; stop=1' TERM; touch started
-                  for _ in $(seq 600); do [ $stop ] && [ -e finish ] && exit 7; sleep 0.1; done";
+    // Signals reach the whole group, so `seq` must have finished before the first is sent.
+    let script = "trap 'echo hup >> got' HUP; trap 'echo term >> got; stop=1' TERM
+                  rounds=$(seq 600); touch started
+                  for _ in $rounds; do [ $stop ] && [ -e finish ] && exit 7; sleep 0.1; done";
     let mut holder = host.start(&[], script);
     for (signal, got) in [(Signal::SIGHUP, "hup\n"), (Signal::SIGTERM, "hup\nterm\n")] {
         holder.signal(signal);
