@@ -3,6 +3,7 @@
 //! It takes the order's data types from the domain, and none of its arithmetic: a mistake in the
 //! engine's counting must not be able to hide itself here.
 
+mod links;
 mod queues;
 mod recount;
 mod sale;
@@ -10,6 +11,7 @@ mod tickets;
 
 use std::collections::VecDeque;
 
+use links::Links;
 use queues::QueueAudit;
 use recount::Recount;
 use rushgate_domain::keyring::InventoryId;
@@ -55,6 +57,7 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
     let mut report = Report::default();
     let mut orders = VecDeque::new();
     let mut more_orders = true;
+    let mut links = Links::default();
     loop {
         let inventories = snapshot.inventories().await?;
         if inventories.is_empty() {
@@ -82,11 +85,15 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
                     break;
                 };
                 queues.add(&order);
+                links.add(&order, &mut report);
                 recount.add(order);
             }
             recount.finish();
             queues.finish(&mut snapshot, &mut report).await?;
         }
+    }
+    if only.is_none() {
+        links.finish(&mut report);
     }
     let orphans = snapshot.orphans().await?;
     if orphans > 0 {

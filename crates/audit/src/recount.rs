@@ -21,6 +21,8 @@ pub(crate) struct Recount<'a> {
     sold: i64,
     withdrawn: i64,
     units: HashMap<BuyerId, i64>,
+    /// On a run, the limit counts these and not units.
+    parties: HashMap<BuyerId, HashSet<PassengerId>>,
     ids: HashSet<OrderId>,
     keys: HashSet<Fingerprint>,
     sale: Option<SaleRecount<'a>>,
@@ -61,6 +63,7 @@ impl<'a> Recount<'a> {
             sold: 0,
             withdrawn: 0,
             units,
+            parties: HashMap::new(),
             ids,
             keys,
             sale: totals
@@ -114,15 +117,30 @@ impl<'a> Recount<'a> {
         }
         self.add_seats(&order, is_live);
         if is_live {
-            let units = self.units.entry(order.buyer).or_default();
             let limit = self.totals.buyer_limit;
-            *units += quantity;
-            if *units > limit {
+            if self.add_to_buyer(order) > limit {
                 self.breach(format!(
                     "order {id} takes its buyer past the limit of {limit}"
                 ));
             }
         }
+    }
+
+    /// Adds a live order, and returns how much of their limit its buyer then uses.
+    fn add_to_buyer(&mut self, order: Order) -> i64 {
+        if order.trip.is_none() {
+            let units = self.units.entry(order.buyer).or_default();
+            *units += i64::from(order.current.quantity.0);
+            return *units;
+        }
+        let party = self.parties.entry(order.buyer).or_default();
+        let travelling = order
+            .current
+            .tickets
+            .into_iter()
+            .filter(|ticket| ticket.cancelled.is_none());
+        party.extend(travelling.map(|ticket| ticket.passenger));
+        party.len() as i64
     }
 
     fn add_seats(&mut self, order: &Order, is_live: bool) {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::basket::{self, RequestedLine};
+use crate::exchange::ExchangeRequest;
 use crate::inventory::Counts;
 use crate::json::Object;
-use crate::keyring::{Fingerprint, Keyring, OrderId, Purpose};
+use crate::keyring::{Fingerprint, InventoryId, Keyring, OrderId};
 use crate::metadata::Metadata;
 use crate::order::Order;
 use crate::queue::{Entry, JoinRow, PassCheck};
@@ -48,6 +49,35 @@ pub enum Command {
     Withdraw(Fingerprint),
     /// Does what has fallen due in the queues.
     Advance,
+    Joint(Box<JointCommand>),
+}
+
+/// A command that may concern several runs, and takes effect in all of them or in none.
+#[derive(Clone, Debug)]
+pub enum JointCommand {
+    /// Books an itinerary, with one purchase for each trip.
+    Book(Vec<(InventoryId, Purchase)>),
+    /// Confirms, extends or cancels the orders of an itinerary.
+    Amend(Vec<OrderId>, Amendment),
+    /// Ends the holds of an itinerary if their deadline had passed at this time, or if one of its runs is cancelled.
+    EndHolds(Vec<OrderId>, Moment),
+    Exchange(Box<Exchange>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub order: OrderId,
+    /// The run of the new trip.
+    pub run: InventoryId,
+    pub request: ExchangeRequest,
+    /// What the order was last seen to be exchanged for, so that a repeat can be recognised.
+    pub replaced_by: Option<OrderId>,
+}
+
+impl From<JointCommand> for Command {
+    fn from(command: JointCommand) -> Self {
+        Self::Joint(Box::new(command))
+    }
 }
 
 /// Merchant codes that the sale did not have when they were looked up. That is done before the inventory
@@ -165,8 +195,9 @@ impl RequestedItems {
                 made.sort_unstable();
                 asked == made
             }
-            Self::Seats(_) => {
-                order.trip.as_ref().and_then(|trip| trip.request) == self.fingerprint(keyring)
+            Self::Seats(request) => {
+                order.trip.as_ref().and_then(|trip| trip.request)
+                    == Some(request.fingerprint(keyring))
             }
         }
     }
@@ -177,15 +208,6 @@ impl RequestedItems {
             Self::Lines(lines) => Quantity(lines.iter().map(|line| line.quantity.0).sum()),
             Self::Seats(request) => Quantity(request.passengers.len() as u32),
         }
-    }
-
-    /// Stands for everything in a request for seats.
-    pub(crate) fn fingerprint(&self, keyring: &Keyring) -> Option<Fingerprint> {
-        let Self::Seats(request) = self else {
-            return None;
-        };
-        let bytes = postcard::to_stdvec(request).ok()?;
-        Some(keyring.fingerprint(Purpose::Request, &[&bytes]))
     }
 }
 
@@ -199,13 +221,14 @@ impl Purchase {
     }
 
     /// Answers this purchase with the order that its idempotency key already made.
-    pub fn repeat(&self, order: Option<Order>, keyring: &Keyring) -> Result<Answer, Refusal> {
+    pub(crate) fn repeat(
+        &self,
+        order: Option<&Arc<Order>>,
+        keyring: &Keyring,
+    ) -> Result<Arc<Order>, Refusal> {
         // The order is another or none only if the database has just been restored.
         let restored = || Code::Unavailable.because("the database has changed; repeat the request");
-        if order
-            .as_ref()
-            .is_some_and(|order| order.key.is_none() && order.buyer != self.buyer)
-        {
+        if order.is_some_and(|order| order.key.is_none() && order.buyer != self.buyer) {
             return Err(
                 Code::Closed.because("sales are over, and this order no longer names its buyer")
             );
@@ -213,14 +236,15 @@ impl Purchase {
         let order = order
             .filter(|order| order.key == self.key)
             .ok_or_else(restored)?;
-        if !self.items.matches(&order, keyring) || order.metadata != self.metadata {
-            return Err(Code::KeyReused.because("this Idempotency-Key made a different order"));
+        if !self.items.matches(order, keyring) || order.metadata != self.metadata {
+            return Err(key_reused());
         }
-        Ok(Answer::Order {
-            order: Arc::new(order),
-            created: false,
-        })
+        Ok(order.clone())
     }
+}
+
+pub(crate) fn key_reused() -> Refusal {
+    Code::KeyReused.because("this Idempotency-Key made a different order")
 }
 
 #[derive(Clone, Debug)]
@@ -281,6 +305,11 @@ pub enum Answer {
     },
     Entry {
         entry: Arc<Entry>,
+        created: bool,
+    },
+    /// The orders of an itinerary, trip by trip.
+    Itinerary {
+        orders: Vec<Arc<Order>>,
         created: bool,
     },
     /// The orders that a command concerns.

@@ -10,7 +10,7 @@ use crate::keyring::OrderId;
 use crate::metadata::Metadata;
 use crate::order::{Order, OrderRevision};
 use crate::values::Reference;
-use crate::view::OrderView;
+use crate::view::{OrderView, StationTime};
 
 /// One change of one order.
 pub struct Event {
@@ -34,6 +34,12 @@ struct TicketOfEvent<'a> {
     item: &'a str,
 }
 
+#[derive(Serialize, ToSchema)]
+struct PreviousTimes {
+    departs_at: StationTime,
+    arrives_at: StationTime,
+}
+
 /// One change of one order.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Event)]
@@ -51,6 +57,9 @@ pub struct EventView<'a> {
     /// The reference of a second payment, or the one that an action on tickets was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     reference: Option<&'a Reference>,
+    /// The times that the order had before it was retimed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous: Option<PreviousTimes>,
     /// The sale's metadata as it is now.
     #[serde(skip_serializing_if = "Option::is_none")]
     sale_metadata: Option<&'a Metadata>,
@@ -71,6 +80,10 @@ impl<'a> EventView<'a> {
             order: OrderView::as_of(order, event.number.into()),
             ticket,
             reference: revision.action_reference.as_ref(),
+            previous: revision.previous_times.as_ref().map(|times| PreviousTimes {
+                departs_at: StationTime(times.departs),
+                arrives_at: StationTime(times.arrives),
+            }),
             sale_metadata: event.sale_metadata.as_ref(),
         }
     }

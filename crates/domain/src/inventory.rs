@@ -278,6 +278,14 @@ impl Inventory {
         }
     }
 
+    /// Whether this is a run whose next batch must first hold all its orders against a changed timetable.
+    pub fn awaits_retiming(&self) -> bool {
+        self.counts.orders > 0
+            && self
+                .run()
+                .is_some_and(|run| run.unapplied_schedule().is_some())
+    }
+
     /// The orders that one batch would end at this time: overdue holds, or what is left of a cancelled sale.
     pub fn due(&self, now: Moment) -> Vec<Serial> {
         if self

@@ -39,9 +39,9 @@ impl Fingerprint {
 }
 
 /// An order's id: 32 hexadecimal digits that reveal nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, ToSchema)]
 #[schema(value_type = String, pattern = "^[0-9a-f]{32}$")]
-pub struct OrderId(pub [u8; 16]);
+pub struct OrderId(#[serde(with = "hex")] pub [u8; 16]);
 
 impl fmt::Display for OrderId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -84,6 +84,7 @@ pub enum Purpose {
     Ticket = 15,
     Entry = 16,
     Draw = 17,
+    FurtherTrip = 18,
 }
 
 pub struct Keyring {

@@ -6,7 +6,9 @@ pub mod change;
 pub mod command;
 mod decide;
 pub mod event;
+pub mod exchange;
 pub mod inventory;
+pub mod itinerary;
 pub mod json;
 pub mod keyring;
 pub mod metadata;
@@ -29,8 +31,8 @@ pub mod view;
 pub mod webhook;
 
 pub use decide::{
-    Admission, CodeEdit, Context, Decision, Erased, MissingEntries, SaleRecord, Screening, Summary,
-    decide, orders_needed, screen, screen_entry,
+    Admission, CodeEdit, Context, Decision, Decisions, Erased, LoadedRows, MissingEntries,
+    SaleRecord, Screening, Summary, decide, orders_needed, screen, screen_entry,
 };
 pub use inventory::Inventory;
 pub use refusal::{Code, Refusal};

@@ -8,8 +8,8 @@ use crate::keyring::{Fingerprint, InventoryId, OrderId, Serial};
 use crate::metadata::Metadata;
 use crate::name::InventoryName;
 use crate::queue::EntryId;
-use crate::trip::{SeatTicket, Trip};
-use crate::values::{BuyerId, Currency, PhaseName, Quantity, Reference};
+use crate::trip::{SeatTicket, Times, Trip};
+use crate::values::{BuyerId, Currency, Money, PhaseName, Quantity, Reference};
 use crate::{Code, Moment, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -75,6 +75,12 @@ pub enum Cause {
     Unredeemed,
     /// The order was paid for a second time. The shop should refund that payment.
     DuplicatePayment,
+    /// The order was exchanged for another, and needs no refund.
+    Exchanged,
+    /// The train's times were moved.
+    Retimed,
+    /// The run of another trip was cancelled before the itinerary was paid for.
+    OtherTripCancelled,
 }
 
 /// Everything about an order that can change. Each new revision is one event.
@@ -99,6 +105,9 @@ pub struct OrderRevision {
     pub ticket: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tickets: Vec<SeatTicket>,
+    /// The times that the trip had until this revision, which moved them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_times: Option<Box<Times>>,
 }
 
 impl OrderRevision {
@@ -114,8 +123,22 @@ impl OrderRevision {
             expires_at,
             action_reference: None,
             ticket: None,
+            previous_times: None,
             ..self.clone()
         }
+    }
+
+    /// The tickets of the passengers who were not cancelled on their own.
+    pub(crate) fn kept_tickets(&self) -> impl Iterator<Item = &SeatTicket> {
+        self.tickets
+            .iter()
+            .filter(|ticket| ticket.cancelled.is_none())
+    }
+
+    /// What those tickets cost, if they have prices.
+    pub fn total_of_seats(&self) -> Option<Money> {
+        let prices = self.kept_tickets().map(|ticket| Some(ticket.price?.0));
+        prices.sum::<Option<u64>>().map(Money)
     }
 
     pub(crate) fn duplicate_reference(&self) -> Option<&Reference> {
@@ -146,6 +169,7 @@ impl OrderRevision {
     pub fn event_type(&self) -> &'static str {
         match (self.cause, self.status) {
             (Some(Cause::Extended), _) => "order.extended",
+            (Some(Cause::Retimed), _) => "order.retimed",
             (Some(Cause::LatePayment), _) => "order.late_payment",
             (Some(Cause::TicketCancelled), _) => "order.ticket_cancelled",
             (Some(Cause::DuplicatePayment), _) => "order.duplicate_payment",
@@ -161,13 +185,14 @@ impl OrderRevision {
     }
 }
 
-pub const EVENT_TYPES: [&str; 12] = [
+pub const EVENT_TYPES: [&str; 13] = [
     "order.held",
     "order.confirmed",
     "order.redeemed",
     "order.expired",
     "order.cancelled",
     "order.extended",
+    "order.retimed",
     "order.late_payment",
     "order.duplicate_payment",
     "order.ticket_cancelled",
@@ -213,6 +238,15 @@ impl Order {
         self.past.iter().chain([&self.current])
     }
 
+    /// The order with one more revision.
+    pub(crate) fn revised(&self, revision: OrderRevision) -> Self {
+        let mut order = self.clone();
+        order
+            .past
+            .push(std::mem::replace(&mut order.current, revision));
+        order
+    }
+
     pub fn first_revision(&self) -> &OrderRevision {
         self.past.first().unwrap_or(&self.current)
     }
@@ -228,6 +262,26 @@ impl Order {
 
     pub fn revision(&self, number: usize) -> &OrderRevision {
         self.past.get(number).unwrap_or(&self.current)
+    }
+
+    /// The times that the trip had at the revision with this number.
+    pub(crate) fn times_at(&self, number: usize) -> Option<Times> {
+        let mut later = self.revisions().skip(number + 1);
+        let before_next_move = later.find_map(|revision| revision.previous_times.as_deref());
+        before_next_move
+            .copied()
+            .or(self.trip.as_ref().map(|trip| trip.times()))
+    }
+
+    /// Whether a payment for it is known, in time or late.
+    pub(crate) fn has_payment(&self) -> bool {
+        self.revisions()
+            .any(|it| it.status == Status::Confirmed || it.cause == Some(Cause::LatePayment))
+    }
+
+    /// Whether a payment would be the first for an expired order.
+    pub(crate) fn can_be_revived(&self) -> bool {
+        self.current.status == Status::Expired && !self.has_payment()
     }
 
     /// The references of the payments after the first.

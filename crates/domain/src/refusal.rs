@@ -68,6 +68,7 @@ impl Code {
             detail: detail.into(),
             retry_after,
             line: None,
+            trip: None,
         }
     }
 }
@@ -80,6 +81,8 @@ pub struct Refusal {
     pub retry_after: Option<u32>,
     /// The line of a basket that caused it, counted from 0, and that line's item.
     pub line: Option<(usize, ItemName)>,
+    /// The trip of an itinerary that caused it, counted from 0.
+    pub trip: Option<u8>,
 }
 
 impl Refusal {
@@ -99,6 +102,13 @@ impl Refusal {
         Self {
             line: Some((index, item.clone())),
             ..self.about(format_args!("lines[{index}]"))
+        }
+    }
+
+    pub fn at_trip(self, index: usize) -> Self {
+        Self {
+            trip: Some(index as u8),
+            ..self.about(format_args!("trips[{index}]"))
         }
     }
 

@@ -8,13 +8,14 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use crate::Moment;
-use crate::change::{Effect, Occupancy, SeatMove};
+use crate::change::{Effect, Occupancy, OrderDelta, SeatMove};
 use crate::keyring::{Fingerprint, Serial};
 use crate::seats::{Seat, SeatMap};
 use crate::terms::{Supply, Terms};
 use crate::train::{Schedule, Train};
 use crate::trip::Span;
 
+#[derive(Clone)]
 pub struct Run {
     date: Date,
     train: Option<Arc<Train>>,
@@ -23,8 +24,15 @@ pub struct Run {
     pub seating: Seating,
     /// Every seat that is not free, in terms that outlast an edit of the train.
     taken_seats: BTreeMap<(Seat, Span), (Occupancy, Serial)>,
-    pub(crate) passengers: HashMap<Fingerprint, Vec<Span>>,
+    pub(crate) passengers: HashMap<Fingerprint, Travels>,
+    /// How many different passengers each buyer has tickets for.
+    pub(crate) party_sizes: HashMap<Fingerprint, u32>,
+    /// The digest of the schedule that the spans are in terms of. Format 1 did not record it.
+    schedule_digest: Option<u64>,
 }
+
+/// The stretches on which one passenger travels, each with its order.
+pub(crate) type Travels = Vec<(Span, Serial)>;
 
 /// The part of a run that a batch copies and changes as it decides.
 #[derive(Clone, Default)]
@@ -37,12 +45,7 @@ pub struct Seating {
 impl Seating {
     pub(crate) fn apply(&mut self, effect: &Effect, schedule: Option<&Schedule>) {
         match effect {
-            Effect::Order(delta) => {
-                delta
-                    .seats
-                    .iter()
-                    .for_each(|step| self.mark(step.seat, step.span, step.after, schedule));
-            }
+            Effect::Order(delta) => self.move_seats(&delta.seats, schedule),
             Effect::Blocked(seat, blocked) => {
                 if *blocked {
                     self.blocked.insert(*seat)
@@ -56,6 +59,12 @@ impl Seating {
         }
     }
 
+    pub(crate) fn move_seats(&mut self, steps: &[SeatMove], schedule: Option<&Schedule>) {
+        for step in steps {
+            self.mark(step.seat, step.span, step.after, schedule);
+        }
+    }
+
     fn mark(&mut self, seat: Seat, span: Span, state: Occupancy, schedule: Option<&Schedule>) {
         if let Some(schedule) = schedule {
             self.map
@@ -64,32 +73,53 @@ impl Seating {
     }
 }
 
-/// Keeps the stretches on which one passenger travels in step with a move of their seat.
-pub(crate) fn move_passenger(spans: &mut Vec<Span>, step: &SeatMove) {
+/// Keeps one passenger's travels in step with a move of their seat. Returns 1 if they begin to travel on this
+/// run, -1 if they cease to, and otherwise 0.
+pub(crate) fn move_passenger(travels: &mut Travels, step: &SeatMove, order: Serial) -> i32 {
+    let travelled = !travels.is_empty();
     if step.before.has_passenger() {
-        spans.retain(|span| *span != step.span);
+        travels.retain(|(_, serial)| *serial != order);
     }
     if step.after.has_passenger() {
-        spans.push(step.span);
+        travels.push((step.span, order));
     }
+    i32::from(!travels.is_empty()) - i32::from(travelled)
 }
 
 impl Run {
     pub(crate) fn new(date: Date) -> Self {
-        let (taken_seats, passengers) = Default::default();
         Self {
             date,
             train: None,
             schedule: None,
             seating: Seating::default(),
-            taken_seats,
-            passengers,
+            taken_seats: BTreeMap::new(),
+            passengers: HashMap::default(),
+            party_sizes: HashMap::default(),
+            schedule_digest: None,
         }
     }
 
     pub(crate) fn apply(&mut self, effect: &Effect) {
         self.seating.apply(effect, self.schedule.as_ref());
-        let Effect::Order(delta) = effect else { return };
+        match effect {
+            Effect::Order(delta) => self.move_seats(delta),
+            Effect::Scheduled(digest, spans) => {
+                self.schedule_digest = Some(*digest);
+                self.move_spans(spans);
+            }
+            _ => {}
+        }
+    }
+
+    /// A copy of the run with an effect applied.
+    pub(crate) fn after(&self, effect: &Effect) -> Self {
+        let mut run = self.clone();
+        run.apply(effect);
+        run
+    }
+
+    fn move_seats(&mut self, delta: &OrderDelta) {
         for step in &delta.seats {
             match step.after {
                 Occupancy::Free => self.taken_seats.remove(&(step.seat, step.span)),
@@ -97,10 +127,38 @@ impl Run {
                     .taken_seats
                     .insert((step.seat, step.span), (state, delta.serial)),
             };
-            for passenger in &step.passenger {
-                move_passenger(self.passengers.entry(*passenger).or_default(), step);
+            for (scope, passenger) in step.passenger.iter().enumerate() {
+                let travels = self.passengers.entry(*passenger).or_default();
+                let growth = move_passenger(travels, step, delta.serial);
+                if scope == SeatMove::BUYER_SCOPE {
+                    let size = self.party_sizes.entry(delta.buyer).or_default();
+                    *size = size.saturating_add_signed(growth);
+                }
             }
         }
+    }
+
+    fn move_spans(&mut self, spans: &[(Serial, Span)]) {
+        if spans.is_empty() {
+            return;
+        }
+        let spans: HashMap<Serial, Span> = spans.iter().copied().collect();
+        let moved = |span: Span, order: Serial| spans.get(&order).copied().unwrap_or(span);
+        self.taken_seats = std::mem::take(&mut self.taken_seats)
+            .into_iter()
+            .map(|((seat, span), (state, order))| ((seat, moved(span, order)), (state, order)))
+            .collect();
+        for (span, order) in self.passengers.values_mut().flatten() {
+            *span = moved(*span, *order);
+        }
+        self.draw_seat_map();
+    }
+
+    /// The schedule, unless the run's orders are known to be in terms of it.
+    pub(crate) fn unapplied_schedule(&self) -> Option<&Schedule> {
+        self.schedule
+            .as_ref()
+            .filter(|schedule| self.schedule_digest != Some(schedule.digest()))
     }
 
     /// Whether the seat map was drawn for this definition of the train.
@@ -115,6 +173,10 @@ impl Run {
         }
         self.train = train.cloned();
         self.schedule = train.and_then(|train| train.on(self.date));
+        self.draw_seat_map();
+    }
+
+    fn draw_seat_map(&mut self) {
         self.seating.map = self.schedule.as_ref().map(SeatMap::new).unwrap_or_default();
         for (&(seat, span), &(state, _)) in &self.taken_seats {
             self.seating.mark(seat, span, state, self.schedule.as_ref());
@@ -165,6 +227,19 @@ impl Run {
             .map(|(&(_, span), &(occupancy, serial))| (span, occupancy, serial))
     }
 
+    /// Each seat that is not free, with a stretch on which it is not, in order.
+    pub(crate) fn taken_stretches(&self) -> impl Iterator<Item = (Seat, Span)> {
+        self.taken_seats.keys().copied()
+    }
+
+    /// How many stretches of seats have a passenger.
+    pub(crate) fn count_occupied(&self) -> usize {
+        self.taken_seats
+            .values()
+            .filter(|(state, _)| state.has_passenger())
+            .count()
+    }
+
     /// The orders that have a passenger on this seat.
     pub(crate) fn orders_on(&self, seat: Seat) -> impl Iterator<Item = Serial> {
         self.stretches_of(seat)
@@ -175,6 +250,7 @@ impl Run {
     pub(crate) fn estimated_bytes(&self) -> usize {
         self.seating.map.estimated_bytes()
             + self.taken_seats.len() * 48
-            + self.passengers.capacity() * 80
+            + self.passengers.capacity() * 96
+            + self.party_sizes.capacity() * 16
     }
 }

@@ -65,6 +65,7 @@ whole_numbers! {
     Seconds(u32) 0 ..= 31_536_000, "A length of time in seconds, up to a year.";
     Days(u16) 0 ..= 3660, "A number of days.";
     Lapses(u16) 1 ..= 10_000, "A number of unpaid holds.";
+    Percent(u8) 0 ..= 100, "The percentage of the fare that is paid.";
     Rate(u32) 1 ..= 1_000_000, "A number of buyers a second.";
     CarNumber(u16) 0 ..= 9999, "The number painted on a car.";
     Row(u16) 1 ..= 200, "A row of a car, counted from 1.";
@@ -73,6 +74,13 @@ whole_numbers! {
 
 impl Quantity {
     pub const MAX: Self = Self(i32::MAX as u32);
+}
+
+impl Percent {
+    /// This share of an amount, rounded half up.
+    pub fn of(self, amount: Money) -> Money {
+        Money((amount.0 * u64::from(self.0) + 50) / 100)
+    }
 }
 
 fn anything(_: &str) -> Result<(), &'static str> {
@@ -177,6 +185,7 @@ texts! {
     MerchantCode 1 ..= 255 bare, "A code that a merchant made, such as a coupon's, compared exactly.";
     Station 1 ..= 255 printable, "The name of a station.";
     Class 1 ..= 64 printable, "The name of a class, such as second or hard_sleeper.";
+    PassengerType 1 ..= 64 printable, "The name of a concession, such as child.";
     Title 0 ..= 1000 anything, "A heading for people to read.";
     WebAddress 1 ..= 2000 web_address, "An http or https URL.";
 }

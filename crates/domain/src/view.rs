@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use utoipa::ToSchema;
 
 use crate::Moment;
+use crate::itinerary::ItineraryId;
 use crate::keyring::OrderId;
 use crate::metadata::Metadata;
 use crate::name::InventoryName;
@@ -13,8 +14,8 @@ use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::queue::EntryId;
 use crate::trip::{LocalTime, SeatChoice};
 use crate::values::{
-    BuyerId, CarNumber, Class, Currency, ItemName, Money, PassengerId, PhaseName, Quantity,
-    Reference, Row, SaleId, Station, TrainCode,
+    BuyerId, CarNumber, Class, Currency, ItemName, Money, PassengerId, PassengerType, PhaseName,
+    Quantity, Reference, Row, SaleId, Station, TrainCode,
 };
 
 /// A time in RFC 3339 form, with the offset of the station's clock.
@@ -86,6 +87,18 @@ pub struct OrderView<'a> {
     seat_choice: Option<SeatChoice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tickets: Option<Vec<SeatTicketView<'a>>>,
+    /// The itinerary that it is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    itinerary: Option<ItineraryId>,
+    /// The order that was exchanged for this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replaces: Option<OrderId>,
+    /// Its total less that of the order that it replaces, in minor units. It may be negative.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    difference: Option<i64>,
+    /// The order that this one was exchanged for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replaced_by: Option<OrderId>,
     /// Present on an order of a rehearsal, which must not be fulfilled.
     #[serde(skip_serializing_if = "Option::is_none")]
     rehearsal: Option<bool>,
@@ -107,6 +120,9 @@ struct LineView<'a> {
 #[schema(as = Ticket)]
 struct SeatTicketView<'a> {
     passenger: &'a PassengerId,
+    /// The passenger's concession.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#type: Option<&'a PassengerType>,
     car: CarNumber,
     row: Row,
     #[schema(value_type = String)]
@@ -134,14 +150,16 @@ fn total_of_lines(lines: &[LineView<'_>]) -> Option<Money> {
     costs.reduce(|sum, cost| sum + cost).map(Money)
 }
 
-fn total_of_seats(revision: &OrderRevision) -> Option<Money> {
-    let kept = revision
-        .tickets
-        .iter()
-        .filter(|ticket| ticket.cancelled.is_none());
-    kept.map(|ticket| ticket.price.map(|price| price.0))
-        .sum::<Option<u64>>()
-        .map(Money)
+/// A late payment can give a party other seats than it chose.
+fn seat_choice(order: &Order, revision: &OrderRevision) -> Option<SeatChoice> {
+    let choice = order.trip.as_ref()?.seat_choice?;
+    let mut tickets = order.first_revision().tickets.iter().zip(&revision.tickets);
+    let has_moved = tickets.any(|(first, latest)| first.seat != latest.seat);
+    Some(if has_moved {
+        SeatChoice::Nearest
+    } else {
+        choice
+    })
 }
 
 impl<'a> OrderView<'a> {
@@ -157,6 +175,7 @@ impl<'a> OrderView<'a> {
         };
         let revision = order.revision(number);
         let trip = order.trip.as_deref();
+        let times = order.times_at(number);
         let lines = order
             .lines
             .iter()
@@ -170,6 +189,7 @@ impl<'a> OrderView<'a> {
             .collect();
         let tickets = revision.tickets.iter().map(|ticket| SeatTicketView {
             passenger: &ticket.passenger,
+            r#type: ticket.passenger_type.as_ref(),
             car: ticket.seat.car,
             row: ticket.seat.row,
             column: ticket.seat.column,
@@ -185,7 +205,7 @@ impl<'a> OrderView<'a> {
             cause: revision.cause,
             created_at: order.created_at(),
             expires_at: revision.expires_at,
-            total: trip.map_or_else(|| total_of_lines(&lines), |_| total_of_seats(revision)),
+            total: trip.map_or_else(|| total_of_lines(&lines), |_| revision.total_of_seats()),
             lines,
             phase: order.phase.as_ref(),
             entry: order.entry,
@@ -202,9 +222,15 @@ impl<'a> OrderView<'a> {
             from: trip.map(|trip| &trip.from),
             to: trip.map(|trip| &trip.to),
             class: trip.map(|trip| &trip.class),
-            departs_at: trip.map(|trip| StationTime(trip.departs)),
-            arrives_at: trip.map(|trip| StationTime(trip.arrives)),
-            seat_choice: trip.and_then(|trip| trip.seat_choice),
+            departs_at: times.map(|times| StationTime(times.departs)),
+            arrives_at: times.map(|times| StationTime(times.arrives)),
+            seat_choice: seat_choice(order, revision),
+            itinerary: order.itinerary(),
+            replaces: order.replaces().map(|replaced| replaced.order),
+            difference: order.replaces().map(|replaced| replaced.difference),
+            replaced_by: order
+                .replaced_by()
+                .filter(|_| revision.status == Status::Cancelled),
             tickets: trip.map(|_| tickets.collect()),
             rehearsal: order.rehearsal.then_some(true),
             history: None,

@@ -8,11 +8,11 @@ use rushgate_domain::keyring::{Keyring, Purpose};
 use rushgate_domain::{Moment, Refusal};
 use rushgate_store::feed::JournalPosition;
 use rushgate_store::{Database, Result, Store};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
 use crate::admission::{BuyerRates, Guesses, PermitBroker, RedisGate};
-use crate::cache::{BuyerOrders, Cache, Refresher};
+use crate::cache::{BuyerOrders, Cache, Refresher, RunsOfOrders};
 use crate::catalog::Catalog;
 use crate::clock::{Clock, Host, RealHost};
 use crate::commit::{CommandQueues, Committer, Leases, StuckRows};
@@ -54,6 +54,7 @@ pub struct Engine<D = Store> {
     pub(crate) cache: Arc<Cache>,
     pub(crate) refresher: Arc<Refresher>,
     pub(crate) buyer_orders: BuyerOrders,
+    pub(crate) runs_of_orders: Arc<RunsOfOrders>,
     pub(crate) queues: Arc<CommandQueues>,
     pub(crate) rates: BuyerRates,
     pub(crate) guesses: Arc<Guesses>,
@@ -97,13 +98,21 @@ impl<D: Database + Clone> Engine<D> {
         let cache = Arc::new(Cache::new(keyring.clone(), catalog.clone()));
         let gate = Arc::new(RedisGate::new(redis.clone(), &prefix));
         let leases = Arc::new(Leases::new(redis, prefix));
+        let refresher = Arc::new(Refresher::new(
+            cache.clone(),
+            catalog.clone(),
+            clock.clone(),
+            health.clone(),
+        ));
         Self {
-            refresher: Arc::new(Refresher::new(
-                cache.clone(),
-                catalog.clone(),
-                clock.clone(),
-                health.clone(),
-            )),
+            runs_of_orders: Arc::new(RunsOfOrders {
+                database: Arc::new(database.clone()),
+                keyring: keyring.clone(),
+                cache: cache.clone(),
+                refresher: refresher.clone(),
+                clock: clock.clone(),
+            }),
+            refresher,
             queues: Arc::new(CommandQueues::new(
                 settings.queue_limit,
                 leases.clone(),
@@ -161,7 +170,11 @@ impl<D: Database + Clone> Engine<D> {
             position: None,
             feed_end,
         };
-        let expirer = jobs::Expirer::new(self.refresher.clone(), self.queues.clone());
+        let expirer = jobs::Expirer::new(
+            self.refresher.clone(),
+            self.queues.clone(),
+            self.runs_of_orders.clone(),
+        );
         let (expiry_cutoffs, cutoffs) = jobs::latest::channel();
         let expiry = jobs::Expiry::new(
             cutoffs,
@@ -187,6 +200,7 @@ impl<D: Database + Clone> Engine<D> {
             refresher: self.refresher.clone(),
             queues: self.queues.clone(),
             tasks: Default::default(),
+            retiming: Arc::new(Semaphore::new(1)),
         };
         let samples = poller.subscribe();
         poller.step().await?;
@@ -210,28 +224,25 @@ impl<D: Database + Clone> Engine<D> {
         let mut tasks = self.tasks.lock();
         tasks.spawn(self.refresher.clone().run(Arc::new(self.database.clone())));
         tasks.spawn(self.permits.clone().run());
-        // With a second committer, one decides while the other waits for the database.
-        let committers = if self.database.allows_concurrent_writers() {
-            2
-        } else {
-            1
-        };
         let stuck_rows = Arc::new(StuckRows::default());
-        for _ in 0..committers {
-            let committer = Committer {
-                stuck_rows: stuck_rows.clone(),
-                session: self.database.open_session(),
-                queues: self.queues.clone(),
-                cache: self.cache.clone(),
-                catalog: self.catalog.clone(),
-                keyring: self.keyring.clone(),
-                clock: self.clock.clone(),
-                host: host.clone(),
-                health: health.clone(),
-                metrics: self.metrics.clone(),
-            };
-            tasks.spawn(committer.run());
+        let committer = || Committer {
+            stuck_rows: stuck_rows.clone(),
+            session: self.database.open_session(),
+            queues: self.queues.clone(),
+            cache: self.cache.clone(),
+            catalog: self.catalog.clone(),
+            keyring: self.keyring.clone(),
+            clock: self.clock.clone(),
+            host: host.clone(),
+            health: health.clone(),
+            metrics: self.metrics.clone(),
+        };
+        tasks.spawn(committer().run());
+        // With a second committer, one decides while the other waits for the database.
+        if self.database.allows_concurrent_writers() {
+            tasks.spawn(committer().run());
         }
+        tasks.spawn(committer().run_joint());
         Ok((samples, feed))
     }
 }

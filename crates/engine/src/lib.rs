@@ -24,15 +24,17 @@ mod redis;
 mod use_cases;
 
 pub use admission::Limiter;
-pub use catalog::{Edit, Edited};
+pub use catalog::{AffectedRuns, Edit, EditOptions, Edited};
 pub use clock::Host;
 pub use engine::{Engine, Settings};
 pub use health::Health;
+pub use rushgate_store::trains::StoredRun;
 pub use rushgate_store::webhooks::Replay;
 pub use rushgate_store::{Listing, Search};
 pub use use_cases::{
-    BuyerView, Cluster, CodeCount, DrawPage, DrawnEntry, EntryCursor, EntryPage, Erasure,
-    EventPage, Journey, Journeys, OrderRequest, PlaceWithPass, SalePage, SaleSummary,
+    BuyerView, Cluster, CodeCount, DrawPage, DrawnEntry, EditOutcome, EntryCursor, EntryPage,
+    Erasure, EventPage, ItineraryRequest, Journey, JourneyQuery, Journeys, OrderRequest,
+    PlaceWithPass, SalePage, SaleSummary,
 };
 
 pub use self::redis::Redis;

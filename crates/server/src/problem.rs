@@ -34,6 +34,9 @@ pub(crate) struct Document<'a> {
     /// The item of that line.
     #[serde(skip_serializing_if = "Option::is_none")]
     item: Option<&'a ItemName>,
+    /// The trip of the itinerary that caused it, counted from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trip: Option<u8>,
 }
 
 fn status_of(code: Code) -> StatusCode {
@@ -70,6 +73,7 @@ impl IntoResponse for Problem {
             detail,
             retry_after,
             line,
+            trip,
         } = &self.0;
         let status = status_of(*code);
         let title = status.canonical_reason().unwrap_or_default();
@@ -81,6 +85,7 @@ impl IntoResponse for Problem {
             detail,
             line: line.as_ref().map(|(position, _)| *position),
             item: line.as_ref().map(|(_, item)| item),
+            trip: *trip,
         };
         let mut response = respond(status, "application/problem+json", &document);
         if let Some(seconds) = retry_after {

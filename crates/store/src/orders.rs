@@ -11,7 +11,7 @@ use rushgate_domain::metadata::Metadata;
 use rushgate_domain::order::{Cause, Order, OrderRevision, Status};
 use rushgate_domain::queue::EntryId;
 use rushgate_domain::sale::DEFAULT_ITEM;
-use rushgate_domain::trip::{SeatTicket, Trip};
+use rushgate_domain::trip::{SeatTicket, Times, Trip};
 use rushgate_domain::values::{Money, PhaseName, Quantity, Reference};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,8 @@ struct Details<'a> {
     action_reference: Option<Reference>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ticket: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_times: Option<Box<Times>>,
     /// Left out of a plain order, whose one line is in its columns.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     lines: Cow<'a, [Line]>,
@@ -83,6 +85,7 @@ fn values(order: &Order) -> [Value<'_>; 20] {
         cause: revision.cause,
         action_reference: revision.action_reference.clone(),
         ticket: revision.ticket,
+        previous_times: revision.previous_times.clone(),
         lines: Cow::Borrowed(if order.is_plain() { &[] } else { &order.lines }),
         phase: order.phase.as_ref().map(Cow::Borrowed),
         metadata: order.metadata.clone(),
@@ -182,6 +185,7 @@ pub(crate) fn order(row: &mut Row) -> Result<Order> {
             reference,
             action_reference: details.action_reference,
             ticket: details.ticket,
+            previous_times: details.previous_times,
             tickets: details.tickets.into_owned(),
         },
         rehearsal: row.optional(Row::number::<i64>)?.is_some(),

@@ -182,7 +182,7 @@ pub(crate) fn update(sql: &mut Sql, write: &Write, or_update: &'static str) {
                 InventoryName::Run(train, _) => Some(&**train),
             };
             sql!(*sql, "INSERT INTO rushgate_wakeups (id, due_at, train) VALUES (" {id} "," {due_at} "," {train} ")"
-                (or_update) "due_at = " {due_at} ";");
+                (or_update) "due_at = " {due_at} ", train = " {train} ";");
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::format::FORMAT;
 use crate::inventories::{TERMS_PER_QUERY, name_starts_with};
 use crate::row::Row;
 use crate::session::only;
-use crate::sql::{json, list, row, sql};
+use crate::sql::{ROWS_PER_INSERT, json, list, row, sql};
 use crate::{Error, Result, Session};
 
 /// The random id of an edit.
@@ -36,6 +36,9 @@ pub struct StoredRun {
     pub date: Date,
     pub id: InventoryId,
     pub version: Version,
+    /// How many tickets it has of each kind.
+    pub held: u64,
+    pub sold: u64,
 }
 
 impl Session {
@@ -110,7 +113,7 @@ impl Session {
     pub async fn runs_with_tickets(&mut self, codes: &[&TrainCode]) -> Result<Vec<StoredRun>> {
         let mut sql = self.sql();
         for codes in codes.chunks(TERMS_PER_QUERY) {
-            sql.raw("SELECT name, id, version, batch FROM rushgate_inventories WHERE held + sold > 0 AND (");
+            sql.raw("SELECT name, id, version, batch, held, sold FROM rushgate_inventories WHERE held + sold > 0 AND (");
             sql.joined(" OR ", codes, |sql, code| {
                 name_starts_with(sql, &format!("{}{code}/", InventoryName::RUNS), "")
             });
@@ -130,15 +133,19 @@ impl Session {
                 date,
                 id,
                 version,
+                held: row.number()?,
+                sold: row.number()?,
             })
         };
         self.read(sql, run).await
     }
 
-    /// Stores or removes trains, and commits the transaction of [`Self::lock_catalog`].
+    /// Stores or removes trains, and commits the transaction of [`Self::lock_catalog`]. The `retimed` runs
+    /// are woken, so that their orders get the new times.
     pub async fn store_trains(
         &mut self,
         changes: &[(TrainCode, Option<Arc<Train>>)],
+        retimed: &[InventoryId],
         stamp: CatalogStamp,
     ) -> Result<()> {
         let mut sql = self.sql();
@@ -147,6 +154,11 @@ impl Session {
             "INSERT INTO rushgate_edits (stamp, created_at, codes, format) VALUES (" {stamp.0} "," (self.dialect.now()) "," {json(&codes)} "," {FORMAT} ");"
             "UPDATE rushgate_wakeups SET due_at = 0 WHERE train IN (" {list(codes.iter().copied())} ");"
             "DELETE FROM rushgate_trains WHERE code IN (" {list(codes)} ");");
+        for runs in retimed.chunks(ROWS_PER_INSERT) {
+            sql.raw("INSERT INTO rushgate_wakeups (id, due_at) VALUES ");
+            sql.joined(",", runs, |sql, id| sql!(*sql, "(" {*id} ",0)"));
+            sql!(sql, (self.dialect.or_update()) "due_at = 0;");
+        }
         let trains: Vec<_> = changes
             .iter()
             .filter_map(|(_, train)| train.as_ref())

@@ -73,6 +73,11 @@ pub struct SeatMove {
     pub passenger: Vec<Fingerprint>,
 }
 
+impl SeatMove {
+    /// The position in `passenger` of the passenger within their buyer.
+    pub(crate) const BUYER_SCOPE: usize = 0;
+}
+
 impl Occupancy {
     pub fn has_passenger(self) -> bool {
         matches!(self, Self::Held | Self::Sold)

@@ -16,6 +16,7 @@ use crate::queue::{Demand, Draw, Joins, QueueEffect};
 use crate::sale::{Counter, Ending, Usage};
 use crate::seats::Seat;
 use crate::time::as_millis;
+use crate::trip::Span;
 use crate::values::ItemName;
 
 /// The random id of one transaction.
@@ -98,11 +99,20 @@ impl Change {
     /// A demand is added just before the first entry that has it.
     fn erase_access_codes(&mut self, pseudonym_hash: Fingerprint) {
         for index in 1..self.effects.len() {
-            if let [Effect::Queue(QueueEffect::DemandAdded(json)), Effect::Queue(QueueEffect::Entered { buyer, demand: group, .. })] = &mut self.effects[index - 1..=index]
- && *buyer == pseudonym_hash
- && let Ok(demand) = serde_json::from_str::<Demand>(json)
- // No two demands may be the same.
- && let Some(erased) = demand.with_code_erased(format!("erased-{group}").parse().ok())
+            let Effect::Queue(QueueEffect::Entered {
+                buyer,
+                demand: group,
+                ..
+            }) = self.effects[index]
+            else {
+                continue;
+            };
+            // No two demands may be the same.
+            let pseudonym = || format!("erased-{group}").parse().ok();
+            if buyer == pseudonym_hash
+                && let Effect::Queue(QueueEffect::DemandAdded(json)) = &mut self.effects[index - 1]
+                && let Ok(demand) = serde_json::from_str::<Demand>(json)
+                && let Some(erased) = demand.with_code_erased(pseudonym())
             {
                 *json = erased.to_json();
             }
@@ -146,6 +156,8 @@ pub enum Effect {
     /// A sale's draw was committed to, has taken place, or was removed.
     Draw(Option<Box<Draw>>),
     Queue(QueueEffect),
+    /// A run's orders are now in terms of the schedule with this digest, on which these have new spans.
+    Scheduled(u64, Vec<(Serial, Span)>),
 }
 
 impl Effect {

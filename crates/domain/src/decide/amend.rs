@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Draft;
 use super::draft::DraftKind;
-use crate::command::{Amendment, Answer, Cancellation, TicketAction, TicketAmendment};
+use crate::command::{Amendment, Answer, TicketAction, TicketAmendment};
 use crate::keyring::OrderId;
 use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::ticket::{TicketCode, TicketStatus, TicketStatuses};
@@ -41,6 +41,31 @@ pub(super) fn check_history_has_room(order: &Order) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// Keeps a payment for one trip from confirming another, and an exchanged order from being refunded.
+fn check_can_be_amended_alone(order: &Order, amendment: &Amendment) -> Result<(), Refusal> {
+    let action = match amendment {
+        Amendment::GiveUp(buyer) if *buyer != order.buyer => return Err(Order::not_found()),
+        Amendment::Confirm(_) => "confirm that",
+        Amendment::Extend(_) => "extend that",
+        Amendment::Cancel(_) | Amendment::GiveUp(_) => {
+            order.check_is_not_replaced()?;
+            "cancel that or, once it is paid for, refund this order alone"
+        }
+        Amendment::Refund(_) => return order.check_is_not_replaced(),
+        Amendment::Redeem(_) | Amendment::Unredeem(_) | Amendment::Ticket(_) => return Ok(()),
+    };
+    match order.itinerary() {
+        Some(id) => {
+            Err(Code::Conflict.because(format!("the order is part of itinerary {id}; {action}")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(super) fn only_held_can_be_given_up() -> Refusal {
+    Code::Forbidden.because("a buyer can cancel only a held order; ask the shop")
+}
+
 impl Draft<'_> {
     pub fn find(&self, id: OrderId) -> Amended {
         let order = self
@@ -51,6 +76,7 @@ impl Draft<'_> {
 
     pub fn amend(&mut self, id: OrderId, amendment: &Amendment) -> Result<Answer, Refusal> {
         let mut order = self.find(id)?;
+        check_can_be_amended_alone(&order, amendment)?;
         // A sale's cancellation may not have reached this order yet, and a store of format 1 can have
         // redeemed orders on a cancelled run.
         if let Some(cause) = self.cancellation_cause()
@@ -61,7 +87,10 @@ impl Draft<'_> {
         let status = order.current.status;
         let order = match amendment {
             Amendment::Confirm(reference) => self.confirm(order, reference.as_ref()),
-            Amendment::Extend(until) => self.extend(order, *until),
+            Amendment::Extend(until) => {
+                let extension = self.extension(&order, *until, self.max_hold_seconds())?;
+                Ok(self.advance_if_any(order, extension))
+            }
             Amendment::Redeem(reference) => self.redeem(order, reference.as_ref()),
             Amendment::Unredeem(reference) => self.unredeem(order, reference.as_ref()),
             Amendment::Ticket(amendment) => self.amend_ticket(order, amendment),
@@ -69,21 +98,34 @@ impl Draft<'_> {
                 &order,
                 "and was never confirmed, so there is nothing to refund",
             )),
-            Amendment::Cancel(how) | Amendment::Refund(how) => self.cancel(
-                order,
-                how,
-                (status == Status::Confirmed).then_some(Cause::Refunded),
-            ),
-            Amendment::GiveUp(buyer) if *buyer != order.buyer => Err(Order::not_found()),
-            Amendment::GiveUp(_) if matches!(status, Status::Confirmed | Status::Redeemed) => {
-                Err(Code::Forbidden.because("a buyer can cancel only a held order; ask the shop"))
+            Amendment::Cancel(how) | Amendment::Refund(how) => {
+                let cancellation = self.cancellation_by_shop(&order, how)?;
+                Ok(self.advance_if_any(order, cancellation))
             }
-            Amendment::GiveUp(_) => self.cancel(order, &Cancellation::WHOLE, Some(Cause::ByBuyer)),
+            Amendment::GiveUp(_) if matches!(status, Status::Confirmed | Status::Redeemed) => {
+                Err(only_held_can_be_given_up())
+            }
+            Amendment::GiveUp(_) if status == Status::Held => {
+                Ok(self.cancel_whole(&order, Disposal::Restocked, Some(Cause::ByBuyer)))
+            }
+            Amendment::GiveUp(_) => Ok(order),
         }?;
         Ok(Answer::Order {
             order,
             created: false,
         })
+    }
+
+    /// Moves an order to its next revision, unless the command found its work done.
+    pub fn advance_if_any(
+        &mut self,
+        order: Arc<Order>,
+        revision: Option<OrderRevision>,
+    ) -> Arc<Order> {
+        match revision {
+            Some(revision) => self.advance(&order, revision),
+            None => order,
+        }
     }
 
     fn cancellation_cause(&self) -> Option<Cause> {
@@ -124,6 +166,7 @@ impl Draft<'_> {
         Ok(self.advance(&order, revision))
     }
 
+    /// Answers with the overdue orders of itineraries, which only a joint command can end.
     pub fn expire(&mut self, cutoff: Moment) -> Answer {
         if self
             .base
@@ -133,30 +176,46 @@ impl Draft<'_> {
             return self.cancel_sale().unwrap_or(Answer::Done);
         }
         let now = self.context.now;
+        let mut of_itineraries = Vec::new();
         for serial in self.base.due(cutoff) {
             // An earlier command of this batch may have confirmed or extended it.
             let lapsed = |order: &&Arc<Order>| order.current.hold().is_some_and(|end| end <= now);
-            if let Some(order) = self.order(serial).filter(lapsed).cloned() {
-                self.advance(&order, order.current.next(now, Status::Expired, None));
+            match self.order(serial).filter(lapsed).cloned() {
+                Some(order) if order.itinerary().is_some() => of_itineraries.push(order),
+                Some(order) => {
+                    _ = self.advance(&order, order.current.next(now, Status::Expired, None))
+                }
+                None => {}
             }
         }
-        Answer::Done
+        Answer::Orders(of_itineraries)
     }
 
-    fn extend(&mut self, order: Arc<Order>, until: Option<Moment>) -> Amended {
+    fn max_hold_seconds(&self) -> u32 {
+        self.terms()
+            .map_or(0, |terms| terms.holds.max_hold_seconds.0)
+    }
+
+    /// The revision that moves a hold's deadline to `until`, or as far as it can go. There is none if it is that late already.
+    pub fn extension(
+        &self,
+        order: &Order,
+        until: Option<Moment>,
+        max_hold_seconds: u32,
+    ) -> Result<Option<OrderRevision>, Refusal> {
         let Some(deadline) = order.current.hold() else {
             return Err(match order.current.status {
                 Status::Expired => Code::HoldExpired.because("the hold has already expired"),
-                _ => conflict(&order, "so it has no hold to extend"),
+                _ => conflict(order, "so it has no hold to extend"),
             });
         };
-        let longest = self
-            .terms()
-            .map_or(0, |terms| terms.holds.max_hold_seconds.0);
-        let limit = order.created_at().plus_seconds(longest).max(deadline);
+        let limit = order
+            .created_at()
+            .plus_seconds(max_hold_seconds)
+            .max(deadline);
         let until = until.unwrap_or(limit);
         if until <= deadline {
-            return Ok(order);
+            return Ok(None);
         }
         if until > limit {
             return Err(Code::Conflict.because(format!("the hold cannot last past {limit}")));
@@ -166,15 +225,11 @@ impl Draft<'_> {
                 Code::Conflict.because(format!("a hold can be extended {MAX_EXTENSIONS} times"))
             );
         }
-        let revision = order
-            .current
-            .next(self.context.now, Status::Held, Some(Cause::Extended));
-        Ok(self.advance(
-            &order,
-            OrderRevision {
-                expires_at: Some(until),
-                ..revision
-            },
-        ))
+        Ok(Some(OrderRevision {
+            expires_at: Some(until),
+            ..order
+                .current
+                .next(self.context.now, Status::Held, Some(Cause::Extended))
+        }))
     }
 }

@@ -256,7 +256,7 @@ impl<'a> Basket<'a> {
     }
 }
 
-pub(super) fn past_limit(Quantity(limit): Quantity, has: u32, wanted: u32) -> Refusal {
+fn past_limit(Quantity(limit): Quantity, has: u32, wanted: u32) -> Refusal {
     Code::LimitReached.because(format!(
         "the limit is {limit} a buyer; this one has {has} and asks for {wanted}"
     ))

@@ -3,8 +3,8 @@
 
 use super::Draft;
 use crate::basket::Lines;
-use crate::command::{Answer, Purchase, RequestedItems};
-use crate::keyring::Serial;
+use crate::command::{Answer, Purchase, RequestedItems, key_reused};
+use crate::keyring::{OrderId, Serial};
 use crate::order::{Order, OrderRevision, Status};
 use crate::queue::PassCheck;
 use crate::terms::Terms;
@@ -107,8 +107,14 @@ impl Draft<'_> {
 
     pub fn buy(&mut self, purchase: &Purchase) -> Result<Answer, Refusal> {
         if let Some(serial) = self.repeated_order(purchase) {
-            let order = self.order(serial).map(|order| Order::clone(order));
-            return purchase.repeat(order, self.context.keyring);
+            let order = purchase.repeat(self.order(serial), self.context.keyring)?;
+            if order.itinerary().is_some() {
+                return Err(key_reused());
+            }
+            return Ok(Answer::Order {
+                order,
+                created: false,
+            });
         }
         self.serve_entries();
         let order = self.prepare_order(purchase, Route::Direct)?;
@@ -134,6 +140,13 @@ impl Draft<'_> {
         Ok(order)
     }
 
+    /// The id that this batch gives the order with this serial.
+    pub fn id_for(&self, serial: Serial) -> OrderId {
+        self.context
+            .keyring
+            .seal(self.base.id, serial, self.context.batch.salt())
+    }
+
     /// An order that has neither lines nor seats yet.
     fn new_order(&self, purchase: &Purchase, terms: &Terms, route: Route) -> Order {
         let now = self.context.now;
@@ -141,10 +154,7 @@ impl Draft<'_> {
         let entry_hold = terms.entry_hold_seconds.filter(|_| route != Route::Direct);
         let hold = entry_hold.unwrap_or(terms.holds.hold_seconds).0;
         Order {
-            id: self
-                .context
-                .keyring
-                .seal(self.base.id, serial, self.context.batch.salt()),
+            id: self.id_for(serial),
             name: self.base.name.clone(),
             inventory: self.base.id,
             serial,
@@ -174,6 +184,7 @@ impl Draft<'_> {
                 action_reference: None,
                 ticket: None,
                 tickets: Vec::new(),
+                previous_times: None,
             },
             past: Vec::new(),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Draft;
-use super::amend::{Amended, conflict, is_history_full};
+use super::amend::{conflict, is_history_full};
 use crate::command::Cancellation;
 use crate::order::{Cause, Order, OrderRevision, Status};
 use crate::ticket::{TicketStatus, TicketStatuses};
@@ -12,12 +12,12 @@ use crate::values::Quantity;
 use crate::{Code, Refusal};
 
 impl Draft<'_> {
-    pub fn cancel(
-        &mut self,
-        order: Arc<Order>,
+    /// The revision that a key's request to cancel makes. There is none if that has been done already.
+    pub fn cancellation_by_shop(
+        &self,
+        order: &Order,
         how: &Cancellation,
-        cause: Option<Cause>,
-    ) -> Amended {
+    ) -> Result<Option<OrderRevision>, Refusal> {
         let mut ticket = None;
         if let Some(passenger) = &how.passenger {
             let seats = &order.current.tickets;
@@ -29,24 +29,30 @@ impl Draft<'_> {
             };
             ticket = Some(position as u32);
         }
-        let statuses = TicketStatuses::of(&order);
+        let statuses = TicketStatuses::of(order);
         let status = order.current.status;
+        let cause = (status == Status::Confirmed).then_some(Cause::Refunded);
         if !status.is_live()
             || ticket.is_some_and(|it| statuses.status(it) == TicketStatus::Cancelled)
         {
-            return Ok(order);
+            return Ok(None);
         }
         if status == Status::Redeemed {
-            return Err(conflict(&order, "so it cannot be cancelled"));
+            return Err(conflict(order, "so it cannot be cancelled"));
         }
         if let Some(ticket) = ticket {
             statuses.check(ticket, TicketStatus::Valid)?;
-            let revision = self.ticket_cancellation(&order, &statuses, ticket, how.disposal, cause);
-            return Ok(self.advance(&order, revision));
+            return Ok(Some(self.ticket_cancellation(
+                order,
+                &statuses,
+                ticket,
+                how.disposal,
+                cause,
+            )));
         }
         let redeemed = statuses.count_redeemed();
         // An order that takes no more changes for single tickets must still have a way out.
-        let may_be_withdrawn = is_history_full(&order);
+        let may_be_withdrawn = is_history_full(order);
         if redeemed > 0 && !(may_be_withdrawn && how.disposal == Disposal::Withdrawn) {
             let quantity = order.current.quantity.0;
             let advice = if may_be_withdrawn {
@@ -58,7 +64,7 @@ impl Draft<'_> {
                 "the order has redeemed tickets ({redeemed} of {quantity}); {advice}"
             )));
         }
-        Ok(self.cancel_whole(&order, how.disposal, cause))
+        Ok(Some(self.cancellation(order, how.disposal, cause)))
     }
 
     /// Cancels a live order, whatever has become of its tickets.
@@ -71,7 +77,7 @@ impl Draft<'_> {
         self.advance(order, self.cancellation(order, disposal, cause))
     }
 
-    fn cancellation(
+    pub fn cancellation(
         &self,
         order: &Order,
         disposal: Disposal,

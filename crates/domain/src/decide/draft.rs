@@ -7,13 +7,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::queues::QueueDraft;
-use super::{CodeEdit, Context, Decision, Erased, SaleRecord, Summary};
-use crate::change::{BasketDelta, Change, Effect, OrderDelta};
-use crate::command::Answer;
+use super::{CodeEdit, Context, Decision, Erased, LoadedRows, SaleRecord, Summary};
+use crate::change::{BasketDelta, Change, Effect, OrderDelta, SeatMove};
 use crate::inventory::{BuyerTotals, Counts, Kind};
 use crate::keyring::{Fingerprint, Serial};
 use crate::order::{Order, OrderRevision};
-use crate::run::{Run, Seating, move_passenger};
+use crate::run::{Run, Seating, Travels, move_passenger};
 use crate::sale::{Holdings, Ledger};
 use crate::terms::Terms;
 use crate::train::Schedule;
@@ -43,15 +42,17 @@ pub(super) struct Draft<'a> {
     pub payments: Vec<(Serial, Reference)>,
     pub code_edits: Vec<CodeEdit>,
     pub has_new_limits: bool,
+    pub has_cancelled_run: bool,
 
     holdings: HashMap<Fingerprint, Holdings>,
-    buyers: HashMap<Fingerprint, BuyerTotals>,
-    keys: HashMap<Fingerprint, Serial>,
-    passengers: HashMap<Fingerprint, Vec<Span>>,
-    created: Vec<Arc<Order>>,
+    pub buyers: HashMap<Fingerprint, BuyerTotals>,
+    pub keys: HashMap<Fingerprint, Serial>,
+    pub passengers: HashMap<Fingerprint, Travels>,
+    party_sizes: HashMap<Fingerprint, u32>,
+    pub created: Vec<Arc<Order>>,
     stored: HashMap<Serial, Arc<Order>>,
-    updated: BTreeSet<Serial>,
-    effects: Vec<Effect>,
+    pub updated: BTreeSet<Serial>,
+    pub effects: Vec<Effect>,
 }
 
 impl<'a> Draft<'a> {
@@ -73,11 +74,13 @@ impl<'a> Draft<'a> {
             payments: Vec::new(),
             code_edits: Vec::new(),
             has_new_limits: false,
+            has_cancelled_run: false,
 
             holdings: HashMap::default(),
             buyers: HashMap::default(),
             keys: HashMap::default(),
             passengers: HashMap::default(),
+            party_sizes: HashMap::default(),
             created: Vec::new(),
             stored: HashMap::default(),
             updated: BTreeSet::new(),
@@ -85,8 +88,10 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn prepare(&mut self, orders: Vec<Arc<Order>>, commands: usize) {
-        self.stored = orders
+    pub fn prepare(&mut self, rows: LoadedRows, commands: usize) {
+        self.queues.entries = rows.entries;
+        self.stored = rows
+            .orders
             .into_iter()
             .map(|order| (order.serial, order))
             .collect();
@@ -131,12 +136,36 @@ impl<'a> Draft<'a> {
     }
 
     /// The stretches on which a passenger has a ticket.
-    pub fn travels(&self, passenger: Fingerprint) -> &[Span] {
+    pub fn travels(&self, passenger: Fingerprint) -> &[(Span, Serial)] {
         let stored = || self.base.run()?.passengers.get(&passenger);
         self.passengers
             .get(&passenger)
             .or_else(stored)
             .map_or(&[], Vec::as_slice)
+    }
+
+    /// How many different passengers a buyer has tickets for.
+    pub fn party_size(&self, buyer: Fingerprint) -> u32 {
+        let stored = || self.base.run()?.party_sizes.get(&buyer);
+        self.party_sizes
+            .get(&buyer)
+            .or_else(stored)
+            .copied()
+            .unwrap_or(0)
+    }
+
+    pub fn move_passengers(&mut self, delta: &OrderDelta) {
+        for step in &delta.seats {
+            for (scope, passenger) in step.passenger.iter().enumerate() {
+                let mut travels = self.travels(*passenger).to_vec();
+                let growth = move_passenger(&mut travels, step, delta.serial);
+                self.passengers.insert(*passenger, travels);
+                if scope == SeatMove::BUYER_SCOPE {
+                    let size = self.party_size(delta.buyer).saturating_add_signed(growth);
+                    self.party_sizes.insert(delta.buyer, size);
+                }
+            }
+        }
     }
 
     /// The ledger as it stands, if the inventory is a sale that exists.
@@ -214,11 +243,7 @@ impl<'a> Draft<'a> {
 
     /// Moves an order to its next revision.
     pub fn advance(&mut self, order: &Order, revision: OrderRevision) -> Arc<Order> {
-        let mut order = order.clone();
-        order
-            .past
-            .push(std::mem::replace(&mut order.current, revision));
-        self.record(order)
+        self.record(order.revised(revision))
     }
 
     /// Stores an order whose latest revision is new, and books what that revision moves.
@@ -234,13 +259,7 @@ impl<'a> Draft<'a> {
         totals.apply(&delta);
         self.buyers.insert(delta.buyer, totals);
         self.keys.extend(delta.key.map(|key| (key, delta.serial)));
-        for step in &delta.seats {
-            for passenger in &step.passenger {
-                let mut spans = self.travels(*passenger).to_vec();
-                move_passenger(&mut spans, step);
-                self.passengers.insert(*passenger, spans);
-            }
-        }
+        self.move_passengers(&delta);
         match self
             .sale()
             .and_then(|sale| BasketDelta::of(&order, &sale.rules))
@@ -297,7 +316,8 @@ impl<'a> Draft<'a> {
         })
     }
 
-    pub fn finish(self, answers: Vec<Result<Answer, Refusal>>) -> Decision {
+    pub fn finish(mut self) -> Decision {
+        self.note_first_schedule();
         let find = |serial: &Serial| self.order(*serial).cloned();
         let updated: Vec<_> = self.updated.iter().filter_map(find).collect();
         let untouched = self
@@ -347,7 +367,6 @@ impl<'a> Draft<'a> {
             queue_rows: self.queues.rows,
             erased,
             summary,
-            answers,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Erasing a buyer from an inventory that is finished.
 
+use std::collections::BTreeMap;
+
 use super::draft::DraftKind;
 use super::{Draft, Erased};
 use crate::change::Effect;
@@ -82,6 +84,8 @@ impl Draft<'_> {
         if !may_open_again {
             self.add_effect(Effect::Erased(buyer_hash));
         }
+        // A passenger keeps one pseudonym, so that a recount finds as many passengers as there were.
+        let mut passenger_pseudonyms = BTreeMap::new();
         for order in &orders {
             let mut erased = Order {
                 buyer: buyer.clone(),
@@ -93,7 +97,10 @@ impl Draft<'_> {
             erased.trip.iter_mut().for_each(|trip| trip.request = None);
             for revision in erased.past.iter_mut().chain([&mut erased.current]) {
                 for (number, ticket) in (1..).zip(&mut revision.tickets) {
-                    let name = pseudonym(order, number).parse();
+                    let name = passenger_pseudonyms
+                        .entry(ticket.passenger.clone())
+                        .or_insert_with(|| pseudonym(order, number))
+                        .parse();
                     ticket.passenger = name.map_err(|why| Refusal::invalid("passenger", why))?;
                 }
             }

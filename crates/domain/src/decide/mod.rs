@@ -11,21 +11,28 @@ mod draft;
 mod ending;
 mod erase;
 mod invariants;
+mod joint;
+mod needed;
 mod payment;
 mod queues;
 mod redeem;
+mod retime;
 mod run;
 mod sale;
+mod seats;
+mod undo;
 
 use std::sync::Arc;
 
 pub use buy::{Admission, Screening};
 use draft::Draft;
+use joint::Drafts;
+pub use needed::orders_needed;
 
 use crate::change::{BatchId, Change};
 use crate::command::{Answer, Command, Mentions, Purchase};
 use crate::inventory::{Counts, Diverged};
-use crate::keyring::{Fingerprint, Keyring, Serial};
+use crate::keyring::{Fingerprint, InventoryId, Keyring, Serial};
 use crate::order::Order;
 use crate::queue::{Arrival, Joins, LoadedEntries, MemberStatus, QueueRows};
 use crate::sale::{Ending, Rules};
@@ -39,7 +46,22 @@ pub struct Context<'a> {
     pub keyring: &'a Keyring,
 }
 
+/// The stored rows that one inventory's part of a batch is decided with.
+#[derive(Clone, Default)]
+pub struct LoadedRows {
+    pub orders: Vec<Arc<Order>>,
+    pub entries: LoadedEntries,
+}
+
 /// What to store, in one transaction, before giving the answers.
+pub struct Decisions {
+    /// One for each inventory, in order.
+    pub decisions: Vec<Decision>,
+    /// One for each command, in order.
+    pub answers: Vec<Result<Answer, Refusal>>,
+}
+
+/// What a batch does to one inventory.
 pub struct Decision {
     /// Absent if nothing changed.
     pub change: Option<Change>,
@@ -51,8 +73,6 @@ pub struct Decision {
     pub queue_rows: QueueRows,
     pub erased: Vec<Erased>,
     pub summary: Summary,
-    /// One for each command, in order.
-    pub answers: Vec<Result<Answer, Refusal>>,
 }
 
 impl Decision {
@@ -113,95 +133,79 @@ pub enum CodeEdit {
     },
 }
 
-/// The stored orders that [`decide`] must be given for these commands.
-pub fn orders_needed<'a>(
-    inventory: &Inventory,
-    commands: impl IntoIterator<Item = &'a Command>,
-    keyring: &Keyring,
-) -> Vec<Serial> {
-    let mut needed = Vec::new();
-    for command in commands {
-        match command {
-            Command::Buy(purchase) => {
-                needed.extend(purchase.key.and_then(|key| inventory.keys.get(key)))
-            }
-            Command::Amend(id, _) => needed.push(keyring.locate(*id).1),
-            Command::Erase(traces) => {
-                needed.extend(traces.orders.iter().map(|id| keyring.locate(*id).1))
-            }
-            Command::Expire(cutoff) => needed.extend(inventory.due(*cutoff)),
-            Command::Block(seat, _) => {
-                needed.extend(inventory.run().iter().flat_map(|run| run.orders_on(*seat)));
-            }
-            Command::CancelRun => needed.extend((1..=inventory.counts.orders).map(Serial)),
-            Command::CancelSale => needed.extend(inventory.next_to_cancel()),
-            Command::Define(_)
-            | Command::Edit(_)
-            | Command::Archive
-            | Command::Delete
-            | Command::AddCodes(_)
-            | Command::RemoveCodes(_)
-            | Command::Visit(_)
-            | Command::Leave(_)
-            | Command::Enter(_)
-            | Command::Withdraw(_)
-            | Command::Advance => {}
-        }
-    }
-    needed.sort_unstable();
-    needed.dedup();
-    needed
-}
-
 /// The entries that a batch must be given, besides those that it had, before it can be decided.
 #[derive(Debug)]
-pub struct MissingEntries(pub Vec<Arrival>);
+pub struct MissingEntries(pub Vec<(InventoryId, Vec<Arrival>)>);
 
-/// Decides the commands in order. `inventory` is left as it is until the change has been committed.
+/// Decides the commands in order. The inventories, which come in the order of their ids, are left as they are until
+/// the changes have been committed. If there are several, every command must be a joint one.
 ///
 /// # Panics
 ///
-/// If the decision would break a promise, which only a bug can cause.
+/// If a decision would break a promise, which only a bug can cause.
 pub fn decide<'a>(
-    inventory: &Inventory,
+    inventories: &[&Inventory],
+    rows: impl IntoIterator<Item = LoadedRows>,
     commands: impl IntoIterator<Item = &'a Command>,
-    orders: Vec<Arc<Order>>,
-    entries: LoadedEntries,
     context: Context<'_>,
-) -> Result<Decision, MissingEntries> {
+) -> Result<Decisions, MissingEntries> {
     let commands = commands.into_iter();
-    let mut draft = Draft::new(inventory, context);
-    draft.prepare(orders, commands.size_hint().0);
-    draft.queues.entries = entries;
-    draft.begin_queues();
-    let answer = |command: &Command| match command {
-        Command::Buy(purchase) => draft.buy(purchase),
-        Command::Amend(id, amendment) => draft.amend(*id, amendment),
-        Command::Expire(cutoff) => Ok(draft.expire(*cutoff)),
-        Command::Define(sale) => draft.define(sale),
-        Command::Edit(patch) => draft.edit(patch),
-        Command::Block(seat, blocked) => draft.block(*seat, *blocked),
-        Command::CancelRun => draft.cancel_run(),
-        Command::CancelSale => draft.cancel_sale(),
-        Command::Archive => draft.archive(),
-        Command::Delete => draft.delete(),
-        Command::AddCodes(new) => draft.add_codes(new),
-        Command::RemoveCodes(item) => draft.remove_codes(item),
-        Command::Erase(traces) => draft.erase(traces),
-        Command::Visit(visit) => draft.visit(visit),
-        Command::Leave(buyer) => draft.leave(*buyer),
-        Command::Enter(purchase) => draft.enter(purchase),
-        Command::Withdraw(buyer) => draft.withdraw(*buyer),
-        Command::Advance => draft.advance_queues(),
+    let commands_each = commands.size_hint().0 / inventories.len();
+    let begin = |(inventory, rows): (_, LoadedRows)| {
+        let mut draft = Draft::new(inventory, context);
+        draft.prepare(rows, commands_each);
+        draft.retime_if_needed();
+        draft.begin_queues();
+        draft
     };
-    let answers = commands.map(answer).collect();
-    draft.finish_queues();
-    if !draft.queues.missing.is_empty() {
-        return Err(MissingEntries(draft.queues.missing.into_iter().collect()));
+    let mut drafts = Drafts::new(inventories.iter().copied().zip(rows).map(begin).collect());
+    let answers = commands.map(|command| drafts.answer(command)).collect();
+    let mut drafts = drafts.into_inner();
+    let mut missing = Vec::new();
+    for draft in &mut drafts {
+        draft.finish_queues();
+        if !draft.queues.missing.is_empty() {
+            missing.push((
+                draft.base.id,
+                draft.queues.missing.iter().copied().collect(),
+            ));
+        }
     }
-    let decision = draft.finish(answers);
-    invariants::assert_all(inventory, &decision);
-    Ok(decision)
+    if !missing.is_empty() {
+        return Err(MissingEntries(missing));
+    }
+    let decisions: Vec<_> = drafts.into_iter().map(Draft::finish).collect();
+    for (inventory, decision) in inventories.iter().zip(&decisions) {
+        invariants::assert_all(inventory, decision);
+    }
+    invariants::assert_all_or_none(&decisions);
+    Ok(Decisions { decisions, answers })
+}
+
+impl Drafts<'_> {
+    fn answer(&mut self, command: &Command) -> Result<Answer, Refusal> {
+        match command {
+            Command::Buy(purchase) => self.only().buy(purchase),
+            Command::Amend(id, amendment) => self.only().amend(*id, amendment),
+            Command::Expire(cutoff) => Ok(self.only().expire(*cutoff)),
+            Command::Define(sale) => self.only().define(sale),
+            Command::Edit(patch) => self.only().edit(patch),
+            Command::Block(seat, blocked) => self.only().block(*seat, *blocked),
+            Command::CancelRun => self.only().cancel_run(),
+            Command::CancelSale => self.only().cancel_sale(),
+            Command::Archive => self.only().archive(),
+            Command::Delete => self.only().delete(),
+            Command::AddCodes(new) => self.only().add_codes(new),
+            Command::RemoveCodes(item) => self.only().remove_codes(item),
+            Command::Erase(traces) => self.only().erase(traces),
+            Command::Visit(visit) => self.only().visit(visit),
+            Command::Leave(buyer) => self.only().leave(*buyer),
+            Command::Enter(purchase) => self.only().enter(purchase),
+            Command::Withdraw(buyer) => self.only().withdraw(*buyer),
+            Command::Advance => self.only().advance_queues(),
+            Command::Joint(command) => self.answer_jointly(command),
+        }
+    }
 }
 
 /// Runs the checks of a purchase without making it, so that the gate can turn it away from memory.

@@ -14,6 +14,27 @@ const MAX_DUPLICATES: usize = 100;
 
 impl Draft<'_> {
     pub fn confirm(&mut self, order: Arc<Order>, reference: Option<&Reference>) -> Amended {
+        if order.can_be_revived() {
+            self.serve_entries();
+            if let Some(revived) = self.revival(&order, reference) {
+                self.note_payment(&order, reference);
+                return Ok(self.record(revived));
+            }
+        }
+        self.confirm_without_reviving(order, reference)
+    }
+
+    /// Makes the order findable by the reference of its payment.
+    pub fn note_payment(&mut self, order: &Order, reference: Option<&Reference>) {
+        self.payments
+            .extend(reference.map(|reference| (order.serial, reference.clone())));
+    }
+
+    pub fn confirm_without_reviving(
+        &mut self,
+        order: Arc<Order>,
+        reference: Option<&Reference>,
+    ) -> Amended {
         let now = self.context.now;
         let known = order.current.reference.as_ref();
         match (known, reference) {
@@ -23,7 +44,7 @@ impl Draft<'_> {
                     "the order was paid under a different reference; refund this payment",
                 ));
             }
-            (None, Some(given)) => self.payments.push((order.serial, given.clone())),
+            (None, _) => self.note_payment(&order, reference),
             _ => {}
         }
         let paid = |revision: OrderRevision| OrderRevision {
@@ -38,13 +59,7 @@ impl Draft<'_> {
             ));
         }
         // A payment that is known gets the same answer for ever: the shop may have refunded it.
-        let is_payment = |it: &OrderRevision| {
-            it.status == Status::Confirmed || it.cause == Some(Cause::LatePayment)
-        };
-        if !order.revisions().any(is_payment) {
-            if let Some(revived) = self.revival(&order) {
-                return Ok(self.advance(&order, paid(revived)));
-            }
+        if !order.has_payment() {
             self.advance(
                 &order,
                 paid(order.current.next(now, status, Some(Cause::LatePayment))),
@@ -61,7 +76,9 @@ impl Draft<'_> {
             Status::Expired => Err(Code::HoldExpired.because(
                 "the hold expired and the order cannot have its units back; refund the payment",
             )),
-            Status::Cancelled => Err(conflict(&order, "so it cannot be confirmed")),
+            Status::Cancelled if order.replaced_by().is_none() => {
+                Err(conflict(&order, "so it cannot be confirmed"))
+            }
             _ => self.find(order.id),
         }
     }
@@ -88,27 +105,25 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// The confirmed revision of an expired order, if the stock and the buyer's limits allow one.
-    fn revival(&mut self, order: &Order) -> Option<OrderRevision> {
+    /// An expired order as confirmed, if the stock and the buyer's limits allow that. The waiting list must have been served.
+    pub fn revival(&mut self, order: &Order, reference: Option<&Reference>) -> Option<Order> {
         // Nobody could tell what else an erased buyer has.
         let is_erased = self
             .pseudonym_hashes()
             .any(|pseudonym_hash| *pseudonym_hash == order.buyer_hash);
-        if order.current.status != Status::Expired || is_erased {
+        if is_erased || self.may_owe_units_to_entries() {
             return None;
         }
-        self.serve_entries();
-        if self.may_owe_units_to_entries() {
-            return None;
-        }
-        let mut revision =
-            order
+        let mut revision = OrderRevision {
+            reference: reference.cloned(),
+            ..order
                 .current
-                .next(self.context.now, Status::Confirmed, Some(Cause::Revived));
+                .next(self.context.now, Status::Confirmed, Some(Cause::Revived))
+        };
         match &order.trip {
             Some(trip) => self.reseat(order, trip, &mut revision)?,
             None => self.has_room_for(order).then_some(())?,
         }
-        Some(revision)
+        Some(order.revised(revision))
     }
 }

@@ -4,6 +4,7 @@ use crate::Moment;
 use crate::keyring::{Fingerprint, InventoryId, Keyring, Purpose};
 
 const PASS_SECONDS: u32 = 120;
+const FOREIGN_PASS: PassCheck = PassCheck::Refused("the pass is not for this buyer and this sale");
 
 /// What a request has to show at a waiting room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,20 @@ impl Pass {
         }
     }
 
+    /// Checks several passes, of which the others are for other inventories.
+    pub fn check_any(
+        texts: &[&[u8]],
+        keyring: &Keyring,
+        inventory: InventoryId,
+        buyer: Fingerprint,
+        now: Moment,
+    ) -> PassCheck {
+        let check = |text: Option<&[u8]>| Self::check(text, keyring, inventory, buyer, now);
+        let checks = texts.iter().map(|text| check(Some(text)));
+        let best = checks.min_by_key(|check| (*check != PassCheck::Signed, *check == FOREIGN_PASS));
+        best.unwrap_or_else(|| check(None))
+    }
+
     pub fn check(
         text: Option<&[u8]>,
         keyring: &Keyring,
@@ -61,7 +76,7 @@ impl Pass {
         match expiry() {
             Some(expiry) if now.millis() < expiry => PassCheck::Signed,
             Some(_) => PassCheck::Refused("the pass has expired: ask the queue for a new one"),
-            None => PassCheck::Refused("the pass is not for this buyer and this sale"),
+            None => FOREIGN_PASS,
         }
     }
 }

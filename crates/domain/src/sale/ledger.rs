@@ -168,7 +168,8 @@ impl Ledger {
             | Effect::RunCancelled
             | Effect::Erased(_)
             | Effect::Referenced(_)
-            | Effect::Queue(_) => {}
+            | Effect::Queue(_)
+            | Effect::Scheduled(..) => {}
         }
         Some(())
     }

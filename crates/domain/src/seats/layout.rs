@@ -141,6 +141,12 @@ impl Layout {
             .find(|car| car.number == number)
     }
 
+    /// The index of a seat, if it is in this class.
+    pub(crate) fn index_in(&self, class: &ClassLayout, seat: Seat) -> Option<usize> {
+        self.index_of(seat)
+            .filter(|index| class.seats.contains(index))
+    }
+
     pub fn index_of(&self, seat: Seat) -> Option<usize> {
         let car = self
             .car(seat.car)

@@ -1,14 +1,16 @@
 //! Seats: their names, which are free on which legs, and which a party should get.
 
+mod choice;
 mod layout;
 mod map;
 mod placement;
 
 use std::fmt;
 
+pub use choice::{SeatPreference, SeatRequest};
 pub use layout::{CarLayout, ClassLayout, Layout, SeatPosition};
 pub use map::{Legs, SeatMap};
-pub(crate) use placement::place;
+pub(crate) use placement::{place, place_around};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -53,32 +55,5 @@ impl std::str::FromStr for Seat {
             })
         };
         parts().ok_or_else(|| Refusal::invalid("seat", "expected car, row and column, as in 2-14C"))
-    }
-}
-
-/// A column's letter and a row relative to the rest of the party: `C1` and `D2` ask for column C,
-/// and column D one row behind it. A letter alone means row 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct SeatPreference {
-    pub column: char,
-    pub row: u8,
-}
-
-impl TryFrom<String> for SeatPreference {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        match *text.to_ascii_uppercase().as_bytes() {
-            [letter @ b'A'..=b'Z'] => Ok(Self {
-                column: letter.into(),
-                row: 1,
-            }),
-            [letter @ b'A'..=b'Z', row @ b'1'..=b'9'] => Ok(Self {
-                column: letter.into(),
-                row: row - b'0',
-            }),
-            _ => Err("expected a column's letter and a relative row from 1 to 9, such as C1"),
-        }
     }
 }

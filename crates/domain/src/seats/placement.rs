@@ -14,6 +14,13 @@ struct Spot {
     slack: u32,
 }
 
+impl Spot {
+    fn seat(self, class: &ClassLayout) -> Seat {
+        let car = &class.cars[usize::from(self.car)];
+        car.seat(car.index(self.row, self.column.into()))
+    }
+}
+
 /// How bad an arrangement is. Earlier fields weigh more.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Cost {
@@ -59,11 +66,27 @@ pub(crate) fn place(
             chose.then_some(SeatChoice::Nearest),
         ),
     };
-    let seat = |spot: &Spot| {
-        let car = &class.cars[usize::from(spot.car)];
-        car.seat(car.index(spot.row, spot.column.into()))
-    };
-    Some((spots.iter().map(seat).collect(), choice))
+    Some((spots.iter().map(|spot| spot.seat(class)).collect(), choice))
+}
+
+/// Seats for a party of whom some have an exact seat, with the others as near as they can be. `None` if an
+/// exact seat is not free, or too few others are.
+pub(crate) fn place_around(
+    map: &SeatMap,
+    class: &ClassLayout,
+    legs: Legs,
+    exact: &[Option<Seat>],
+) -> Option<Vec<Seat>> {
+    let free = free_spots(map, class, legs);
+    let mut chosen = Vec::new();
+    for seat in exact {
+        chosen.push(match seat {
+            Some(seat) => Some(free.iter().position(|spot| spot.seat(class) == *seat)?),
+            None => None,
+        });
+    }
+    let spots = fill(&free, chosen.into_iter())?;
+    Some(spots.iter().map(|spot| spot.seat(class)).collect())
 }
 
 /// The free seats of a class, car by car and row by row.

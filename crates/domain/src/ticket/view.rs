@@ -10,7 +10,7 @@ use crate::keyring::{Keyring, OrderId};
 use crate::name::InventoryName;
 use crate::order::Order;
 use crate::sale::Rules;
-use crate::values::{MerchantCode, Money, PassengerId, SaleId, TrainCode};
+use crate::values::{MerchantCode, Money, PassengerId, PassengerType, SaleId, TrainCode};
 
 /// One unit of a confirmed order.
 #[derive(Serialize, ToSchema)]
@@ -31,6 +31,9 @@ pub struct Ticket {
     pub item: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passenger: Option<PassengerId>,
+    /// The passenger's concession.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<PassengerType>,
     pub price: Option<Money>,
     pub status: TicketStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,6 +74,7 @@ impl Ticket {
                 number: ticket + 1,
                 item: order.item_of(ticket).into(),
                 passenger: seat.map(|seat| seat.passenger.clone()),
+                r#type: seat.and_then(|seat| seat.passenger_type.clone()),
                 price: order.price_of(ticket),
                 status: statuses.status(ticket),
                 redeemed_at: statuses.redeemed_at(ticket),

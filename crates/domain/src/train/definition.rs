@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -12,9 +13,13 @@ use super::{ClockTime, Distance};
 use crate::seats::Layout;
 use crate::terms::{GateSettings, HoldTerms, Terms};
 use crate::values::{
-    CarNumber, Class, Currency, Days, Lapses, Quantity, Row, Seconds, Station, Title,
+    CarNumber, Class, Currency, Days, Lapses, PassengerType, Percent, Quantity, Row, Seconds,
+    Station, Title,
 };
 use crate::{Moment, Refusal};
+
+pub const MAX_ALIASES: usize = 20;
+const MAX_CONCESSIONS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,13 +39,17 @@ pub struct TrainDefinition {
     /// Other timetables of the same train, for other dates.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<Variant>,
+    /// More about the stations, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, StationDetails>)]
+    pub stations: BTreeMap<Station, StationDetails>,
     pub cars: Vec<Car>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fares: Option<Fares>,
     /// A run goes on sale at midnight, this many days before its service date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub booking_days: Option<Days>,
-    /// How many tickets one buyer may have on one run.
+    /// How many different passengers one buyer may have tickets for on one run.
     #[serde(default = "five")]
     pub per_buyer: Quantity,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -114,6 +123,29 @@ impl TrainDefinition {
                 == (&other.stops, &other.variants, &other.cars)
     }
 
+    pub(super) fn validate_stations(&self) -> Result<(), Refusal> {
+        if self.stations.is_empty() {
+            return Ok(());
+        }
+        let stops = self.services().flat_map(|(_, stops, _)| stops);
+        let called_at: HashSet<_> = stops.map(|stop| &stop.station).collect();
+        for (name, details) in &self.stations {
+            if !called_at.contains(name) {
+                return Err(Refusal::invalid(
+                    format!("stations.{name}"),
+                    "the train has no stop of this name",
+                ));
+            }
+            if details.aliases.len() > MAX_ALIASES {
+                return Err(Refusal::invalid(
+                    format!("stations.{name}.aliases"),
+                    format!("the limit is {MAX_ALIASES}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn tidy(&mut self) {
         calendar::tidy(&mut self.dates, self.calendar.as_mut());
         for variant in &mut self.variants {
@@ -176,6 +208,21 @@ pub struct Stop {
     pub timezone: Option<Box<str>>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StationDetails {
+    /// Other names that a search accepts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(max_items = 20)]
+    pub aliases: Vec<Station>,
+    /// How long it takes to change trains here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_seconds: Option<Seconds>,
+    /// Whether passengers can change to or from this train here.
+    #[serde(default = "yes", skip_serializing_if = "is_yes")]
+    pub changing: bool,
+}
+
 fn yes() -> bool {
     true
 }
@@ -202,11 +249,21 @@ pub struct Fares {
     /// For each class, the price of a kilometre in the currency's major unit, as a decimal.
     #[schema(value_type = BTreeMap<String, String>, example = json!({"second": "0.36"}))]
     pub per_km: BTreeMap<Class, Decimal>,
+    /// For each type of passenger, the percentage of the fare that they pay.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Percent>, example = json!({"child": 50}))]
+    pub concessions: BTreeMap<PassengerType, Percent>,
 }
 
 impl Fares {
     /// For each class, the price of a metre in minor units.
     pub(super) fn rates(&self, layout: &Layout) -> Result<Vec<Decimal>, Refusal> {
+        if self.concessions.len() > MAX_CONCESSIONS {
+            return Err(Refusal::invalid(
+                "fares.concessions",
+                format!("the limit is {MAX_CONCESSIONS}"),
+            ));
+        }
         let mut rates = Vec::new();
         let scale = Decimal::new(10i64.pow(self.currency.decimals()), 3);
         for class in &layout.classes {

@@ -1,18 +1,23 @@
 //! Trains: a definition as its operator writes it, checked and prepared for selling.
 
 mod calendar;
+mod connections;
 mod definition;
 mod measures;
+mod retiming;
 mod schedule;
 mod timetable;
 
 use std::sync::{Arc, OnceLock};
 
 pub use calendar::{Calendar, MAX_DATES, ServiceDays, Weekday};
-pub use definition::{Car, Fares, Stop, TrainDefinition, Variant};
+pub use connections::{Connection, ConnectionSearch, MAX_WAIT_SECONDS};
+pub use definition::{Car, Fares, MAX_ALIASES, StationDetails, Stop, TrainDefinition, Variant};
+use jiff::ToSpan;
 use jiff::civil::Date;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 pub use measures::{ClockTime, Distance};
+pub use retiming::Fitting;
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
 pub use schedule::{Ride, Schedule};
@@ -20,7 +25,7 @@ use siphasher::sip::SipHasher;
 pub use timetable::{Call, MAX_STOPS, Timetable, pair_stops};
 
 use crate::seats::{ClassLayout, Layout};
-use crate::values::{Money, TrainCode};
+use crate::values::{Money, PassengerType, Percent, TrainCode};
 use crate::{Code, Refusal};
 
 pub const MAX_VARIANTS: usize = 400;
@@ -66,13 +71,9 @@ impl Train {
                 let problem = format!("the train already has a timetable for {date}");
                 return Err(Refusal::invalid(format!("{path}dates"), problem));
             }
-            timetables.push(Timetable::new(
-                &path,
-                stops,
-                &zone,
-                definition.fares.is_some(),
-            )?);
+            timetables.push(Timetable::new(&path, stops, &zone, &definition)?);
         }
+        definition.validate_stations()?;
         let rates = definition
             .fares
             .as_ref()
@@ -110,6 +111,38 @@ impl Train {
     /// The run on a service date, if there is one.
     pub fn on(self: &Arc<Self>, date: Date) -> Option<Schedule> {
         (0..self.timetables.len()).find_map(|variant| self.variant_on(variant, date))
+    }
+
+    /// The runs of one timetable that leave one of its stops on a date, by the station's calendar.
+    pub fn boarding_on(
+        self: &Arc<Self>,
+        variant: usize,
+        stop: usize,
+        date: Date,
+    ) -> impl Iterator<Item = Schedule> {
+        self.timetables[variant].calls[stop]
+            .days_after_service_date()
+            .filter_map(move |days| self.variant_on(variant, date.checked_sub(days.days()).ok()?))
+            .filter(move |schedule| schedule.boarding_date(stop) == date)
+    }
+
+    pub fn concessions(&self) -> impl Iterator<Item = (&PassengerType, &Percent)> {
+        self.definition
+            .fares
+            .iter()
+            .flat_map(|fares| &fares.concessions)
+    }
+
+    /// The share of the fare that a type of passenger pays, or the reason why the train has none for them.
+    pub(crate) fn concession(&self, name: &PassengerType) -> Result<Percent, String> {
+        if let Some((_, share)) = self.concessions().find(|(known, _)| *known == name) {
+            return Ok(*share);
+        }
+        let known: Vec<&str> = self.concessions().map(|(known, _)| &**known).collect();
+        if known.is_empty() {
+            return Err("this train has no concessions".into());
+        }
+        Err(format!("this train has only {}", known.join(", ")))
     }
 
     /// The fare over a distance, rounded half up to the currency's minor unit.

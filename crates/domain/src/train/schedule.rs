@@ -1,16 +1,14 @@
 //! A train's timetable pinned to one service date.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::ToSpan;
 use jiff::civil::Date;
 
 use super::{Timetable, Train};
-use crate::order::Order;
 use crate::seats::{ClassLayout, Legs};
 use crate::terms::Terms;
-use crate::trip::{LocalTime, SeatTicket, Trip};
+use crate::trip::{LocalTime, Span, Times, Trip};
 use crate::values::{Money, Station};
 use crate::{Moment, Refusal};
 
@@ -66,6 +64,16 @@ impl Schedule {
             .plus_seconds(self.timetable().calls[stop].departs)
     }
 
+    pub fn arrives_at(&self, stop: usize) -> Moment {
+        self.origin
+            .plus_seconds(self.timetable().calls[stop].arrives)
+    }
+
+    /// Changes with any station or time of the run.
+    pub(crate) fn digest(&self) -> u64 {
+        self.timetable().digest ^ self.origin.millis() as u64
+    }
+
     pub fn departure(&self, stop: usize) -> LocalTime {
         self.time(stop, self.timetable().calls[stop].departs)
     }
@@ -101,7 +109,7 @@ impl Schedule {
     }
 
     pub fn ends_at(&self) -> Moment {
-        self.arrival(self.timetable().calls.len() - 1).at
+        self.arrives_at(self.timetable().calls.len() - 1)
     }
 
     pub fn fare(&self, class: &ClassLayout, ride: Ride) -> Option<Money> {
@@ -171,13 +179,25 @@ impl Schedule {
         }
     }
 
+    /// From the first leg that a span touches to the last.
+    pub(crate) fn ride_within(&self, span: Span) -> Ride {
+        let legs = self.timetable().legs_of(span).positions();
+        Ride {
+            from: legs.start,
+            to: legs.end,
+        }
+    }
+
+    pub(crate) fn times(&self, ride: Ride) -> Times {
+        Times {
+            departs: self.departure(ride.from),
+            arrives: self.arrival(ride.to),
+        }
+    }
+
     /// The ride of a sold trip, if this timetable still offers it at the same times.
     pub(crate) fn ride_of(&self, trip: &Trip) -> Option<Ride> {
-        let Range {
-            start: from,
-            end: to,
-        } = self.timetable().legs_of(trip.span).positions();
-        let ride = Ride { from, to };
+        let ride @ Ride { from, to } = self.ride_within(trip.span);
         let calls = &self.timetable().calls;
         let same = from < to
             && self.timetable().span(ride) == trip.span
@@ -187,35 +207,23 @@ impl Schedule {
         same.then_some(ride)
     }
 
-    /// Why an order's tickets would not be good on this schedule, if they would not.
-    pub fn harm_to(&self, order: &Order) -> Option<String> {
-        let trip = order
-            .trip
-            .as_ref()
-            .filter(|_| order.current.status.is_live())?;
-        if self.ride_of(trip).is_none() {
-            return Some(format!(
-                "{} to {} would change its times or stops",
-                trip.from, trip.to
-            ));
-        }
-        let layout = &self.train.layout;
-        let tickets = order.current.tickets.iter();
-        let seats = layout
-            .class(&trip.class)
-            .map(|class| class.seats.clone())
-            .unwrap_or_default();
-        let is_kept = |ticket: &SeatTicket| {
-            layout
-                .index_of(ticket.seat)
-                .is_some_and(|at| seats.contains(&at))
-        };
-        let lost = tickets
-            .filter(|ticket| ticket.cancelled.is_none())
-            .find(|ticket| !is_kept(ticket))?;
-        Some(format!(
-            "{} would no longer be in class {}",
-            lost.seat, trip.class
-        ))
+    /// The ride between two stations that leaves nearest to a time.
+    pub(crate) fn nearest_ride(
+        &self,
+        (from, to): (&Station, &Station),
+        time: Moment,
+    ) -> Option<Ride> {
+        let distance = |ride: &Ride| self.departs_at(ride.from).millis().abs_diff(time.millis());
+        self.timetable().rides(from, to).min_by_key(distance)
+    }
+
+    /// What a `departs_at` that was once right has become.
+    pub(crate) fn retimed(
+        &self,
+        stations: (&Station, &Station),
+        departs_at: Option<Moment>,
+    ) -> Option<Moment> {
+        let ride = self.nearest_ride(stations, departs_at?)?;
+        Some(self.departs_at(ride.from))
     }
 }

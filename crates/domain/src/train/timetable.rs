@@ -1,8 +1,11 @@
 //! A checked list of stops, and the rides that it offers.
 
-use jiff::tz::TimeZone;
+use std::hash::Hasher;
 
-use super::{ClockTime, Ride, Stop, time_zone};
+use jiff::tz::TimeZone;
+use siphasher::sip::SipHasher13;
+
+use super::{ClockTime, Ride, Stop, TrainDefinition, time_zone};
 use crate::Refusal;
 use crate::seats::Legs;
 use crate::trip::Span;
@@ -20,6 +23,9 @@ pub struct Call {
     pub departs: u32,
     pub boarding: bool,
     pub leaving: bool,
+    /// Whether passengers can change trains here, and how long that takes if the definition says.
+    pub(super) changing: bool,
+    pub(super) change_seconds: Option<u32>,
     pub(super) metres: u32,
     pub(super) zone: TimeZone,
     has_own_zone: bool,
@@ -39,6 +45,18 @@ impl Call {
 pub struct Timetable {
     pub calls: Vec<Call>,
     legs: Vec<Span>,
+    /// Stands for the stations and their times. Runs store it, so it is the same on every node.
+    pub(super) digest: u64,
+}
+
+fn digest(calls: &[Call]) -> u64 {
+    let mut hasher = SipHasher13::new();
+    for call in calls {
+        hasher.write(call.station.as_bytes());
+        hasher.write(&call.arrives.to_le_bytes());
+        hasher.write(&call.departs.to_le_bytes());
+    }
+    hasher.finish()
 }
 
 /// Pairs each place to leave with the last place to board before it, unless an earlier place to leave
@@ -59,7 +77,7 @@ impl Timetable {
         path: &str,
         stops: &[Stop],
         zone: &TimeZone,
-        needs_km: bool,
+        train: &TrainDefinition,
     ) -> Result<Self, Refusal> {
         if !(2..=MAX_STOPS).contains(&stops.len()) {
             let problem = format!("expected 2 to {MAX_STOPS}, not {}", stops.len());
@@ -89,19 +107,24 @@ impl Timetable {
                         "is less than at the stop before",
                     ));
                 }
-                None if needs_km => return Err(Refusal::invalid(field("km"), "fares need it")),
+                None if train.fares.is_some() => {
+                    return Err(Refusal::invalid(field("km"), "fares need it"));
+                }
                 km => km.map_or(reached, |km| km.metres()),
             };
             let own_zone = stop
                 .timezone
                 .as_ref()
                 .map(|name| time_zone(&field("timezone"), name));
+            let details = train.stations.get(&stop.station);
             calls.push(Call {
                 station: stop.station.clone(),
                 arrives: arrives.0,
                 departs: departs.0,
                 boarding: stop.boarding && index + 1 < stops.len(),
                 leaving: stop.leaving && index > 0,
+                changing: details.is_none_or(|details| details.changing),
+                change_seconds: details.and_then(|details| Some(details.change_seconds?.0)),
                 metres,
                 has_own_zone: own_zone.is_some(),
                 zone: own_zone.transpose()?.unwrap_or_else(|| zone.clone()),
@@ -120,7 +143,11 @@ impl Timetable {
             Span(start, mark(calls[to].arrives, &calls[..to]))
         };
         let legs = (1..calls.len()).map(leg).collect();
-        Ok(Self { calls, legs })
+        Ok(Self {
+            digest: digest(&calls),
+            calls,
+            legs,
+        })
     }
 
     pub fn span(&self, ride: Ride) -> Span {
@@ -145,6 +172,12 @@ impl Timetable {
             leavings.map(|(_, stop)| stop),
         )
         .map(|(from, to)| Ride { from, to })
+    }
+
+    /// Whether an order could ask for this ride.
+    pub(super) fn offers(&self, ride: Ride) -> bool {
+        let [from, to] = [ride.from, ride.to].map(|stop| &self.calls[stop].station);
+        from != to && self.rides(from, to).any(|offered| offered == ride)
     }
 
     /// Says why [`Self::rides`] has none.

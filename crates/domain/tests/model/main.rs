@@ -18,7 +18,8 @@ use rushgate_domain::name::InventoryName;
 use rushgate_domain::order::Order;
 use rushgate_domain::queue::{Arrival, Entry, LoadedEntries, PassCheck};
 use rushgate_domain::{
-    Context, Decision, Inventory, MissingEntries, Moment, Refusal, decide, orders_needed,
+    Context, Decision, Decisions, Inventory, LoadedRows, MissingEntries, Moment, Refusal, decide,
+    orders_needed,
 };
 
 fn seeded(cases: u32) -> Config {
@@ -79,12 +80,16 @@ impl Bench {
     }
 
     fn decide(&self, commands: &[Command]) -> Decision {
+        self.decide_and_answer(commands).decisions.remove(0)
+    }
+
+    fn decide_and_answer(&self, commands: &[Command]) -> Decisions {
         let context = Context {
             now: self.now,
             batch: BatchId(1),
             keyring: &self.keyring,
         };
-        let needed = orders_needed(&self.inventory, commands, &self.keyring);
+        let needed = orders_needed(&[&self.inventory], commands, &self.keyring).remove(0);
         let read = |serial: &Serial| self.orders.get(serial).cloned().map(std::sync::Arc::new);
         let stored = needed
             .iter()
@@ -92,16 +97,14 @@ impl Bench {
         let orders: Vec<_> = stored.collect();
         let mut entries = LoadedEntries::default();
         for _ in 0..MAX_ROUNDS_OF_READING {
-            match decide(
-                &self.inventory,
-                commands,
-                orders.clone(),
-                entries.clone(),
-                context,
-            ) {
+            let rows = LoadedRows {
+                orders: orders.clone(),
+                entries: entries.clone(),
+            };
+            match decide(&[&self.inventory], [rows], commands, context) {
                 Ok(decision) => return decision,
-                Err(MissingEntries(arrivals)) => {
-                    for arrival in arrivals {
+                Err(MissingEntries(mut missing)) => {
+                    for arrival in missing.remove(0).1 {
                         let row = self.entries.get(&arrival).cloned().map(std::sync::Arc::new);
                         assert!(
                             entries.insert(arrival, row).is_none(),
@@ -115,7 +118,11 @@ impl Bench {
     }
 
     fn run(&mut self, commands: &[Command]) -> Vec<Result<Answer, Refusal>> {
-        let decision = self.decide(commands);
+        let Decisions {
+            mut decisions,
+            answers,
+        } = self.decide_and_answer(commands);
+        let decision = decisions.remove(0);
         self.orders.extend(
             decision
                 .created
@@ -146,6 +153,6 @@ impl Bench {
                 .filter_map(|order| order.current.hold())
                 .min()
         );
-        decision.answers
+        answers
     }
 }

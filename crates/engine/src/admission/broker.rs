@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use rushgate_domain::Moment;
 use rushgate_domain::keyring::{Fingerprint, InventoryId};
+use rushgate_domain::{Moment, Refusal};
 use tokio::sync::Notify;
 
 use super::memory_permits::MemoryPermits;
@@ -38,9 +38,18 @@ pub(crate) struct Permit {
 }
 
 impl Permit {
+    pub fn give_back_after<T>(self, outcome: &Result<T, Refusal>) {
+        if outcome
+            .as_ref()
+            .is_err_and(|refusal| refusal.code.is_server_fault())
+        {
+            self.cancel_cooldowns();
+        }
+    }
+
     /// Cancels every cooldown of the inventory, because its purchases are failing. Neither their
     /// buyers, nor those who were denied a permit while they waited, have had a real try.
-    pub fn cancel_cooldowns(&self) {
+    fn cancel_cooldowns(&self) {
         let now = self.broker.clock.now();
         self.broker
             .memory

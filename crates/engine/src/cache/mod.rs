@@ -6,10 +6,12 @@ mod eviction;
 mod freshness;
 mod inventory;
 mod refresher;
+mod runs_of_orders;
 mod table;
 
 pub(crate) use buyer_orders::BuyerOrders;
 pub(crate) use catch_up::CatchUp;
 pub(crate) use inventory::CacheEntry;
 pub(crate) use refresher::Refresher;
+pub(crate) use runs_of_orders::RunsOfOrders;
 pub(crate) use table::Cache;

@@ -30,6 +30,16 @@ pub enum Edit {
     Remove,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EditOptions {
+    /// Makes every check, and stores nothing.
+    pub dry_run: bool,
+    /// Lets tickets get new times.
+    pub retime: bool,
+    /// Lets a run that has tickets leave the timetable.
+    pub discontinue: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edited {
     Created,

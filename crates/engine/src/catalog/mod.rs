@@ -6,6 +6,7 @@ mod ticket_check;
 mod trains;
 
 pub(crate) use edit::EditPlan;
-pub use edit::{Edit, Edited};
+pub use edit::{Edit, EditOptions, Edited};
+pub use ticket_check::AffectedRuns;
 pub(crate) use ticket_check::TicketCheck;
 pub(crate) use trains::Catalog;

@@ -2,54 +2,81 @@
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
-use rushgate_domain::change::Version;
+use rushgate_domain::change::{Effect, Version};
 use rushgate_domain::keyring::{InventoryId, Keyring};
-use rushgate_domain::train::Schedule;
+use rushgate_domain::order::Order;
+use rushgate_domain::train::{Fitting, Schedule};
 use rushgate_domain::{Code, Moment, Refusal};
 use rushgate_store::trains::StoredRun;
 use rushgate_store::{Result, Search, Session};
 
-use super::edit::{EditPlan, ServiceChange};
+use super::edit::{EditOptions, EditPlan, ServiceChange};
 
 /// A refusal names this many runs, and counts the rest.
 const MAX_RUNS_NAMED: usize = 20;
 const ORDERS_PER_PAGE: u32 = 2000;
 
+/// The runs whose tickets an edit affects, as it is allowed to.
+#[derive(Default)]
+pub struct AffectedRuns {
+    pub retimed: Vec<InventoryId>,
+    pub discontinued: Vec<StoredRun>,
+}
+
+enum Verdict {
+    Unaffected,
+    Retimed,
+    Discontinued,
+    Harmed(String),
+}
+
 /// Remembers what it has checked, so that each further check reads only the orders that have changed.
 pub(crate) struct TicketCheck<'a> {
     keyring: &'a Keyring,
     now: Moment,
-    /// For each run, the version that was checked, and the schedule that it was checked against.
-    checked: HashMap<InventoryId, (Version, Schedule)>,
+    options: EditOptions,
+    /// For each run, the version that was checked, and how its orders fit the new schedule.
+    checked: HashMap<InventoryId, (Version, Fitting)>,
 }
 
 impl<'a> TicketCheck<'a> {
-    pub fn new(keyring: &'a Keyring, now: Moment) -> Self {
+    pub fn new(keyring: &'a Keyring, now: Moment, options: EditOptions) -> Self {
         Self {
             keyring,
             now,
+            options,
             checked: HashMap::default(),
         }
     }
 
-    pub async fn check(&mut self, session: &mut Session, plan: &EditPlan) -> Result<(), Refusal> {
+    pub async fn check(
+        &mut self,
+        session: &mut Session,
+        plan: &EditPlan,
+    ) -> Result<AffectedRuns, Refusal> {
+        let mut affected = AffectedRuns::default();
         if plan.service_changes.is_empty() {
-            return Ok(());
+            return Ok(affected);
         }
         let codes: Vec<_> = plan.service_changes.keys().collect();
         let mut runs = session.runs_with_tickets(&codes).await?;
         runs.sort_by(|one, other| (&one.train, one.date).cmp(&(&other.train, other.date)));
         let mut harmed = Vec::new();
         for run in runs {
-            if let Some(harm) = self
-                .harm_to_run(session, &run, &plan.service_changes[&run.train])
+            match self
+                .judge(session, &run, &plan.service_changes[&run.train])
                 .await?
             {
-                harmed.push(format!("{} on {} ({harm})", run.train, run.date));
+                Verdict::Unaffected => {}
+                Verdict::Retimed => affected.retimed.push(run.id),
+                Verdict::Discontinued => affected.discontinued.push(run),
+                Verdict::Harmed(harm) => {
+                    harmed.push(format!("{} on {} ({harm})", run.train, run.date))
+                }
             }
         }
         if harmed.is_empty() {
-            return Ok(());
+            return Ok(affected);
         }
         if harmed.len() > MAX_RUNS_NAMED {
             let more = harmed.split_off(MAX_RUNS_NAMED).len();
@@ -61,12 +88,12 @@ impl<'a> TicketCheck<'a> {
         )))
     }
 
-    async fn harm_to_run(
+    async fn judge(
         &mut self,
         session: &mut Session,
         run: &StoredRun,
         change: &ServiceChange,
-    ) -> Result<Option<String>> {
+    ) -> Result<Verdict> {
         let [before, after] = [&change.before, &change.after]
             .map(|train| train.as_ref().and_then(|train| train.on(run.date)));
         let is_not_over = |schedule: &Schedule| schedule.ends_at() >= self.now;
@@ -77,68 +104,87 @@ impl<'a> TicketCheck<'a> {
         let was_not_over = before.as_ref().is_some_and(is_not_over)
             || change.was_unreadable && after.is_none() && run.date >= yesterday;
         if !was_not_over && !after.as_ref().is_some_and(is_not_over) {
-            return Ok(None);
+            return Ok(Verdict::Unaffected);
         }
         let Some(after) = after else {
-            return Ok(Some("it would no longer run".into()));
+            if self.options.discontinue {
+                return Ok(Verdict::Discontinued);
+            }
+            return Ok(Verdict::Harmed("it would no longer run".into()));
         };
         if before.is_some_and(|before| after.keeps_all_tickets_of(&before)) {
-            return Ok(None);
+            return Ok(Verdict::Unaffected);
         }
-        let last_check = self.checked.insert(run.id, (run.version, after.clone()));
-        match last_check.filter(|(_, schedule)| after.keeps_all_tickets_of(schedule)) {
-            Some((version, _)) if version == run.version => Ok(None),
-            Some((version, _)) => self.harm_since(session, run, version, &after).await,
-            None => self.harm_to_any_order(session, run.id, &after).await,
-        }
+        let fitting = match self.fit(session, run, after).await? {
+            Ok(fitting) => fitting,
+            Err(harm) => return Ok(Verdict::Harmed(harm)),
+        };
+        let verdict = if fitting.retimes {
+            Verdict::Retimed
+        } else {
+            Verdict::Unaffected
+        };
+        self.checked.insert(run.id, (run.version, fitting));
+        Ok(verdict)
     }
 
-    async fn harm_since(
-        &self,
+    /// Fits all of a run's orders to a schedule, or gives the first harm that it would do.
+    async fn fit(
+        &mut self,
         session: &mut Session,
         run: &StoredRun,
-        checked: Version,
-        schedule: &Schedule,
-    ) -> Result<Option<String>> {
-        let changes = session
-            .changes(&[(run.id, checked.number + 1..=run.version.number)])
-            .await?;
-        if changes
-            .first()
-            .is_none_or(|(_, first)| first.parent != checked.batch)
+        schedule: Schedule,
+    ) -> Result<Result<Fitting, String>> {
+        if let Some((version, mut fitting)) = self.checked.remove(&run.id)
+            && schedule.keeps_all_tickets_of(&fitting.schedule)
+            && let Some(orders) = orders_changed_since(session, run, version).await?
         {
-            // The database was restored, so what was checked is another history.
-            return self.harm_to_any_order(session, run.id, schedule).await;
+            return Ok(orders
+                .iter()
+                .try_for_each(|order| fitting.add(order))
+                .map(|()| fitting));
         }
-        let serials = changes
-            .iter()
-            .flat_map(|(_, change)| change.order_deltas())
-            .map(|delta| delta.serial)
-            .collect();
-        let orders = session.orders(&[(run.id, serials)]).await?;
-        Ok(orders.iter().find_map(|order| schedule.harm_to(order)))
-    }
-
-    async fn harm_to_any_order(
-        &self,
-        session: &mut Session,
-        id: InventoryId,
-        schedule: &Schedule,
-    ) -> Result<Option<String>> {
+        let mut fitting = Fitting::new(schedule, self.options.retime);
         let mut search = Search {
-            inventory: Some(id),
+            inventory: Some(run.id),
             limit: ORDERS_PER_PAGE,
             ..Search::default()
         };
         loop {
             let page = session.search(&search, self.keyring).await?;
             let Some(last) = page.last() else {
-                return Ok(None);
+                return Ok(Ok(fitting));
             };
             search.after = Some(last.id);
-            if let Some(harm) = page.iter().find_map(|order| schedule.harm_to(order)) {
-                return Ok(Some(harm));
+            if let Err(harm) = page.iter().try_for_each(|order| fitting.add(order)) {
+                return Ok(Err(harm));
             }
         }
     }
+}
+
+/// Gives nothing if all of the run's orders may differ: after a restore of the database, or a retiming.
+async fn orders_changed_since(
+    session: &mut Session,
+    run: &StoredRun,
+    checked: Version,
+) -> Result<Option<Vec<Order>>> {
+    if checked == run.version {
+        return Ok(Some(Vec::new()));
+    }
+    let changes = session
+        .changes(&[(run.id, checked.number + 1..=run.version.number)])
+        .await?;
+    let follows = changes
+        .first()
+        .is_some_and(|(_, first)| first.parent == checked.batch);
+    let mut effects = changes.iter().flat_map(|(_, change)| &change.effects);
+    if !follows
+        || effects.any(|effect| matches!(effect, Effect::Scheduled(_, spans) if !spans.is_empty()))
+    {
+        return Ok(None);
+    }
+    let deltas = changes.iter().flat_map(|(_, change)| change.order_deltas());
+    let serials = deltas.map(|delta| delta.serial).collect();
+    session.orders(&[(run.id, serials)]).await.map(Some)
 }

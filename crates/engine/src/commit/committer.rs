@@ -7,7 +7,7 @@ use rushgate_domain::change::BatchId;
 use rushgate_domain::keyring::Keyring;
 use rushgate_store::{DatabaseSession, Error, Result};
 
-use super::batch::{Batch, WorkUnit, batches};
+use super::batch::{Batch, entries};
 use super::messages::{Input, Reply, Request};
 use super::queue::{CommandQueues, CommitPermit};
 use super::retry::{Next, Retries};
@@ -19,11 +19,11 @@ use crate::clock::{Clock, Host};
 use crate::health::DatabaseHealth;
 use crate::metrics::Metrics;
 
-const MAX_INVENTORIES: usize = 512;
+pub(super) const MAX_INVENTORIES: usize = 512;
 /// Long enough for a row that is only locked by another node's commit to move on.
 const TIME_FOR_A_COMMIT: Duration = Duration::from_millis(100);
 
-/// A permit is with one committer at a time, so two never wait for each other's rows.
+/// A permit is with one committer at a time, so two that take permits never wait for each other's rows.
 pub(crate) struct Committer {
     pub session: Box<dyn DatabaseSession>,
     pub queues: Arc<CommandQueues>,
@@ -45,11 +45,9 @@ impl Committer {
             let mut taken: Vec<_> = permits
                 .drain(..permits.len().min(MAX_INVENTORIES))
                 .collect();
-            let unit = |permit: &CommitPermit| WorkUnit {
-                batches: vec![Batch::new(permit.entry.clone())],
-            };
+            let batch = |permit: &CommitPermit| Batch::new(permit.entry.clone());
             let health = self.health.clone();
-            let commit = self.answer_all(taken.iter().map(unit).collect());
+            let commit = self.answer_all(taken.iter().map(batch).collect());
             // Other nodes must not wait for one that has lost its database. If it does hold a row's
             // lock, they wait for that instead.
             let release_leases = async {
@@ -73,26 +71,47 @@ impl Committer {
         }
     }
 
+    /// Commits the joint commands instead. A node has one such committer.
+    pub async fn run_joint(mut self) {
+        loop {
+            let batches = self.queues.joint.take().await;
+            self.answer_all(batches).await;
+        }
+    }
+
     /// Gets an answer to every command, whatever the database does.
-    async fn answer_all(&mut self, mut units: Vec<WorkUnit>) {
-        self.queues.fill(&mut units);
-        units.retain(|unit| unit.batches.iter().any(|batch| !batch.pending.is_empty()));
-        let mut groups = vec![units];
+    async fn answer_all(&mut self, mut batches: Vec<Batch>) {
+        self.queues.fill(&mut batches);
+        batches.retain(|batch| !batch.pending.is_empty());
+        // A run that is to be retimed rewrites all its orders, so it gets a transaction of its own, after the others.
+        let awaits_retiming = |batch: &mut Batch| {
+            batch
+                .entries
+                .iter()
+                .any(|entry| self.cache.view(entry).awaits_retiming())
+        };
+        let mut groups: Vec<_> = batches
+            .extract_if(.., awaits_retiming)
+            .map(|batch| vec![batch])
+            .collect();
+        groups.push(batches);
         let mut may_be_optimistic = true;
-        while let Some(mut units) = groups.pop() {
+        while let Some(mut batches) = groups.pop() {
             let mut retries = Retries::new(self.clock.tick());
-            while !units.is_empty() {
-                let Err(error) = self.attempt(&mut units, may_be_optimistic).await else {
+            while !batches.is_empty() {
+                let Err(error) = self.attempt(&mut batches, may_be_optimistic).await else {
                     break;
                 };
                 may_be_optimistic = false;
-                tracing::warn!(%error, inventories = units.len(), "a transaction failed");
+                tracing::warn!(%error, inventories = entries(&batches).count(), "a transaction failed");
                 self.metrics.failed_transactions.inc();
-                match retries.after_failure(&error, units.len(), self.clock.tick()) {
+                match retries.after_failure(&error, batches.len(), self.clock.tick()) {
                     Next::RetryAfter(delay) => tokio::time::sleep(delay).await,
-                    Next::Split => groups
-                        .extend([units.split_off(units.len() / 2), std::mem::take(&mut units)]),
-                    Next::GiveUp => units.drain(..).for_each(|mut unit| unit.give_up()),
+                    Next::Split => groups.extend([
+                        batches.split_off(batches.len() / 2),
+                        std::mem::take(&mut batches),
+                    ]),
+                    Next::GiveUp => batches.drain(..).for_each(|mut batch| batch.give_up()),
                 }
             }
         }
@@ -101,23 +120,23 @@ impl Committer {
     /// Answers every command, unless it fails.
     async fn attempt(
         &mut self,
-        units: &mut Vec<WorkUnit>,
+        batches: &mut Vec<Batch>,
         mut may_be_optimistic: bool,
     ) -> Result<()> {
         // Work that is in doubt goes on, since an answer may still be had for it.
         if self.health.check_writable().is_err()
-            && batches(units).all(|batch| batch.unacknowledged.is_empty())
+            && batches.iter().all(|batch| batch.unacknowledged.is_empty())
         {
-            units.iter_mut().for_each(WorkUnit::give_up);
+            batches.iter_mut().for_each(Batch::give_up);
             return Ok(());
         }
-        self.give_up_on_stuck_rows(units).await?;
-        while !units.is_empty() {
+        self.give_up_on_stuck_rows(batches).await?;
+        while !batches.is_empty() {
             let began = self.clock.tick();
             let id = BatchId(self.host.random());
             let (mut transaction, request) =
-                Transaction::begin(id, may_be_optimistic, self.input(units));
-            let Err(error) = self.drive(&mut transaction, request, units).await else {
+                Transaction::begin(id, may_be_optimistic, self.input(batches));
+            let Err(error) = self.drive(&mut transaction, request, batches).await else {
                 self.metrics
                     .commit_time
                     .observe(self.clock.seconds_since(began));
@@ -125,10 +144,10 @@ impl Committer {
             };
             let lost_a_race =
                 transaction.is_optimistic() && matches!(error, Error::ConstraintViolation(_));
-            transaction.on_error(&error, units);
+            transaction.on_error(&error, batches);
             self.session.roll_back().await;
             if matches!(error, Error::LockTimeout) {
-                self.note_locked_rows(units).await;
+                self.note_locked_rows(batches).await;
             }
             if !lost_a_race {
                 return Err(error);
@@ -142,7 +161,7 @@ impl Committer {
         &mut self,
         transaction: &mut Transaction,
         first: Request,
-        units: &mut [WorkUnit],
+        batches: &mut [Batch],
     ) -> Result<()> {
         let mut next = Some(first);
         while let Some(request) = next {
@@ -150,7 +169,7 @@ impl Committer {
                 Request::Lock(request) => {
                     let locked = self.session.lock(&request).await?;
                     // What has arrived during the wait for the lock goes in too.
-                    self.queues.fill(units);
+                    self.queues.fill(batches);
                     Reply::Locked(locked)
                 }
                 Request::SyncCatalog => {
@@ -166,7 +185,7 @@ impl Committer {
                 }
                 Request::Write(request) => {
                     self.session.store(&request, &self.keyring).await?;
-                    let commands: usize = batches(units).map(|batch| batch.pending.len()).sum();
+                    let commands: usize = batches.iter().map(|batch| batch.pending.len()).sum();
                     self.metrics.batch_size.observe(commands as f64);
                     Reply::Done
                 }
@@ -175,15 +194,15 @@ impl Committer {
                     Reply::Done
                 }
             };
-            next = transaction.on_reply(reply, self.input(units))?;
+            next = transaction.on_reply(reply, self.input(batches))?;
         }
         Ok(())
     }
 
-    fn input<'a>(&'a self, units: &'a mut [WorkUnit]) -> Input<'a> {
+    fn input<'a>(&'a self, batches: &'a mut [Batch]) -> Input<'a> {
         let tick = self.clock.tick();
         Input {
-            units,
+            batches,
             cache: &self.cache,
             catalog: &self.catalog,
             keyring: &self.keyring,
@@ -192,18 +211,18 @@ impl Committer {
         }
     }
 
-    async fn note_locked_rows(&mut self, units: &[WorkUnit]) {
-        let ids: Vec<_> = batches(units).map(|batch| batch.entry.id).collect();
+    async fn note_locked_rows(&mut self, batches: &[Batch]) {
+        let ids: Vec<_> = entries(batches).map(|entry| entry.id).collect();
         if let Ok(locked) = self.session.locked_elsewhere(&ids).await {
             self.stuck_rows.suspect(&locked);
             tokio::time::sleep(TIME_FOR_A_COMMIT).await;
         }
     }
 
-    async fn give_up_on_stuck_rows(&mut self, units: &mut Vec<WorkUnit>) -> Result<()> {
+    async fn give_up_on_stuck_rows(&mut self, batches: &mut Vec<Batch>) -> Result<()> {
         let suspects = self
             .stuck_rows
-            .suspects_among(batches(units).map(|batch| batch.entry.id));
+            .suspects_among(entries(batches).map(|entry| entry.id));
         if suspects.is_empty() {
             return Ok(());
         }
@@ -213,14 +232,10 @@ impl Committer {
             locked = self.session.locked_elsewhere(&suspects).await?;
         }
         let stuck = self.stuck_rows.confirm(suspects, &locked);
-        let is_stuck = |unit: &mut WorkUnit| {
-            unit.batches
-                .iter()
-                .any(|batch| stuck.contains(&batch.entry.id))
-        };
-        units
-            .extract_if(.., is_stuck)
-            .for_each(|mut unit| unit.give_up());
+        *batches = batches
+            .drain(..)
+            .filter_map(|batch| batch.without(&stuck))
+            .collect();
         Ok(())
     }
 }

@@ -4,6 +4,7 @@
 //! forgotten too soon can commit unseen, and its commands are then carried out a second time.
 
 use rushgate_domain::change::Version;
+use rushgate_domain::keyring::InventoryId;
 
 use super::pending::Outcome;
 
@@ -19,8 +20,11 @@ pub(super) enum WriteState {
     Visible,
 }
 
+/// One of the changes of a write. The write is stored whole or not at all, so any of them tells.
+pub(super) type Witness = (InventoryId, Version);
+
 struct UnacknowledgedWrite {
-    version: Version,
+    witness: Witness,
     /// The answers that it stands for, from the batch's first command on.
     answers: Vec<Outcome>,
     state: WriteState,
@@ -35,22 +39,22 @@ impl UnacknowledgedWrites {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, version: Version, answers: Vec<Outcome>, state: WriteState) {
+    pub fn add(&mut self, witness: Witness, answers: Vec<Outcome>, state: WriteState) {
         self.0.push(UnacknowledgedWrite {
-            version,
+            witness,
             answers,
             state,
         });
     }
 
-    pub fn versions(&self) -> impl Iterator<Item = Version> {
-        self.0.iter().map(|write| write.version)
+    pub fn witnesses(&self) -> impl Iterator<Item = Witness> {
+        self.0.iter().map(|write| write.witness)
     }
 
     /// Takes in which of the writes are stored. The caller must hold the row's lock.
-    pub fn resolve(&mut self, is_stored: impl Fn(Version) -> bool) {
+    pub fn resolve(&mut self, is_stored: impl Fn(Witness) -> bool) {
         self.0.retain_mut(|write| {
-            if is_stored(write.version) {
+            if is_stored(write.witness) {
                 write.state = WriteState::Visible;
                 return true;
             }
@@ -68,11 +72,12 @@ impl UnacknowledgedWrites {
         latest.map_or(&[], |write| &write.answers)
     }
 
-    /// Whether one of the writes could still become the change after `current`.
+    /// Whether one of the writes could still become the change after `current`. Only a batch of one
+    /// inventory is ever sent as a whole transaction.
     pub fn could_follow(&self, current: Version) -> bool {
         self.0.iter().any(|write| {
-            write.state == WriteState::PossiblyInFlight
-                && write.version.number == current.number + 1
+            let (_, version) = write.witness;
+            write.state == WriteState::PossiblyInFlight && version.number == current.number + 1
         })
     }
 

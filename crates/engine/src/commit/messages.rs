@@ -8,7 +8,7 @@ use rushgate_domain::order::Order;
 use rushgate_domain::queue::{Arrival, Entry};
 use rushgate_store::{LockRequest, Locked, Versions, WriteRequest};
 
-use super::batch::{WorkUnit, batches};
+use super::batch::{Batch, entries};
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::clock::Tick;
@@ -18,7 +18,7 @@ const EXPECTED_CHANGES: u64 = 16;
 
 /// What each step is given.
 pub(super) struct Input<'a> {
-    pub units: &'a mut [WorkUnit],
+    pub batches: &'a mut [Batch],
     pub cache: &'a Cache,
     pub catalog: &'a Catalog,
     pub keyring: &'a Keyring,
@@ -46,9 +46,9 @@ pub(super) enum Reply {
 }
 
 impl Request {
-    pub fn lock(units: &[WorkUnit], now: Moment) -> Self {
+    pub fn lock(batches: &[Batch], now: Moment) -> Self {
         let mut request = LockRequest::default();
-        for entry in batches(units).map(|batch| &batch.entry) {
+        for entry in entries(batches) {
             let version = entry.version().number;
             request.ids.push(entry.id);
             if version == 0 {

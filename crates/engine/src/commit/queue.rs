@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use rushgate_domain::command::Command;
+use rushgate_domain::command::{Command, JointCommand};
 use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::{Code, Refusal};
 use rushgate_lock::Guard;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use super::batch::{WorkUnit, batches, batches_mut};
+use super::batch::Batch;
+use super::joint::{JointPending, JointQueue};
 use super::lease::Leases;
 use super::pending::{Outcome, Pending, Reservation, Responder, node_is_stopping};
 use crate::cache::CacheEntry;
@@ -36,13 +37,14 @@ pub(crate) enum Priority {
 }
 
 impl Priority {
-    fn of(command: &Command) -> Self {
+    pub(super) fn of(command: &Command) -> Self {
         match command {
             Command::Buy(_)
             | Command::Visit(_)
             | Command::Leave(_)
             | Command::Enter(_)
             | Command::Withdraw(_) => Self::Purchase,
+            Command::Joint(joint) if matches!(**joint, JointCommand::Book(_)) => Self::Purchase,
             _ => Self::Urgent,
         }
     }
@@ -111,6 +113,7 @@ impl CommandQueue {
 
 pub(crate) struct CommandQueues {
     queues: Mutex<HashMap<InventoryId, CommandQueue>>,
+    pub(super) joint: JointQueue,
     /// Bounded by the queues: it holds one permit for each inventory that has a command.
     grant: mpsc::UnboundedSender<CommitPermit>,
     granted: tokio::sync::Mutex<mpsc::UnboundedReceiver<CommitPermit>>,
@@ -135,6 +138,7 @@ impl CommandQueues {
         let (grant, granted) = mpsc::unbounded_channel();
         Self {
             queues: Mutex::default(),
+            joint: JointQueue::default(),
             grant,
             granted: tokio::sync::Mutex::new(granted),
             purchase_capacity: Arc::new(Semaphore::new(limit)),
@@ -172,6 +176,30 @@ impl CommandQueues {
         let (responder, outcome) = oneshot::channel();
         self.enqueue(entry.clone(), command, reservation, Box::new(responder));
         outcome.await.unwrap_or_else(|_| Err(node_is_stopping()))
+    }
+
+    /// Queues a joint command for these runs, and waits for its answer.
+    pub async fn submit_joint(&self, runs: Vec<CacheEntry>, command: JointCommand) -> Outcome {
+        let command = Command::from(command);
+        let reservation = self.reserve(Priority::of(&command))?;
+        let (responder, outcome) = oneshot::channel();
+        self.enqueue_joint(runs, command, reservation, Box::new(responder));
+        outcome.await.unwrap_or_else(|_| Err(node_is_stopping()))
+    }
+
+    pub fn enqueue_joint(
+        &self,
+        runs: Vec<CacheEntry>,
+        command: Command,
+        reservation: Reservation,
+        responder: Box<dyn Responder>,
+    ) {
+        let pending = Pending {
+            command,
+            responder,
+            _reservation: reservation,
+        };
+        self.joint.push(JointPending { runs, pending });
     }
 
     pub fn enqueue(
@@ -254,14 +282,15 @@ impl CommandQueues {
         }
     }
 
-    /// Adds queued commands to the batches. Each gets at least one, however full the others are.
-    pub(super) fn fill(&self, units: &mut [WorkUnit]) {
+    /// Adds queued commands to the batches of inventories' own commands. Each gets at least one, however full the others are.
+    pub(super) fn fill(&self, batches: &mut [Batch]) {
         let mut queues = self.queues.lock();
-        let wanted = batches(units).map(|batch| batch.pending.len().max(1)).sum();
+        let wanted = batches.iter().map(|batch| batch.pending.len().max(1)).sum();
         let mut spare = MAX_COMMANDS_PER_TRANSACTION.saturating_sub(wanted);
-        for batch in batches_mut(units) {
+        for batch in batches {
+            let Some(owner) = batch.owner() else { continue };
             let queue = queues
-                .get_mut(&batch.entry.id)
+                .get_mut(&owner.id)
                 .expect("a queue with a permit exists");
             if batch.pending.is_empty() {
                 queue.take(1, &mut batch.pending);

@@ -8,12 +8,12 @@ use crate::clock::{SECOND, Tick};
 
 /// How long work is tried again before its commands are refused.
 const RETRY_FOR: Tick = 2 * SECOND;
-/// How often one unit is tried when the database refuses it.
+/// How often one batch is tried when the database refuses it.
 const MAX_REJECTIONS: u32 = 4;
 
 pub(super) enum Next {
     RetryAfter(Duration),
-    /// One unit may be the cause, and must not fail the others with it.
+    /// One batch may be the cause, and must not fail the others with it.
     Split,
     GiveUp,
 }
@@ -33,10 +33,10 @@ impl Retries {
         }
     }
 
-    pub fn after_failure(&mut self, error: &Error, units: usize, now: Tick) -> Next {
+    pub fn after_failure(&mut self, error: &Error, batches: usize, now: Tick) -> Next {
         self.failures += 1;
         if error.may_concern_one_row() {
-            if units > 1 {
+            if batches > 1 {
                 return Next::Split;
             }
             self.rejections += 1;

@@ -1,4 +1,4 @@
-//! One attempt to commit some units of work, as a state machine without I/O. It is given the store's
+//! One attempt to commit some batches, as a state machine without I/O. It is given the store's
 //! replies and the time, and gives requests to the store and answers to the commands.
 //!
 //! ```text
@@ -8,26 +8,24 @@
 //! A state with nothing to do is skipped. An optimistic transaction starts at `Writing`. Only deciding
 //! shows which entries a batch needs, so it is decided again after each `ReadingEntries`.
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use rushgate_domain::change::BatchId;
 use rushgate_domain::command::Command;
-use rushgate_domain::keyring::InventoryId;
-
 use rushgate_domain::{Code, Context, Inventory, MissingEntries};
 use rushgate_store::trains::CatalogStamp;
 use rushgate_store::{Error, Heads, Locked, Result, Write, WriteRequest};
 
-use super::batch::{Batch, WorkUnit, batches, batches_mut};
+use super::batch::{Batch, entries};
 use super::doubt::WriteState;
 use super::messages::{Input, Reply, Request};
-use super::proposal::{LoadedRows, Proposal, find_orders, propose};
+use super::proposal::{Part, Proposal, RowsByInventory, find_orders, propose};
 use crate::cache::CatchUp;
 use crate::clock::Tick;
 
-type RowsByInventory = BTreeMap<InventoryId, LoadedRows>;
+const INTERNAL_CHECK_FAILED: &str =
+    "an internal check failed, and the node's log has more; nothing was changed";
 
 enum State {
     Locking(CatchUp),
@@ -36,8 +34,8 @@ enum State {
     ResolvingDoubt,
     ReadingOrders(RowsByInventory),
     ReadingEntries(RowsByInventory),
-    /// A batch has no proposal if deciding it failed.
-    Writing(BTreeMap<InventoryId, Proposal>),
+    /// One for each batch. A batch has none if deciding it failed.
+    Writing(Vec<Option<Proposal>>),
     Finished,
 }
 
@@ -88,8 +86,8 @@ impl Transaction {
             }
             (State::ResolvingDoubt, Reply::Changes(changes)) => {
                 let heads = self.heads.as_ref().expect("the rows are locked");
-                for unit in input.units.iter_mut() {
-                    unit.resolve_doubt(heads, &changes);
+                for batch in input.batches.iter_mut() {
+                    batch.resolve_doubt(heads, &changes);
                 }
                 self.gather_orders(&mut input)?
             }
@@ -112,7 +110,7 @@ impl Transaction {
                 self.write_under_lock(rows, &mut input)?
             }
             (State::Writing(proposals), Reply::Done) => {
-                self.on_committed(proposals, input.units);
+                self.on_committed(proposals, input.batches);
                 return Ok(None);
             }
             (State::Finished, Reply::Done) => return Ok(None),
@@ -122,25 +120,23 @@ impl Transaction {
     }
 
     /// Ends the transaction. If it was writing, the write may have committed all the same.
-    pub fn on_error(self, error: &Error, units: &mut [WorkUnit]) {
+    pub fn on_error(self, error: &Error, batches: &mut [Batch]) {
         let state = if self.is_optimistic() {
             WriteState::PossiblyInFlight
         } else {
             WriteState::InDoubt
         };
-        let State::Writing(mut proposals) = self.state else {
+        let State::Writing(proposals) = self.state else {
             return;
         };
         if error.rules_out_commit() {
             return;
         }
-        for batch in batches_mut(units) {
-            if let Some(proposal) = proposals.remove(&batch.entry.id)
-                && proposal.decision.change.is_some()
+        for (batch, proposal) in batches.iter_mut().zip(proposals) {
+            if let Some(proposal) = proposal
+                && let Some(witness) = proposal.witness()
             {
-                batch
-                    .unacknowledged
-                    .add(proposal.version, proposal.answers, state);
+                batch.unacknowledged.add(witness, proposal.answers, state);
             }
         }
     }
@@ -148,10 +144,10 @@ impl Transaction {
     /// This is for one sale that this node has to itself. The write fails as a whole if another node
     /// has written after all. So it must have a change to write, and be decided from memory alone.
     fn write_optimistically(&mut self, input: &mut Input<'_>) -> Option<Request> {
-        let [WorkUnit { batches }] = &*input.units else {
+        let [batch] = &*input.batches else {
             return None;
         };
-        let [batch] = &batches[..] else { return None };
+        let entry = batch.owner()?;
         assert!(
             batch.unacknowledged.is_empty(),
             "doubt is resolved only under the lock"
@@ -162,31 +158,26 @@ impl Transaction {
                 Command::Buy(_) | Command::Amend(..) | Command::Visit(_) | Command::Enter(_)
             )
         };
-        if batch.entry.is_shared(input.now) || !batch.undecided_commands().all(is_routine) {
+        if entry.is_shared(input.now) || !batch.undecided_commands().all(is_routine) {
             return None;
         }
-        let inventory = batch.entry.read();
+        let inventory = entry.read();
         inventory.sale()?;
-        let (orders, missing) = find_orders(batch, &inventory, input.keyring);
-        if !missing.is_empty() {
+        let mut rows = RowsByInventory::new();
+        if !find_orders(batch, &[&inventory], input.keyring, &mut rows).is_empty() {
             return None;
         }
-        let rows = LoadedRows {
-            orders,
-            ..LoadedRows::default()
-        };
-        let decide = || propose(batch, &inventory, rows, self.context(input)).ok();
+        let decide = || propose(batch, &[&inventory], &rows, self.context(input)).ok();
         let proposal = catch_unwind(AssertUnwindSafe(decide)).ok()??;
-        proposal.decision.change.as_ref()?;
-        let proposals = BTreeMap::from([(batch.entry.id, proposal)]);
+        proposal.witness()?;
         drop(inventory);
-        Some(self.write(proposals, input.units))
+        Some(self.write(vec![Some(proposal)], input.batches))
     }
 
     fn lock(&mut self, input: &Input<'_>) -> Request {
-        let entries = batches(input.units).map(|batch| batch.entry.clone());
+        let entries = entries(input.batches).cloned();
         self.state = State::Locking(CatchUp::begin(input.cache, entries, input.tick));
-        Request::lock(input.units, input.now)
+        Request::lock(input.batches, input.now)
     }
 
     fn on_locked(
@@ -196,7 +187,7 @@ impl Transaction {
         input: &mut Input<'_>,
     ) -> Result<Request> {
         catch_up.set_heads(input.cache, &locked.heads);
-        if locked.heads.len() < batches(input.units).count() {
+        if locked.heads.len() < entries(input.batches).count() {
             return Err(Error::Interrupted(
                 "an inventory's row has gone, so the database was restored",
             ));
@@ -221,14 +212,13 @@ impl Transaction {
             return Ok(Request::ReadChanges(wanted));
         }
         catch_up.finish(input.tick);
-        let mut unacknowledged = Vec::new();
-        for batch in batches(input.units) {
-            let numbers = batch
-                .unacknowledged
-                .versions()
-                .map(|version| version.number);
-            unacknowledged.extend(numbers.map(|number| (batch.entry.id, number..=number)));
-        }
+        let witnesses = input
+            .batches
+            .iter()
+            .flat_map(|batch| batch.unacknowledged.witnesses());
+        let unacknowledged: Vec<_> = witnesses
+            .map(|(id, version)| (id, version.number..=version.number))
+            .collect();
         if unacknowledged.is_empty() {
             return self.gather_orders(input);
         }
@@ -239,16 +229,11 @@ impl Transaction {
     fn gather_orders(&mut self, input: &mut Input<'_>) -> Result<Request> {
         let mut rows = RowsByInventory::new();
         let mut wanted = Vec::new();
-        for batch in batches(input.units) {
-            let inventory = input.cache.view(&batch.entry);
-            self.check_is_at_head(&inventory)?;
-            let (cached, missing) = find_orders(batch, &inventory, input.keyring);
-            if !cached.is_empty() {
-                rows.entry(batch.entry.id).or_default().orders = cached;
-            }
-            if !missing.is_empty() {
-                wanted.push((batch.entry.id, missing));
-            }
+        for batch in input.batches.iter() {
+            let find = |inventories: &[&Inventory]| {
+                find_orders(batch, inventories, input.keyring, &mut rows)
+            };
+            wanted.extend(self.with_inventories(batch, input, find)?);
         }
         if wanted.is_empty() {
             return self.write_under_lock(rows, input);
@@ -257,13 +242,28 @@ impl Transaction {
         Ok(Request::ReadOrders(wanted))
     }
 
-    /// A read from a server that is no longer the primary may have put another history in memory.
-    fn check_is_at_head(&self, inventory: &Inventory) -> Result<()> {
+    /// Looks at the inventories of a batch, which must be as the lock found them. A read from a server that is no
+    /// longer the primary may have put another history in memory.
+    fn with_inventories<T>(
+        &self,
+        batch: &Batch,
+        input: &Input<'_>,
+        look: impl FnOnce(&[&Inventory]) -> T,
+    ) -> Result<T> {
         let heads = self.heads.as_ref().expect("the rows are locked");
-        if inventory.version != heads[&inventory.id].version {
+        let guards: Vec<_> = batch
+            .entries
+            .iter()
+            .map(|entry| input.cache.view(entry))
+            .collect();
+        let inventories: Vec<&Inventory> = guards.iter().map(|guard| &**guard).collect();
+        if inventories
+            .iter()
+            .any(|inventory| inventory.version != heads[&inventory.id].version)
+        {
             return Err(Error::Interrupted("an inventory is being read again"));
         }
-        Ok(())
+        Ok(look(&inventories))
     }
 
     fn write_under_lock(
@@ -271,45 +271,33 @@ impl Transaction {
         mut rows: RowsByInventory,
         input: &mut Input<'_>,
     ) -> Result<Request> {
-        let mut proposals = BTreeMap::new();
+        let mut proposals = Vec::with_capacity(input.batches.len());
         let mut wanted = Vec::new();
-        for index in 0..input.units.len() {
-            let unit = &input.units[index];
-            let propose_one = |batch: &Batch| {
-                let inventory = input.cache.view(&batch.entry);
-                self.check_is_at_head(&inventory)?;
-                let rows = rows.get(&inventory.id).cloned().unwrap_or_default();
-                Ok((
-                    inventory.id,
-                    propose(batch, &inventory, rows, self.context(input)),
-                ))
+        for index in 0..input.batches.len() {
+            let batch = &input.batches[index];
+            let propose = |inventories: &[&Inventory]| {
+                propose(batch, inventories, &rows, self.context(input))
             };
-            // A bug must fail its own unit loudly, and neither be stored nor stop the node.
-            match catch_unwind(AssertUnwindSafe(|| {
-                unit.batches
-                    .iter()
-                    .map(propose_one)
-                    .collect::<Result<Vec<_>>>()
-            })) {
-                Ok(proposed) => {
-                    for (id, proposal) in proposed? {
-                        match proposal {
-                            Ok(proposal) => _ = proposals.insert(id, proposal),
-                            Err(MissingEntries(arrivals)) => wanted.push((id, arrivals)),
-                        }
-                    }
-                }
-                Err(_) => {
-                    tracing::error!(inventory = %unit.batches[0].entry.name, "a bug stopped a batch, and nothing of it was stored");
-                    input.units[index].refuse(&Code::Unavailable.because("an internal check failed, and the node's log has more; nothing was changed"));
-                }
+            // A bug must fail its own batch loudly, and neither be stored nor stop the node.
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                self.with_inventories(batch, input, propose)
+            }));
+            let Ok(outcome) = outcome else {
+                tracing::error!(inventory = %batch.entries[0].name, "a bug stopped a batch, and nothing of it was stored");
+                input.batches[index].refuse(Code::Unavailable.because(INTERNAL_CHECK_FAILED));
+                proposals.push(None);
+                continue;
+            };
+            match outcome? {
+                Ok(proposal) => proposals.push(Some(proposal)),
+                Err(MissingEntries(missing)) => wanted.extend(missing),
             }
         }
         if !self.has_current_trains(input) {
             return Err(Error::Interrupted("the trains are being read again"));
         }
         if wanted.is_empty() {
-            return Ok(self.write(proposals, input.units));
+            return Ok(self.write(proposals, input.batches));
         }
         for (id, arrivals) in &wanted {
             let unread = arrivals.iter().map(|arrival| (*arrival, None));
@@ -327,35 +315,34 @@ impl Transaction {
         }
     }
 
-    fn write(
-        &mut self,
-        mut proposals: BTreeMap<InventoryId, Proposal>,
-        units: &mut [WorkUnit],
-    ) -> Request {
-        let write_of = |batch: &Batch| {
-            let decision = &proposals.get(&batch.entry.id)?.decision;
-            decision.change.is_some().then(|| Write {
-                id: batch.entry.id,
-                name: batch.entry.name.clone(),
-                decision: decision.clone(),
+    fn write(&mut self, proposals: Vec<Option<Proposal>>, batches: &mut [Batch]) -> Request {
+        assert_eq!(proposals.len(), batches.len());
+        let mut writes: Vec<_> = proposals
+            .iter()
+            .flatten()
+            .flat_map(Proposal::changing_parts)
+            .map(|part| Write {
+                id: part.entry.id,
+                name: part.entry.name.clone(),
+                decision: part.decision.clone(),
             })
-        };
-        let mut writes: Vec<_> = batches(units).filter_map(write_of).collect();
+            .collect();
         writes.sort_unstable_by_key(|write| write.id);
         let barrier = proposals
             .iter()
-            .find(|(_, proposal)| writes.is_empty() && proposal.needs_barrier)
-            .map(|(id, _)| *id);
+            .flatten()
+            .find_map(|proposal| proposal.barrier)
+            .filter(|_| writes.is_empty());
         if writes.is_empty() && barrier.is_none() {
-            for batch in batches_mut(units) {
-                if let Some(proposal) = proposals.remove(&batch.entry.id) {
+            for (batch, proposal) in batches.iter_mut().zip(proposals) {
+                if let Some(proposal) = proposal {
                     batch.answer(proposal.answers);
                 }
             }
             return Request::RollBack;
         }
-        for batch in batches(units) {
-            batch.entry.expect_own_batch(self.id);
+        for entry in entries(batches) {
+            entry.expect_own_batch(self.id);
         }
         self.state = State::Writing(proposals);
         Request::Write(WriteRequest {
@@ -366,17 +353,20 @@ impl Transaction {
         })
     }
 
-    fn on_committed(&self, mut proposals: BTreeMap<InventoryId, Proposal>, units: &mut [WorkUnit]) {
-        for batch in batches_mut(units) {
-            if let Some(proposal) = proposals.remove(&batch.entry.id) {
-                batch.entry.apply_committed(&proposal.decision, self.began);
-                batch.entry.acknowledge(
-                    proposal.version,
-                    &proposal.decision.summary.room_sizes,
-                    proposal.replay,
-                );
-                batch.answer(proposal.answers);
+    fn on_committed(&self, proposals: Vec<Option<Proposal>>, batches: &mut [Batch]) {
+        for (batch, proposal) in batches.iter_mut().zip(proposals) {
+            let Some(proposal) = proposal else { continue };
+            for Part {
+                entry,
+                decision,
+                version,
+                replay,
+            } in proposal.parts
+            {
+                entry.apply_committed(&decision, self.began);
+                entry.acknowledge(version, &decision.summary.room_sizes, replay);
             }
+            batch.answer(proposal.answers);
         }
     }
 }

@@ -1,10 +1,11 @@
-//! Acting on what falls due in the queues without any request: a draw, a phase that opens for waiting
-//! entries, the close of a list, or the end of a room's call. Any node does it for any inventory.
+//! Acting on what falls due without any request: a draw, a phase that opens for waiting
+//! entries, the close of a list, the end of a room's call, or the retiming of a run. Any node does it for any inventory.
 
 use std::sync::Arc;
 
 use rushgate_domain::command::Command;
 use rushgate_store::{DatabaseSession, Result};
+use tokio::sync::Semaphore;
 
 use super::inventory_tasks::InventoryTasks;
 use super::poller::{Sample, Samples};
@@ -21,6 +22,8 @@ pub(crate) struct Wakeups {
     pub refresher: Arc<Refresher>,
     pub queues: Arc<CommandQueues>,
     pub tasks: InventoryTasks,
+    /// Runs are retimed one at a time, so that sales get in between.
+    pub retiming: Arc<Semaphore>,
 }
 
 impl Job for Wakeups {
@@ -37,9 +40,17 @@ impl Job for Wakeups {
             let entry = self.cache.entry(&name, self.clock.tick());
             let refresher = self.refresher.clone();
             let queues = self.queues.clone();
+            let cache = self.cache.clone();
+            let retiming = self.retiming.clone();
             self.tasks.spawn_unless_running(entry.id, async move {
                 // A list with many entries to serve takes several batches.
                 while refresher.refresh_if_stale(&entry).await.is_ok() {
+                    let awaits_retiming = cache.view(&entry).awaits_retiming();
+                    let _turn = if awaits_retiming {
+                        Some(retiming.acquire().await)
+                    } else {
+                        None
+                    };
                     let before = entry.version();
                     let outcome = queues.submit(&entry, Command::Advance).await;
                     let inventory = entry.read();

@@ -24,7 +24,7 @@ use crate::engine::Engine;
 /// A request that gets no permit tries once more after about one commit. By then the buyer's own
 /// earlier request has its answer, or the last units have theirs, and there is more to say than
 /// `slow_down`.
-const SECOND_TRY_AFTER: Duration = Duration::from_millis(15);
+pub(super) const SECOND_TRY_AFTER: Duration = Duration::from_millis(15);
 
 pub struct OrderRequest<'a> {
     pub buyer: BuyerId,
@@ -79,13 +79,7 @@ impl Responder for PurchaseResponder {
 
     fn respond(self: Box<Self>, outcome: Outcome) {
         let Self { permit, reply } = *self;
-        if outcome
-            .as_ref()
-            .is_err_and(|refusal| refusal.code.is_server_fault())
-        {
-            permit.cancel_cooldowns();
-        }
-        drop(permit);
+        permit.give_back_after(&outcome);
         reply.send(Ok(outcome)).ok();
     }
 }
@@ -217,7 +211,7 @@ impl<D> Engine<D> {
     /// Checks a purchase against memory. A refusal writes nothing, so no version check would catch a
     /// stale one. If the caller may have changed the answer on another node a moment ago, it is
     /// refused only after a read that began after it arrived.
-    async fn screen(
+    pub(super) async fn screen(
         &self,
         entry: &CacheEntry,
         purchase: &Purchase,

@@ -1,14 +1,21 @@
 //! Searching for journeys, from memory.
 
-use jiff::ToSpan;
 use jiff::civil::Date;
-use rushgate_domain::Refusal;
-use rushgate_domain::name::InventoryName;
-use rushgate_domain::train::{Ride, Schedule};
+use rushgate_domain::train::{Connection, ConnectionSearch, Ride, Schedule};
 use rushgate_domain::values::Station;
+use rushgate_domain::{Moment, Refusal};
 
-use crate::cache::CacheEntry;
+use super::free_seats::SeatCounter;
 use crate::engine::Engine;
+
+pub struct JourneyQuery {
+    pub from: Station,
+    pub to: Station,
+    /// The date of boarding, by the station's own calendar.
+    pub date: Date,
+    /// Asks for connections too, with at least this long to change.
+    pub min_change_seconds: Option<u32>,
+}
 
 pub struct Journey {
     pub schedule: Schedule,
@@ -17,12 +24,32 @@ pub struct Journey {
     pub free: Vec<u64>,
 }
 
+/// Both lists are in the order of departure.
+#[derive(Default)]
 pub struct Journeys {
-    /// The two stations, as the trains spell them.
-    pub between: [Station; 2],
-    /// In the order of their departure.
-    pub found: Vec<Journey>,
+    pub direct: Vec<Journey>,
+    pub connections: Vec<[Journey; 2]>,
     pub unknown_stations: Vec<Station>,
+}
+
+impl Journey {
+    /// There is none if the run is cancelled.
+    fn new(schedule: Schedule, ride: Ride, seats: &mut SeatCounter<'_>) -> Option<Self> {
+        let free = seats.count(&schedule, ride)?;
+        Some(Self {
+            schedule,
+            ride,
+            free,
+        })
+    }
+
+    pub fn departs_at(&self) -> Moment {
+        self.schedule.departs_at(self.ride.from)
+    }
+
+    pub fn arrives_at(&self) -> Moment {
+        self.schedule.arrives_at(self.ride.to)
+    }
 }
 
 impl Engine {
@@ -30,97 +57,96 @@ impl Engine {
         self.catalog.stations().matching(part, limit)
     }
 
-    /// The journeys that board on `date`, by the station's own calendar. Cancelled runs are left out.
-    pub async fn journeys(
-        &self,
-        from: &Station,
-        to: &Station,
-        date: Date,
-    ) -> Result<Journeys, Refusal> {
+    /// Cancelled runs are left out.
+    pub async fn journeys(&self, query: &JourneyQuery) -> Result<Journeys, Refusal> {
+        let began = self.clock.tick();
+        if !self.catalog.is_fresh(began) {
+            self.refresher.refresh_catalog().await?;
+        }
+        let given = [&query.from, &query.to];
+        let named = given.map(|station| self.catalog.stations().named(station));
+        let [Some(from), Some(to)] = &named else {
+            let unknown = given
+                .into_iter()
+                .zip(named)
+                .filter(|(_, named)| named.is_none());
+            return Ok(Journeys {
+                unknown_stations: unknown.map(|(station, _)| station.clone()).collect(),
+                ..Journeys::default()
+            });
+        };
+        let mut seats = SeatCounter::new(self, began);
         loop {
-            if let Some(journeys) = self.journeys_unless_edited(from, to, date).await? {
+            let mut journeys = Journeys {
+                direct: self.direct_journeys([from, to], query.date, &mut seats),
+                ..Journeys::default()
+            };
+            if let Some(min_change_seconds) = query.min_change_seconds.filter(|_| from != to) {
+                let search =
+                    self.catalog
+                        .stations()
+                        .connections([from, to], query.date, min_change_seconds);
+                journeys.connections = best_connections(&search, self.clock.at(began), &mut seats);
+            }
+            if seats.end_round().await? {
                 return Ok(journeys);
             }
         }
     }
 
-    /// Gives up if a train is edited meanwhile, since its seats would be those of another timetable.
-    async fn journeys_unless_edited(
+    fn direct_journeys(
         &self,
-        from: &Station,
-        to: &Station,
+        [from, to]: [&Station; 2],
         date: Date,
-    ) -> Result<Option<Journeys>, Refusal> {
-        let now = self.clock.tick();
-        if !self.catalog.is_fresh(now) {
-            self.refresher.refresh_catalog().await?;
-        }
-        let named = [from, to].map(|station| self.catalog.stations().named(station));
-        let [Some(from), Some(to)] = &named else {
-            let unknown = [from, to]
-                .into_iter()
-                .zip(named)
-                .filter(|(_, named)| named.is_none());
-            return Ok(Some(Journeys {
-                between: [from.clone(), to.clone()],
-                found: Vec::new(),
-                unknown_stations: unknown.map(|(station, _)| station.clone()).collect(),
-            }));
-        };
+        seats: &mut SeatCounter<'_>,
+    ) -> Vec<Journey> {
         let rides = self.catalog.stations().rides(from, to);
-        let mut candidates: Vec<(Schedule, Ride, Option<CacheEntry>)> = Vec::new();
+        let mut found = Vec::with_capacity(rides.len());
         for (train, variant, ride) in rides {
-            let days = train.timetables[variant].calls[ride.from].days_after_service_date();
-            let dates = days.filter_map(|days| date.checked_sub(days.days()).ok());
-            let schedules = dates.filter_map(|date| train.variant_on(variant, date));
-            for schedule in schedules.filter(|it| it.boarding_date(ride.from) == date) {
-                let name = InventoryName::Run(train.code.clone(), schedule.date);
-                let has_sold = !self.cache.is_untouched(self.keyring.inventory(&name), now);
-                candidates.push((
-                    schedule,
-                    ride,
-                    has_sold.then(|| self.cache.entry(&name, now)),
-                ));
-            }
-        }
-        let entries = candidates.iter().filter_map(|(_, _, entry)| entry.as_ref());
-        let stale: Vec<_> = entries
-            .filter(|entry| !self.cache.is_fresh(entry, now))
-            .map(|entry| self.refresher.refresh(entry))
-            .collect();
-        futures_util::future::try_join_all(stale).await?;
-        let mut found = Vec::with_capacity(candidates.len());
-        for (schedule, ride, entry) in candidates {
-            let classes = schedule.train.layout.classes.iter();
-            let inventory = entry.as_ref().map(|entry| self.cache.view(entry));
-            let free = match inventory.as_ref().and_then(|inventory| inventory.run()) {
-                None => classes.map(|class| class.seats.len() as u64).collect(),
-                Some(run) if !run.uses_train(Some(&schedule.train)) => return Ok(None),
-                Some(run) if run.seating.cancelled => continue,
-                Some(run) => classes
-                    .map(|class| run.seating.map.free(class.seats.clone(), ride.legs()))
-                    .collect(),
-            };
-            found.push(Journey {
-                schedule,
-                ride,
-                free,
-            });
+            let schedules = train.boarding_on(variant, ride.from, date);
+            found.extend(schedules.filter_map(|schedule| Journey::new(schedule, ride, seats)));
         }
         found.sort_unstable_by(|one, other| {
-            let [ours, theirs] = [one, other].map(|it| {
-                (
-                    it.schedule.departs_at(it.ride.from),
-                    &it.schedule.train.code,
-                )
-            });
+            let [ours, theirs] = [one, other].map(|it| (it.departs_at(), &it.schedule.train.code));
             ours.cmp(&theirs)
         });
-        let between = [from.clone(), to.clone()];
-        Ok(Some(Journeys {
-            between,
-            found,
-            unknown_stations: Vec::new(),
-        }))
+        found
     }
+}
+
+/// The best of all connections, together with the best of those that can be booked now.
+fn best_connections(
+    search: &ConnectionSearch,
+    now: Moment,
+    seats: &mut SeatCounter<'_>,
+) -> Vec<[Journey; 2]> {
+    let mut best = search.best(|schedule, ride| seats.count(schedule, ride).is_some());
+    let mut can_be_booked = |schedule: &Schedule, ride: Ride| {
+        schedule.terms_from(ride.from).check_open(now).is_ok()
+            && seats
+                .count(schedule, ride)
+                .is_some_and(|free| free.iter().any(|free| *free > 0))
+    };
+    if !best
+        .iter()
+        .flatten()
+        .all(|(schedule, ride)| can_be_booked(schedule, *ride))
+    {
+        let times = |[(first, first_ride), (second, second_ride)]: &Connection<'_>| {
+            (
+                first.departs_at(first_ride.from),
+                second.arrives_at(second_ride.to),
+            )
+        };
+        // Of two with the same times, the one that can be booked is kept.
+        best.splice(..0, search.best(can_be_booked));
+        best.sort_by_key(times);
+        best.dedup_by_key(|connection| times(connection));
+    }
+    let journeys = |connection: Connection<'_>| {
+        let [first, second] =
+            connection.map(|(schedule, ride)| Journey::new(schedule.clone(), ride, seats));
+        Some([first?, second?])
+    };
+    best.into_iter().filter_map(journeys).collect()
 }

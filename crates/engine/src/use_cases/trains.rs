@@ -9,11 +9,15 @@ use rushgate_domain::{Code, Refusal};
 use rushgate_store::trains::CatalogStamp;
 use rushgate_store::{Error, Session};
 
-use crate::catalog::{Edit, EditPlan, Edited, TicketCheck};
+use crate::catalog::{AffectedRuns, Edit, EditOptions, EditPlan, Edited, TicketCheck};
 use crate::commit::node_is_stopping;
 use crate::engine::Engine;
 
-type Outcomes = Vec<(Arc<Train>, Edited)>;
+pub struct EditOutcome {
+    /// One for each edit.
+    pub trains: Vec<(Arc<Train>, Edited)>,
+    pub runs: AffectedRuns,
+}
 
 impl Engine {
     pub async fn train(&self, code: &TrainCode) -> Result<Arc<Train>, Refusal> {
@@ -30,18 +34,18 @@ impl Engine {
         self.catalog.page(prefix, after, limit)
     }
 
-    /// Makes all the edits or none. A dry run makes every check and stores nothing.
+    /// Makes all the edits or none.
     pub async fn edit_trains(
         self: &Arc<Self>,
         edits: Vec<(TrainCode, Edit)>,
-        dry_run: bool,
-    ) -> Result<Outcomes, Refusal> {
+        options: EditOptions,
+    ) -> Result<EditOutcome, Refusal> {
         self.check_writable()?;
         let engine = self.clone();
         // In a task of its own, so that a client that hangs up cannot cut the transaction short.
         let transaction = tokio::spawn(async move {
             let mut session = engine.database.session();
-            let outcome = engine.edit_with(&mut session, &edits, dry_run).await;
+            let outcome = engine.edit_with(&mut session, &edits, options).await;
             session.roll_back().await;
             outcome
         });
@@ -56,14 +60,17 @@ impl Engine {
         &self,
         session: &mut Session,
         edits: &[(TrainCode, Edit)],
-        dry_run: bool,
-    ) -> Result<Outcomes, Refusal> {
+        options: EditOptions,
+    ) -> Result<EditOutcome, Refusal> {
         self.refresher.refresh_catalog().await?;
         let mut plan = EditPlan::new(&self.catalog, edits)?;
-        let mut tickets = TicketCheck::new(&self.keyring, self.now());
-        tickets.check(session, &plan).await?;
-        if dry_run {
-            return Ok(plan.outcomes);
+        let mut tickets = TicketCheck::new(&self.keyring, self.now(), options);
+        let runs = tickets.check(session, &plan).await?;
+        if options.dry_run {
+            return Ok(EditOutcome {
+                trains: plan.outcomes,
+                runs,
+            });
         }
         let _turn = self.catalog.wait_for_turn_to_edit().await;
         self.check_writable()?;
@@ -74,7 +81,7 @@ impl Engine {
         if !plan.is_based_on(&self.catalog) {
             plan = EditPlan::new(&self.catalog, edits)?;
         }
-        tickets.check(session, &plan).await?;
+        let runs = tickets.check(session, &plan).await?;
         if plan.changes.is_empty() {
             session
                 .commit_catalog_barrier(BatchId(rand::random()))
@@ -82,12 +89,15 @@ impl Engine {
         } else {
             let after = CatalogStamp(rand::random());
             session
-                .store_trains(&plan.changes, after)
+                .store_trains(&plan.changes, &runs.retimed, after)
                 .await
                 .map_err(failed_commit)?;
             self.catalog.install(before, after, plan.changes).await;
         }
-        Ok(plan.outcomes)
+        Ok(EditOutcome {
+            trains: plan.outcomes,
+            runs,
+        })
     }
 }
 

@@ -28,7 +28,7 @@ use crate::request::{Json, Path};
 pub(super) struct OrderHeaders {
     /// Makes the request safe to repeat: the same key gets the same order, for as long as it is kept.
     #[param(rename = "Idempotency-Key", value_type = Option<String>, min_length = 1, max_length = 255, nullable = false)]
-    key: Option<Box<[u8]>>,
+    pub key: Option<Box<[u8]>>,
     /// The pass from the waiting room, if there is one. A request with a key needs none, but one that it sends is checked.
     #[param(rename = "Rushgate-Pass", value_type = Option<String>, nullable = false)]
     pass: Option<Box<[u8]>>,

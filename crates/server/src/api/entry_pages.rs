@@ -6,7 +6,7 @@ use rushgate_domain::basket::RequestedLine;
 use rushgate_domain::metadata::Metadata;
 use rushgate_domain::name::InventoryName;
 use rushgate_domain::queue::{Entry, EntryId, EntryState, MemberStatus};
-use rushgate_domain::values::{BuyerId, Class, PageSize, PassengerId, Station};
+use rushgate_domain::values::{BuyerId, Class, PageSize, PassengerId, PassengerType, Station};
 use rushgate_engine::{DrawnEntry, EntryCursor};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -35,6 +35,8 @@ struct EnteredPassenger<'a> {
     id: &'a PassengerId,
     #[serde(skip_serializing_if = "Option::is_none")]
     seat: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#type: Option<&'a PassengerType>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,9 +62,10 @@ struct ListedEntry<'a> {
 impl<'a> ListedEntry<'a> {
     fn new((entry, state): &'a (Entry, EntryState)) -> Self {
         let trip = entry.demand.trip.as_ref();
-        let passenger = |(id, seat): (_, &'a Option<String>)| EnteredPassenger {
+        let passenger = |(index, (id, seat)): (_, (_, &'a Option<String>))| EnteredPassenger {
             id,
             seat: seat.as_deref(),
+            r#type: trip.and_then(|trip| trip.type_of(index)),
         };
         Self {
             state: *state,
@@ -78,6 +81,7 @@ impl<'a> ListedEntry<'a> {
                     .passengers
                     .iter()
                     .zip(&trip.seats)
+                    .enumerate()
                     .map(passenger)
                     .collect()
             }),

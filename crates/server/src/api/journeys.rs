@@ -1,12 +1,17 @@
 //! Finding stations and journeys.
 
+use std::collections::BTreeMap;
+
 use axum::extract::State as With;
 use jiff::civil::Date;
-use rushgate_domain::Moment;
 use rushgate_domain::terms::{State, Supply};
-use rushgate_domain::values::{Class, Currency, Money, PageSize, Station, TrainCode};
+use rushgate_domain::train::MAX_WAIT_SECONDS;
+use rushgate_domain::values::{
+    Class, Currency, Money, PageSize, PassengerType, Station, TrainCode,
+};
 use rushgate_domain::view::StationTime;
-use rushgate_engine::Journey;
+use rushgate_domain::{Moment, Refusal};
+use rushgate_engine::{Journey, JourneyQuery};
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::{IntoParams, ToSchema};
 
@@ -17,18 +22,52 @@ use crate::request::Query;
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct JourneyQuery {
+pub(super) struct JourneyParameters {
     from: Station,
     to: Station,
     /// The date of boarding, at the station.
     #[param(value_type = String, format = Date)]
     date: Date,
+    /// With 1, the answer also has the connections with one change of train.
+    #[param(minimum = 0, maximum = 1)]
+    changes: Option<u8>,
+    /// Asks for more time to change than the station needs.
+    #[param(maximum = 86400)]
+    min_change_seconds: Option<u32>,
+}
+
+impl TryFrom<JourneyParameters> for JourneyQuery {
+    type Error = Refusal;
+
+    fn try_from(given: JourneyParameters) -> Result<Self, Refusal> {
+        let min_change_seconds = match (given.changes.unwrap_or(0), given.min_change_seconds) {
+            (2.., _) => return Err(Refusal::invalid("changes", "expected 0 or 1")),
+            (_, Some(seconds)) if seconds > MAX_WAIT_SECONDS => {
+                return Err(Refusal::invalid(
+                    "min_change_seconds",
+                    format!("the limit is {MAX_WAIT_SECONDS}"),
+                ));
+            }
+            (0, _) => None,
+            (1, seconds) => Some(seconds.unwrap_or(0)),
+        };
+        Ok(Self {
+            from: given.from,
+            to: given.to,
+            date: given.date,
+            min_change_seconds,
+        })
+    }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Offer {
+struct Offer<'a> {
     available: u64,
     price: Option<Money>,
+    /// The price for each type of passenger that pays less.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Money>, required = false)]
+    concessions: BTreeMap<&'a PassengerType, Money>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -45,12 +84,12 @@ struct JourneyView<'a> {
     /// `sold_out` here means that no seat is free at present.
     state: State,
     currency: Option<Currency>,
-    #[schema(value_type = std::collections::BTreeMap<String, Offer>)]
+    #[schema(value_type = BTreeMap<String, Offer>)]
     #[serde(serialize_with = "as_map")]
-    classes: Vec<(&'a Class, Offer)>,
+    classes: Vec<(&'a Class, Offer<'a>)>,
 }
 
-fn as_map<S: Serializer>(offers: &[(&Class, Offer)], to: S) -> Result<S::Ok, S::Error> {
+fn as_map<S: Serializer>(offers: &[(&Class, Offer<'_>)], to: S) -> Result<S::Ok, S::Error> {
     to.collect_map(offers.iter().map(|(class, offer)| (class, offer)))
 }
 
@@ -61,25 +100,30 @@ impl<'a> JourneyView<'a> {
             ride,
             free,
         }: &'a Journey,
-        [from, to]: &'a [Station; 2],
         now: Moment,
     ) -> Self {
         let train = &schedule.train;
         let classes = train.layout.classes.iter().zip(free);
-        let offers = classes.map(|(it, free)| {
+        let offers = classes.map(|(class, free)| {
+            let price = schedule.fare(class, *ride);
+            let concessions = train
+                .concessions()
+                .filter_map(|(name, share)| Some((name, share.of(price?))));
             (
-                &it.name,
+                &class.name,
                 Offer {
                     available: *free,
-                    price: schedule.fare(it, *ride),
+                    price,
+                    concessions: concessions.collect(),
                 },
             )
         });
+        let calls = &schedule.timetable().calls;
         Self {
             train: &train.code,
             run: schedule.date,
-            from,
-            to,
+            from: &calls[ride.from].station,
+            to: &calls[ride.to].station,
             departs_at: StationTime(schedule.departure(ride.from)),
             arrives_at: StationTime(schedule.arrival(ride.to)),
             state: State::of(
@@ -97,8 +141,29 @@ impl<'a> JourneyView<'a> {
 }
 
 #[derive(Serialize, ToSchema)]
+#[schema(as = Connection)]
+struct ConnectionView<'a> {
+    #[schema(min_items = 2, max_items = 2)]
+    trips: Vec<JourneyView<'a>>,
+    /// The time from the first trip's arrival to the second's departure.
+    wait_seconds: i64,
+}
+
+impl<'a> ConnectionView<'a> {
+    fn new([first, second]: &'a [Journey; 2], now: Moment) -> Self {
+        Self {
+            trips: vec![JourneyView::new(first, now), JourneyView::new(second, now)],
+            wait_seconds: (second.departs_at().millis() - first.arrives_at().millis()) / 1000,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
 struct JourneyList<'a> {
     journeys: Vec<JourneyView<'a>>,
+    /// Present with `changes=1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    connections: Option<Vec<ConnectionView<'a>>>,
     /// Present if no train calls at one of the stations.
     #[serde(skip_serializing_if = "Option::is_none")]
     unknown_stations: Option<&'a [Station]>,
@@ -106,21 +171,25 @@ struct JourneyList<'a> {
 
 /// Find journeys
 ///
-/// Direct trains in the order of their departure, with exact free seats that are up to a second old.
-#[utoipa::path(get, path = "/v1/journeys", tag = "journeys", params(JourneyQuery),
+/// Direct trains, and on request connections, in the order of their departure. The counts of free seats are exact,
+/// and up to a second old.
+#[utoipa::path(get, path = "/v1/journeys", tag = "journeys", params(JourneyParameters),
     responses((status = 200, description = "The journeys", body = JourneyList)))]
-pub(super) async fn find_journeys(With(app): AppState, Query(query): Query<JourneyQuery>) -> Reply {
-    let journeys = app
-        .engine
-        .journeys(&query.from, &query.to, query.date)
-        .await?;
+pub(super) async fn find_journeys(
+    With(app): AppState,
+    Query(given): Query<JourneyParameters>,
+) -> Reply {
+    let query = JourneyQuery::try_from(given)?;
+    let journeys = app.engine.journeys(&query).await?;
     let now = app.engine.now();
+    let direct = journeys.direct.iter().map(|it| JourneyView::new(it, now));
+    let connections = journeys
+        .connections
+        .iter()
+        .map(|it| ConnectionView::new(it, now));
     json(&JourneyList {
-        journeys: journeys
-            .found
-            .iter()
-            .map(|journey| JourneyView::new(journey, &journeys.between, now))
-            .collect(),
+        journeys: direct.collect(),
+        connections: query.min_change_seconds.map(|_| connections.collect()),
         unknown_stations: Some(&journeys.unknown_stations[..])
             .filter(|unknown| !unknown.is_empty()),
     })

@@ -9,6 +9,7 @@ mod entries;
 mod entry_pages;
 mod events;
 mod export;
+mod itineraries;
 mod journeys;
 mod operations;
 mod orders;
@@ -98,6 +99,12 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(orders::refund))
         .routes(routes!(orders::redeem))
         .routes(routes!(orders::unredeem))
+        .routes(routes!(orders::exchange))
+        .routes(routes!(itineraries::book))
+        .routes(routes!(itineraries::read_itinerary))
+        .routes(routes!(itineraries::confirm_itinerary))
+        .routes(routes!(itineraries::extend_itinerary))
+        .routes(routes!(itineraries::cancel_itinerary))
         .routes(routes!(tickets::list_tickets))
         .routes(routes!(tickets::read_ticket))
         .routes(routes!(tickets::redeem_ticket))

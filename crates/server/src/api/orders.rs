@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use rushgate_domain::command::{Amendment, Cancellation};
+use rushgate_domain::exchange::ExchangeRequest;
 use rushgate_domain::keyring::OrderId;
 use rushgate_domain::order::Order;
 use rushgate_domain::trip::Disposal;
@@ -14,7 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::AppState;
 use crate::App;
 use crate::identity::{Caller, Keyholder};
-use crate::problem::{Reply, json};
+use crate::problem::{Reply, created_or_ok, json};
 use crate::request::{Json, Path};
 
 #[derive(Deserialize, IntoParams)]
@@ -63,7 +64,7 @@ pub(super) async fn read_order(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Referenced {
-    reference: Option<Reference>,
+    pub reference: Option<Reference>,
 }
 
 /// Confirm payment
@@ -117,7 +118,7 @@ pub(super) async fn unredeem(
 #[serde(deny_unknown_fields)]
 pub(super) struct Extension {
     /// The new deadline. By default, the latest that `max_hold_seconds` allows.
-    expires_at: Option<Moment>,
+    pub expires_at: Option<Moment>,
 }
 
 /// Extend a hold
@@ -159,6 +160,18 @@ impl From<CancelRequest> for Cancellation {
     }
 }
 
+impl CancelRequest {
+    pub fn made_by(self, caller: Caller) -> Result<Amendment, Refusal> {
+        match caller {
+            Caller::Buyer(_) if self.restock.is_some() || self.passenger.is_some() => {
+                Err(Code::Forbidden.because("only a key may give `restock` or `passenger`"))
+            }
+            Caller::Buyer(buyer) => Ok(Amendment::GiveUp(buyer)),
+            _ => Ok(Amendment::Cancel(self.into())),
+        }
+    }
+}
+
 /// Cancel an order
 ///
 /// A key can cancel a held or confirmed order, and a buyer their own held one.
@@ -171,16 +184,7 @@ pub(super) async fn cancel(
     Path(path): Path<OrderPath>,
     Json(body): Json<CancelRequest>,
 ) -> Reply {
-    let amendment = match caller {
-        Caller::Buyer(_) if body.restock.is_some() || body.passenger.is_some() => {
-            return Err(Code::Forbidden
-                .because("only a key may give `restock` or `passenger`")
-                .into());
-        }
-        Caller::Buyer(buyer) => Amendment::GiveUp(buyer),
-        _ => Amendment::Cancel(body.into()),
-    };
-    path.amend(&app, amendment).await
+    path.amend(&app, body.made_by(caller)?).await
 }
 
 /// Refund an order
@@ -197,4 +201,22 @@ pub(super) async fn refund(
     Json(body): Json<CancelRequest>,
 ) -> Reply {
     path.amend(&app, Amendment::Refund(body.into())).await
+}
+
+/// Exchange an order
+///
+/// In one step, a confirmed order for seats is cancelled with the cause `exchanged`, and a confirmed one is made for
+/// the new trip. If the new seats cannot be had, nothing changes. The shop charges or refunds the `difference`.
+#[utoipa::path(post, path = "/v1/orders/{id}/exchange", tag = "orders", security(("key" = [])),
+    params(OrderPath), request_body = ExchangeRequest,
+    responses((status = 201, description = "The new order", body = OrderView),
+              (status = 200, description = "The order that the same exchange already made", body = OrderView)))]
+pub(super) async fn exchange(
+    State(app): AppState,
+    _: Keyholder,
+    Path(path): Path<OrderPath>,
+    Json(request): Json<ExchangeRequest>,
+) -> Reply {
+    let (order, created) = app.engine.exchange(path.id()?, request).await?;
+    created_or_ok(created, &OrderView::of(&order))
 }

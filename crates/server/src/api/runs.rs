@@ -141,8 +141,13 @@ pub(super) struct SeatPath {
     seat: String,
 }
 
-async fn affected(app: &App, path: RunPath, command: Command) -> Reply {
-    let orders = match app.engine.manage(&path.into(), command).await? {
+async fn block(app: &App, run: RunPath, path: SeatPath, blocked: bool) -> Reply {
+    let command = Command::Block(path.seat.parse()?, blocked);
+    affected(app.engine.manage(&run.into(), command).await?)
+}
+
+fn affected(answer: Answer) -> Reply {
+    let orders = match answer {
         Answer::Orders(orders) => orders,
         _ => Vec::new(),
     };
@@ -163,7 +168,7 @@ pub(super) async fn block_seat(
     Path(run): Path<RunPath>,
     Path(seat): Path<SeatPath>,
 ) -> Reply {
-    affected(&app, run, Command::Block(seat.seat.parse()?, true)).await
+    block(&app, run, seat, true).await
 }
 
 /// Put a blocked seat back on sale
@@ -175,7 +180,7 @@ pub(super) async fn unblock_seat(
     Path(run): Path<RunPath>,
     Path(seat): Path<SeatPath>,
 ) -> Reply {
-    affected(&app, run, Command::Block(seat.seat.parse()?, false)).await
+    block(&app, run, seat, false).await
 }
 
 /// Cancel a run
@@ -185,5 +190,5 @@ pub(super) async fn unblock_seat(
 #[utoipa::path(post, path = "/v1/trains/{code}/runs/{run}/cancel", tag = "trains", security(("admin" = [])),
     params(RunPath), responses((status = 200, description = "The orders affected", body = OrderPage)))]
 pub(super) async fn cancel_run(With(app): AppState, _: Admin, Path(path): Path<RunPath>) -> Reply {
-    affected(&app, path, Command::CancelRun).await
+    affected(app.engine.cancel_run(&path.into()).await?)
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::extract::State;
+use jiff::civil::Date;
 use rushgate_domain::Refusal;
 use rushgate_domain::json::{Object, from_object};
 use rushgate_domain::train::{Train, TrainDefinition};
 use rushgate_domain::values::{Station, Title, TrainCode};
-use rushgate_engine::{Edit, Edited};
+use rushgate_engine::{Edit, EditOptions, EditOutcome, Edited};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -51,14 +52,9 @@ fn without_code(mut members: Object, code: &TrainCode) -> Object {
     members
 }
 
-async fn edit(app: &App, code: TrainCode, edit: Edit) -> Reply {
-    let missing = Train::not_found(&code);
-    let (train, edited) = app
-        .engine
-        .edit_trains(vec![(code, edit)], false)
-        .await?
-        .pop()
-        .ok_or(missing)?;
+async fn edit(app: &App, code: TrainCode, edit: Edit, options: EditOptions) -> Reply {
+    let mut outcome = app.engine.edit_trains(vec![(code, edit)], options).await?;
+    let (train, edited) = outcome.trains.remove(0);
     show(edited == Edited::Created, &train)
 }
 
@@ -76,7 +72,22 @@ pub(super) async fn define_train(
     Json(members): Json<Object, TRAIN_BYTES>,
 ) -> Reply {
     let definition = from_object(without_code(members, &path.code))?;
-    edit(&app, path.code, Edit::Define(Box::new(definition))).await
+    edit(
+        &app,
+        path.code,
+        Edit::Define(Box::new(definition)),
+        EditOptions::default(),
+    )
+    .await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct EditQuery {
+    /// Lets the edit move the times of tickets. Their orders get the new times, and an `order.retimed` event.
+    #[serde(default)]
+    retime: bool,
 }
 
 /// Change or pause a train
@@ -84,16 +95,21 @@ pub(super) async fn define_train(
 /// The body is a JSON merge patch. A change that would harm a sold ticket is a `conflict` that names
 /// the runs.
 #[utoipa::path(patch, path = "/v1/trains/{code}", tag = "trains", security(("admin" = [])),
-    params(TrainPath), request_body(content = Object, example = json!({"paused": true})),
+    params(TrainPath, EditQuery), request_body(content = Object, example = json!({"paused": true})),
     responses((status = 200, description = "The definition, with `code`", body = Object)))]
 pub(super) async fn edit_train(
     State(app): AppState,
     _: Admin,
     Path(path): Path<TrainPath>,
+    Query(query): Query<EditQuery>,
     Json(patch): Json<Object, TRAIN_BYTES>,
 ) -> Reply {
     let patch = without_code(patch, &path.code);
-    edit(&app, path.code, Edit::Patch(patch)).await
+    let options = EditOptions {
+        retime: query.retime,
+        ..EditOptions::default()
+    };
+    edit(&app, path.code, Edit::Patch(patch), options).await
 }
 
 /// Remove a train
@@ -106,7 +122,7 @@ pub(super) async fn remove_train(
     _: Admin,
     Path(path): Path<TrainPath>,
 ) -> Reply {
-    edit(&app, path.code, Edit::Remove).await
+    edit(&app, path.code, Edit::Remove, EditOptions::default()).await
 }
 
 /// Read a train
@@ -182,6 +198,22 @@ pub(super) struct Import {
     /// Make every check, and store nothing.
     #[serde(default)]
     dry_run: bool,
+    /// Let tickets get new times.
+    #[serde(default)]
+    retime: bool,
+    /// Let a train, or one of its dates, go although it has tickets. Their orders stay as they are.
+    #[serde(default)]
+    discontinue: bool,
+}
+
+/// A run that has left the timetable, and its tickets.
+#[derive(Serialize, ToSchema)]
+struct DiscontinuedRun {
+    train: TrainCode,
+    #[schema(value_type = String, format = Date)]
+    run: Date,
+    held: u64,
+    sold: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -190,13 +222,15 @@ struct Imported {
     changed: usize,
     unchanged: usize,
     removed: usize,
+    /// How many runs have tickets that get new times.
+    retimed: usize,
+    discontinued: Vec<DiscontinuedRun>,
 }
 
 /// Create or replace many trains
 ///
 /// All are stored, or none. A train that exists keeps `paused`, `opens_at`, `gate`, `waiting_list` and
-/// `entry_hold_seconds` unless they are
-/// given.
+/// `entry_hold_seconds` unless they are given.
 #[utoipa::path(post, path = "/v1/trains", tag = "trains", security(("admin" = [])), request_body = Import,
     responses((status = 200, description = "What was done, or would be", body = Imported)))]
 pub(super) async fn import_trains(
@@ -223,12 +257,20 @@ pub(super) async fn import_trains(
         .into_iter()
         .map(|(code, members)| (code, Edit::Import(members)));
     let edits = edits.chain(import.remove.into_iter().map(|code| (code, Edit::Remove)));
-    let outcomes = app
-        .engine
-        .edit_trains(edits.collect(), import.dry_run)
-        .await?;
+    let options = EditOptions {
+        dry_run: import.dry_run,
+        retime: import.retime,
+        discontinue: import.discontinue,
+    };
+    let EditOutcome { trains, runs } = app.engine.edit_trains(edits.collect(), options).await?;
+    let discontinued = runs.discontinued.into_iter().map(|run| DiscontinuedRun {
+        train: run.train,
+        run: run.date,
+        held: run.held,
+        sold: run.sold,
+    });
     let count = |wanted| {
-        outcomes
+        trains
             .iter()
             .filter(|(_, edited)| *edited == wanted)
             .count()
@@ -238,5 +280,7 @@ pub(super) async fn import_trains(
         changed: count(Edited::Changed),
         unchanged: count(Edited::Unchanged),
         removed: count(Edited::Removed),
+        retimed: runs.retimed.len(),
+        discontinued: discontinued.collect(),
     })
 }

@@ -3,16 +3,16 @@
 //! These checks start again from the committed inventory and the change. They use neither the draft
 //! nor the seat map, so a mistake in one of those cannot hide itself here.
 
+mod runs;
+
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+pub(super) use runs::assert_all_or_none;
 
 use super::Decision;
 use crate::Inventory;
-use crate::change::{BasketDelta, Change, Effect, Occupancy};
+use crate::change::{BasketDelta, Change, Effect};
 use crate::inventory::Kind;
-use crate::run::Run;
 use crate::sale::{Holdings, Ledger, Sale};
-use crate::seats::Seat;
-use crate::trip::Span;
 
 pub(super) fn assert_all(before: &Inventory, decision: &Decision) {
     let Some(change) = &decision.change else {
@@ -26,10 +26,12 @@ pub(super) fn assert_all(before: &Inventory, decision: &Decision) {
     assert_eq!(change.parent, before.version.batch);
     assert_counts(before, decision, change);
     assert_new_orders(before, decision);
-    assert_buyer_limits(before, change);
     match &before.kind {
-        Kind::Sale(ledger) => assert_baskets_fit(before, ledger.clone(), change),
-        Kind::Run(run) => assert_no_seat_is_taken_twice(run, change),
+        Kind::Sale(ledger) => {
+            assert_buyer_limits(before, change);
+            assert_baskets_fit(before, ledger.clone(), change);
+        }
+        Kind::Run(run) => runs::assert_seats_and_parties(run, change),
     }
 }
 
@@ -144,24 +146,6 @@ fn assert_within_limits(ledger: &Ledger, basket: &BasketDelta, holdings: &Holdin
             limit.is_none_or(|limit| has <= limit.0),
             "a buyer is past a phase's limit"
         );
-    }
-}
-
-fn assert_no_seat_is_taken_twice(run: &Run, change: &Change) {
-    let mut taken = HashMap::<Seat, Vec<Span>>::new();
-    for step in change.order_deltas().flat_map(|delta| &delta.seats) {
-        let committed = || run.stretches_of(step.seat).map(|(span, ..)| span).collect();
-        let spans = taken.entry(step.seat).or_insert_with(committed);
-        if step.before == Occupancy::Free {
-            assert!(
-                !spans.iter().any(|span| span.overlaps(step.span)),
-                "{} is taken twice",
-                step.seat
-            );
-            spans.push(step.span);
-        } else if step.after == Occupancy::Free {
-            spans.retain(|span| *span != step.span);
-        }
     }
 }
 

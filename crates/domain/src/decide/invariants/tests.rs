@@ -12,6 +12,11 @@ use crate::queue::PassCheck;
 use crate::train::Train;
 use crate::{Context, Moment, decide};
 
+fn decide_alone(inventory: &Inventory, commands: &[Command], context: Context<'_>) -> Decision {
+    let decided = decide(&[inventory], [Default::default()], commands, context);
+    decided.unwrap().decisions.remove(0)
+}
+
 /// A run with two seats, and the decision that sells one each to two buyers.
 fn two_tickets() -> (Inventory, Decision) {
     let keyring = Keyring::new(&[7; 32]);
@@ -46,14 +51,7 @@ fn two_tickets() -> (Inventory, Decision) {
         batch: BatchId(1),
         keyring: &keyring,
     };
-    let decision = decide(
-        &inventory,
-        &commands,
-        Vec::new(),
-        Default::default(),
-        context,
-    )
-    .unwrap();
+    let decision = decide_alone(&inventory, &commands, context);
     assert_eq!(decision.created.len(), 2);
     (inventory, decision)
 }
@@ -66,7 +64,7 @@ fn assert_all_after(bug: impl FnOnce(&mut Decision)) {
 
 fn deltas(decision: &mut Decision) -> [&mut OrderDelta; 2] {
     match &mut decision.change.as_mut().unwrap().effects[..] {
-        [Effect::Order(first), Effect::Order(second)] => [first, second],
+        [Effect::Order(first), Effect::Order(second), ..] => [first, second],
         _ => unreachable!("there are two orders"),
     }
 }
@@ -135,16 +133,9 @@ fn assert_baskets_against(stricter: serde_json::Value) {
             Command::Define(serde_json::from_value(sale).unwrap()),
             Command::Edit(crate::json::to_object(patch)),
         ];
-        decide(
-            &inventory,
-            &commands,
-            Vec::new(),
-            Default::default(),
-            context,
-        )
-        .unwrap()
-        .apply_to(&mut inventory)
-        .unwrap();
+        decide_alone(&inventory, &commands, context)
+            .apply_to(&mut inventory)
+            .unwrap();
         inventory
     };
     let buyer = "ann".parse().unwrap();
@@ -159,14 +150,7 @@ fn assert_baskets_against(stricter: serde_json::Value) {
         access_code: None,
         metadata: None,
     });
-    let decision = decide(
-        &sale_with(&json!({})),
-        [&buy, &buy],
-        Vec::new(),
-        Default::default(),
-        context,
-    )
-    .unwrap();
+    let decision = decide_alone(&sale_with(&json!({})), &[buy.clone(), buy], context);
     assert_eq!(decision.created.len(), 2);
     assert_all(&sale_with(&stricter), &decision);
 }

@@ -11,6 +11,8 @@ use crate::queue::{
 };
 use crate::{Code, Refusal};
 
+const LACKS_CREDENTIALS: &str = "this buyer is waiting with an entry that lacks this request's access code or claims; withdraw that one first";
+
 impl Draft<'_> {
     pub fn enter(&mut self, purchase: &Purchase) -> Result<Answer, Refusal> {
         self.serve_entries();
@@ -68,7 +70,7 @@ impl Draft<'_> {
         };
         self.queues.list.check_has_room(purchase.buyer_hash)?;
         let has_exact_seats =
-            matches!(&purchase.items, RequestedItems::Seats(request) if request.exact_seats);
+            matches!(&purchase.items, RequestedItems::Seats(request) if request.insists_on_seats());
         let may_fill = fits
             && !is_for_draw
             && (!has_exact_seats || self.prepare_order(purchase, route).is_ok());
@@ -146,20 +148,25 @@ impl Draft<'_> {
         let same = entries
             .into_iter()
             .find(|entry| entry.arrival == latest && entry.matches(purchase));
+        let lacks_credentials = same
+            .as_ref()
+            .is_some_and(|entry| self.shows_more_than(purchase, entry));
         match self.queues.list.status(latest) {
             MemberStatus::Waiting if same.is_none() => Err(Code::Conflict
                 .because("this buyer is waiting with a different entry; withdraw that one first")),
-            MemberStatus::Waiting if same.as_ref().is_some_and(|entry| self.shows_more_than(purchase, entry)) => Err(Code::Conflict.because(
-"this buyer is waiting with an entry that lacks this request's access code or claims; withdraw that one first")),
-MemberStatus::Waiting => {
-if purchase.key.is_some() && !self.has_unknown_keys(latest) {
-self.queues.with_unknown_keys.insert(latest);
-self.add_queue_effect(QueueEffect::Repeated(latest));
-}
-Ok(same)
-}
+            MemberStatus::Waiting if lacks_credentials => {
+                Err(Code::Conflict.because(LACKS_CREDENTIALS))
+            }
+            MemberStatus::Waiting => {
+                if purchase.key.is_some() && !self.has_unknown_keys(latest) {
+                    self.queues.with_unknown_keys.insert(latest);
+                    self.add_queue_effect(QueueEffect::Repeated(latest));
+                }
+                Ok(same)
+            }
             MemberStatus::Served
-                if (purchase.key.is_none() || self.has_unknown_keys(latest)) && self.totals(purchase.buyer_hash).units > 0 =>
+                if (purchase.key.is_none() || self.has_unknown_keys(latest))
+                    && self.totals(purchase.buyer_hash).units > 0 =>
             {
                 Ok(same)
             }

@@ -95,7 +95,11 @@ impl<'a> QueueDraft<'a> {
                     ..Self::new(&NO_QUEUES)
                 };
             }
-            Effect::Erased(_) | Effect::Referenced(_) | Effect::Draw(_) | Effect::Queue(_) => {}
+            Effect::Erased(_)
+            | Effect::Referenced(_)
+            | Effect::Draw(_)
+            | Effect::Queue(_)
+            | Effect::Scheduled(..) => {}
         }
     }
 }

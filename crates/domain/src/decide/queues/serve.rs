@@ -90,14 +90,12 @@ impl Draft<'_> {
         if self.queues.list.count_waiting() == 0 {
             return;
         }
-        // A run that has left the timetable may come back.
-        let Some(terms) = self.terms() else { return };
         let has_draw = self.sale().is_some_and(|sale| sale.draw.is_some());
-        let is_cancelled_run = self.run().is_ok_and(|(_, seating)| seating.cancelled);
-        if terms.has_closed(self.context.now)
-            || is_cancelled_run
-            || !(terms.waiting_list || has_draw)
-        {
+        // A run that has left the timetable has no terms, and may come back.
+        let is_over = self.terms().is_some_and(|terms| {
+            terms.has_closed(self.context.now) || !(terms.waiting_list || has_draw)
+        });
+        if is_over || self.is_cancelled_run() {
             self.queues.list.close();
             self.add_queue_effect(QueueEffect::ListClosed);
         }

@@ -13,8 +13,8 @@ use crate::keyring::Fingerprint;
 use crate::queue::PassCheck;
 use crate::sale::{Claims, Rules};
 use crate::train::Schedule;
-use crate::trip::{Passenger, TripRequest};
-use crate::values::{AccessCode, BuyerId, Class, PassengerId, Station};
+use crate::trip::{Origin, Passenger, TripRequest};
+use crate::values::{AccessCode, BuyerId, Class, PassengerId, PassengerType, Station};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,15 +41,22 @@ pub struct DemandedTrip {
     pub exact_seats: bool,
     /// Each passenger's choice, such as `C1`.
     pub seats: Vec<Option<String>>,
+    /// Each passenger's concession. It is empty if nobody has one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<Option<PassengerType>>,
 }
 
 impl DemandedTrip {
     pub(super) fn of(request: &TripRequest) -> Self {
-        let choice = |passenger: &Passenger| {
-            passenger
-                .seat
-                .map(|seat| format!("{}{}", seat.column, seat.row))
-        };
+        let choice = |passenger: &Passenger| passenger.seat.map(|seat| seat.to_string());
+        let mut types: Vec<_> = request
+            .passengers
+            .iter()
+            .map(|it| it.r#type.clone())
+            .collect();
+        if types.iter().all(Option::is_none) {
+            types.clear();
+        }
         Self {
             from: request.from.clone(),
             to: request.to.clone(),
@@ -57,32 +64,41 @@ impl DemandedTrip {
             departs_at: request.departs_at,
             exact_seats: request.exact_seats,
             seats: request.passengers.iter().map(choice).collect(),
+            types,
         }
     }
 
     /// Whether the train has left for this journey, or no longer makes it.
     pub(crate) fn is_over(&self, schedule: &Schedule, now: Moment) -> bool {
-        let ride = schedule
-            .ride((&self.from, &self.to), self.departs_at, now)
-            .ok();
-        ride.is_none_or(|ride| schedule.terms_from(ride.from).has_closed(now))
+        let stations = (&self.from, &self.to);
+        let ride = schedule.ride(stations, schedule.retimed(stations, self.departs_at), now);
+        ride.ok()
+            .is_none_or(|ride| schedule.terms_from(ride.from).has_closed(now))
+    }
+
+    pub fn type_of(&self, passenger: usize) -> Option<&PassengerType> {
+        self.types.get(passenger)?.as_ref()
     }
 
     fn request(&self, passengers: &[PassengerId]) -> TripRequest {
-        let passenger = |(id, seat): (&PassengerId, &Option<String>)| Passenger {
+        let passenger = |(index, id): (usize, &PassengerId)| Passenger {
             id: id.clone(),
-            seat: seat.clone().and_then(|seat| seat.try_into().ok()),
+            seat: self.seats[index]
+                .clone()
+                .and_then(|seat| seat.try_into().ok()),
+            r#type: self.type_of(index).cloned(),
         };
+        let passengers = passengers.iter().enumerate().map(passenger).collect();
         TripRequest {
-            buyer: None,
-            metadata: None,
-            altcha: None,
-            from: self.from.clone(),
-            to: self.to.clone(),
-            class: self.class.clone(),
-            passengers: passengers.iter().zip(&self.seats).map(passenger).collect(),
             exact_seats: self.exact_seats,
             departs_at: self.departs_at,
+            origin: Origin::Entry,
+            ..TripRequest::new(
+                self.from.clone(),
+                self.to.clone(),
+                self.class.clone(),
+                passengers,
+            )
         }
     }
 }
@@ -175,10 +191,14 @@ impl Demand {
                 .expect("a valid id")
         };
         let passengers: Vec<PassengerId> = (0..party).map(passenger).collect();
-        self.purchase(
+        let mut purchase = self.purchase(
             "stand-in".parse().expect("a valid id"),
             buyer_hash,
             &passengers,
-        )
+        );
+        if let RequestedItems::Seats(request) = &mut purchase.items {
+            request.origin = Origin::UnreadEntry;
+        }
+        purchase
     }
 }

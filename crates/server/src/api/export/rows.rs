@@ -11,13 +11,18 @@ use super::cells::{Cell, Rows, plain, text};
 pub(super) const OF_ORDER: &str =
     "id,buyer,status,quantity,price,total,currency,reference,created_at,expires_at";
 pub(super) const OF_LINE: &str = "item,phase,metadata,sale_metadata";
-pub(super) const OF_SEAT: &str =
-    "passenger,from,to,departs_at,arrives_at,class,car,row,column,metadata";
-pub(super) const OF_TICKET: &str = "code,order,number,buyer,item,status,price,currency,valid_from,valid_until,redeemed_at,voucher_code,passenger,metadata";
+pub(super) const OF_SEAT: &str = "passenger,from,to,departs_at,arrives_at,class,car,row,column,metadata,passenger_type,itinerary,replaces";
+pub(super) const OF_TICKET: &str = "code,order,number,buyer,item,status,price,currency,valid_from,valid_until,redeemed_at,voucher_code,passenger,metadata,passenger_type";
 
 /// It starts with a brace, which a spreadsheet leaves alone.
 fn metadata(metadata: Option<&Metadata>) -> Cell<'_> {
     metadata.map(Metadata::text).unwrap_or_default().into()
+}
+
+/// An id can happen to look like a number.
+fn id(id: Option<impl ToString>) -> Cell<'static> {
+    id.map(|id| text(&id.to_string()).into_owned().into())
+        .unwrap_or_default()
 }
 
 fn of_order<'a>(
@@ -27,7 +32,7 @@ fn of_order<'a>(
     price: Option<Money>,
 ) -> [Cell<'a>; 10] {
     [
-        text(&order.id.to_string()).into_owned().into(),
+        id(Some(order.id)),
         text(&order.buyer),
         status.into(),
         plain(Some(quantity)),
@@ -80,6 +85,13 @@ fn add_seats(rows: &mut Rows, order: &Order, trip: &Trip) {
             plain(Some(ticket.seat.row.0)),
             plain(Some(ticket.seat.column)),
             metadata(order.metadata.as_ref()),
+            ticket
+                .passenger_type
+                .as_deref()
+                .map(text)
+                .unwrap_or_default(),
+            id(order.itinerary()),
+            id(order.replaces().map(|replaced| replaced.order)),
         ];
         rows.add(&[&of_order(order, status, 1, ticket.price), &of_seat]);
     }
@@ -101,5 +113,6 @@ pub(super) fn add_ticket(rows: &mut Rows, order: &Order, ticket: &Ticket) {
         ticket.voucher_code.as_deref().map(text).unwrap_or_default(),
         ticket.passenger.as_deref().map(text).unwrap_or_default(),
         metadata(order.metadata.as_ref()),
+        ticket.r#type.as_deref().map(text).unwrap_or_default(),
     ]]);
 }

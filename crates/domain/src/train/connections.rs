@@ -1,0 +1,331 @@
+//! Finding journeys with one change of train.
+
+use std::cmp::Reverse;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use jiff::ToSpan;
+use jiff::civil::Date;
+
+use super::{Call, Ride, Schedule, Train};
+use crate::Moment;
+use crate::values::{Station, TrainCode};
+
+const DEFAULT_CHANGE_SECONDS: u32 = 5 * 60;
+pub const MAX_WAIT_SECONDS: u32 = 24 * 3600;
+
+/// Two rides, of which the second leaves from the station where the first ends.
+pub type Connection<'a> = [(&'a Schedule, Ride); 2];
+
+/// A run that can be boarded at the origin.
+struct FirstTrain {
+    schedule: Schedule,
+    boards: usize,
+    departs: Moment,
+    /// When it reaches the destination itself, if it does.
+    reaches_destination: Moment,
+    /// Its part of the search's `exits`.
+    exits: Range<usize>,
+}
+
+/// A stop at which a first train can be left.
+struct Exit {
+    stop: usize,
+    /// The position of its station among the search's `interchanges`.
+    interchange: usize,
+    arrives: Moment,
+    change_seconds: Option<u32>,
+}
+
+/// A run that can be left at the destination.
+struct SecondTrain {
+    schedule: Schedule,
+    leaves: usize,
+    arrives: Moment,
+    /// When it last left the origin itself, if it did.
+    left_origin: Option<Moment>,
+}
+
+/// A stop at which a second train can be boarded.
+#[derive(Clone, Copy)]
+struct Boarding {
+    train: usize,
+    stop: usize,
+    departs: Moment,
+    change_seconds: Option<u32>,
+}
+
+struct Interchange {
+    /// From the earliest arrival of a first train to the latest.
+    arrivals: RangeInclusive<Moment>,
+    /// In the order of their departure.
+    boardings: Vec<Boarding>,
+}
+
+/// The trains that could be part of a connection between two stations.
+#[derive(Default)]
+pub struct ConnectionSearch {
+    /// The latest departure comes first.
+    first_trains: Vec<FirstTrain>,
+    exits: Vec<Exit>,
+    second_trains: Vec<SecondTrain>,
+    interchanges: Vec<Interchange>,
+    min_change_seconds: u32,
+}
+
+/// The least of these is the best connection for one time of departure.
+type Rank<'a> = (Moment, Reverse<i64>, &'a TrainCode, &'a TrainCode);
+
+impl ConnectionSearch {
+    /// `departures` are the runs that can be boarded at the origin, each with that stop. `arrivals` are the timetables
+    /// that can be left at the destination, each as its train, its variant and that stop.
+    pub fn new<'a>(
+        [origin, destination]: [&Station; 2],
+        departures: &[(Schedule, usize)],
+        arrivals: impl Iterator<Item = (&'a Arc<Train>, usize, usize)>,
+        min_change_seconds: u32,
+    ) -> Self {
+        let mut search = Self {
+            min_change_seconds,
+            ..Self::default()
+        };
+        let mut positions = HashMap::default();
+        for (schedule, boards) in departures {
+            search.add_first_train(schedule, *boards, destination, &mut positions);
+        }
+        for (train, variant, leaves) in arrivals {
+            search.add_second_trains(train, variant, leaves, origin, &positions);
+        }
+        search
+            .first_trains
+            .sort_by_key(|train| Reverse(train.departs));
+        for interchange in &mut search.interchanges {
+            interchange
+                .boardings
+                .sort_by_key(|boarding| boarding.departs);
+        }
+        search
+    }
+
+    fn add_first_train<'a>(
+        &mut self,
+        schedule: &'a Schedule,
+        boards: usize,
+        destination: &Station,
+        positions: &mut HashMap<&'a Station, usize>,
+    ) {
+        let first_exit = self.exits.len();
+        let mut reaches_destination = Moment::NEVER;
+        let calls = schedule.timetable().calls.iter().enumerate();
+        for (stop, call) in calls.skip(boards + 1).filter(|(_, call)| call.leaving) {
+            let arrives = schedule.arrives_at(stop);
+            if call.station == *destination {
+                reaches_destination = arrives;
+                break;
+            }
+            if !call.changing {
+                continue;
+            }
+            let interchange = *positions.entry(&call.station).or_insert_with(|| {
+                self.interchanges.push(Interchange {
+                    arrivals: arrives..=arrives,
+                    boardings: Vec::new(),
+                });
+                self.interchanges.len() - 1
+            });
+            let arrivals = &mut self.interchanges[interchange].arrivals;
+            *arrivals = arrives.min(*arrivals.start())..=arrives.max(*arrivals.end());
+            self.exits.push(Exit {
+                stop,
+                interchange,
+                arrives,
+                change_seconds: call.change_seconds,
+            });
+        }
+        self.first_trains.push(FirstTrain {
+            schedule: schedule.clone(),
+            boards,
+            departs: schedule.departs_at(boards),
+            reaches_destination,
+            exits: first_exit..self.exits.len(),
+        });
+    }
+
+    /// Adds the runs of one timetable that leave an interchange while somebody could be waiting there.
+    fn add_second_trains(
+        &mut self,
+        train: &Arc<Train>,
+        variant: usize,
+        leaves: usize,
+        origin: &Station,
+        positions: &HashMap<&Station, usize>,
+    ) {
+        let calls = &train.timetables[variant].calls[..leaves];
+        // The runs so far, by their service date in days since 1970.
+        let mut runs = Vec::<(i64, Option<usize>)>::new();
+        for (stop, call) in calls.iter().enumerate() {
+            let Some(&interchange) = positions
+                .get(&call.station)
+                .filter(|_| call.boarding && call.changing)
+            else {
+                continue;
+            };
+            let arrivals = &self.interchanges[interchange].arrivals;
+            let departures = *arrivals.start()..=arrivals.end().plus_seconds(MAX_WAIT_SECONDS);
+            for day in service_days(call, &departures) {
+                let known = runs.iter().position(|(known, _)| *known == day);
+                let run = known.unwrap_or_else(|| {
+                    let schedule = date_of(day).and_then(|date| train.variant_on(variant, date));
+                    runs.push((
+                        day,
+                        schedule.map(|schedule| self.add_second_train(schedule, leaves, origin)),
+                    ));
+                    runs.len() - 1
+                });
+                let Some(train) = runs[run].1 else { continue };
+                let departs = self.second_trains[train].schedule.departs_at(stop);
+                if departures.contains(&departs) {
+                    let change_seconds = call.change_seconds;
+                    self.interchanges[interchange].boardings.push(Boarding {
+                        train,
+                        stop,
+                        departs,
+                        change_seconds,
+                    });
+                }
+            }
+        }
+    }
+
+    fn add_second_train(&mut self, schedule: Schedule, leaves: usize, origin: &Station) -> usize {
+        let calls = &schedule.timetable().calls[..leaves];
+        let at_origin = calls
+            .iter()
+            .rposition(|call| call.boarding && call.station == *origin);
+        self.second_trains.push(SecondTrain {
+            leaves,
+            arrives: schedule.arrives_at(leaves),
+            left_origin: at_origin.map(|stop| schedule.departs_at(stop)),
+            schedule,
+        });
+        self.second_trains.len() - 1
+    }
+
+    /// The connections of usable rides that no other such connection beats by leaving no earlier and arriving no
+    /// later, in the order of their departure. `is_usable` is asked only about rides that could be among them.
+    pub fn best(&self, mut is_usable: impl FnMut(&Schedule, Ride) -> bool) -> Vec<Connection<'_>> {
+        let mut answers = HashMap::default();
+        let mut is_usable = |schedule: &Schedule, ride: Ride| {
+            *answers
+                .entry((std::ptr::from_ref(schedule), ride.from, ride.to))
+                .or_insert_with(|| schedule.timetable().offers(ride) && is_usable(schedule, ride))
+        };
+        let mut found = Vec::new();
+        let mut earliest_arrival = Moment::NEVER;
+        for trains in self
+            .first_trains
+            .chunk_by(|one, other| one.departs == other.departs)
+        {
+            let mut best = None;
+            for train in trains {
+                self.improve(&mut best, train, earliest_arrival, &mut is_usable);
+            }
+            if let Some(((arrives, ..), connection)) = best {
+                earliest_arrival = arrives;
+                found.push(connection);
+            }
+        }
+        found.reverse();
+        found
+    }
+
+    /// Looks for a better connection than `best` that starts with this train and arrives before `deadline`.
+    fn improve<'a>(
+        &'a self,
+        best: &mut Option<(Rank<'a>, Connection<'a>)>,
+        first: &'a FirstTrain,
+        deadline: Moment,
+        is_usable: &mut impl FnMut(&Schedule, Ride) -> bool,
+    ) {
+        let deadline = deadline.min(first.reaches_destination);
+        for exit in &self.exits[first.exits.clone()] {
+            let boardings = &self.interchanges[exit.interchange].boardings;
+            let soonest = boardings.partition_point(|boarding| boarding.departs < exit.arrives);
+            let latest = deadline.min(exit.arrives.plus_seconds(MAX_WAIT_SECONDS));
+            for boarding in &boardings[soonest..] {
+                if boarding.departs > best.map_or(latest, |((arrives, ..), _)| latest.min(arrives))
+                {
+                    break;
+                }
+                let second = &self.second_trains[boarding.train];
+                if second.arrives >= deadline || !self.can_change(first, exit, second, boarding) {
+                    continue;
+                }
+                let wait = boarding.departs.millis() - exit.arrives.millis();
+                let rank = (
+                    second.arrives,
+                    Reverse(wait),
+                    &first.schedule.train.code,
+                    &second.schedule.train.code,
+                );
+                if best.is_some_and(|(best, _)| best <= rank) {
+                    continue;
+                }
+                let first_ride = Ride {
+                    from: first.boards,
+                    to: exit.stop,
+                };
+                let second_ride = Ride {
+                    from: boarding.stop,
+                    to: second.leaves,
+                };
+                if !is_usable(&first.schedule, first_ride) {
+                    break;
+                }
+                if is_usable(&second.schedule, second_ride) {
+                    *best = Some((
+                        rank,
+                        [
+                            (&first.schedule, first_ride),
+                            (&second.schedule, second_ride),
+                        ],
+                    ));
+                }
+            }
+        }
+    }
+
+    fn can_change(
+        &self,
+        first: &FirstTrain,
+        exit: &Exit,
+        second: &SecondTrain,
+        boarding: &Boarding,
+    ) -> bool {
+        let at_station = exit.change_seconds.max(boarding.change_seconds);
+        let needed = at_station
+            .unwrap_or(DEFAULT_CHANGE_SECONDS)
+            .max(self.min_change_seconds);
+        let is_same_run = Arc::ptr_eq(&first.schedule.train, &second.schedule.train)
+            && first.schedule.date == second.schedule.date;
+        exit.arrives.plus_seconds(needed) <= boarding.departs
+            && !is_same_run
+            && second.left_origin < Some(first.departs)
+    }
+}
+
+/// The service dates, in days since 1970, of the runs that may make a call at one of these times in any zone.
+fn service_days(call: &Call, departures: &RangeInclusive<Moment>) -> RangeInclusive<i64> {
+    // Zones lie between 12 hours behind UTC and 14 ahead. So a service day begins no later than 12 hours after
+    // midnight in UTC, and no earlier than 14 hours before. An hour is added to each for a change of the clocks.
+    let [earliest, latest] = [departures.start(), departures.end()]
+        .map(|departs| departs.millis() / 1000 - i64::from(call.departs));
+    (earliest - 13 * 3600).div_euclid(86_400) + 1..=(latest + 15 * 3600).div_euclid(86_400)
+}
+
+fn date_of(days_since_1970: i64) -> Option<Date> {
+    Date::constant(1970, 1, 1)
+        .checked_add(days_since_1970.days())
+        .ok()
+}
