@@ -85,16 +85,14 @@ pub async fn audit(store: &Store, only: Option<InventoryId>) -> Result<Report> {
                     break;
                 };
                 queues.add(&order);
-                links.add(&order, &mut report);
+                links.add(&order);
                 recount.add(order);
             }
             recount.finish();
             queues.finish(&mut snapshot, &mut report).await?;
         }
     }
-    if only.is_none() {
-        links.finish(&mut report);
-    }
+    links.finish(only.is_none(), &mut report);
     let orphans = snapshot.orphans().await?;
     if orphans > 0 {
         report.breach(format!("{orphans} orders belong to no inventory"));

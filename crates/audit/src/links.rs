@@ -32,15 +32,16 @@ pub(crate) struct Links {
     itineraries: BTreeMap<OrderId, Itinerary>,
     /// The old and the new order of each exchange of which one half has been seen.
     exchanges: BTreeSet<(OrderId, OrderId)>,
+    problems: Vec<String>,
 }
 
 impl Links {
-    pub fn add(&mut self, order: &Order, report: &mut Report) {
+    pub fn add(&mut self, order: &Order) {
         let Some(trip) = &order.trip else { return };
         if let Some(new) = trip.replaced_by {
             self.add_half((order.id, new));
             if order.current.status != Status::Cancelled {
-                report.breach(format!(
+                self.problems.push(format!(
                     "{}: order {} has outlived its exchange",
                     order.name, order.id
                 ));
@@ -48,7 +49,7 @@ impl Links {
         }
         match (trip.replaces, &trip.itinerary) {
             (Some(replaced), _) => self.add_half((replaced.order, order.id)),
-            (None, Some(ids)) => self.add_trip(order, ids, report),
+            (None, Some(ids)) => self.add_trip(order, ids),
             (None, None) => {}
         }
     }
@@ -59,7 +60,7 @@ impl Links {
         }
     }
 
-    fn add_trip(&mut self, order: &Order, ids: &[OrderId], report: &mut Report) {
+    fn add_trip(&mut self, order: &Order, ids: &[OrderId]) {
         let mut revisions = order.past.iter().chain([&order.current]);
         let confirmed_at = revisions
             .clone()
@@ -85,7 +86,7 @@ impl Links {
                 && itinerary.has_differences
                 && !itinerary.has_cancelled_run;
         if is_torn {
-            report.breach(format!(
+            self.problems.push(format!(
                 "{}: order {} is out of step with its itinerary",
                 order.name, order.id
             ));
@@ -95,7 +96,13 @@ impl Links {
         }
     }
 
-    pub fn finish(self, report: &mut Report) {
+    pub fn finish(self, has_seen_all: bool, report: &mut Report) {
+        self.problems
+            .into_iter()
+            .for_each(|problem| report.breach(problem));
+        if !has_seen_all {
+            return;
+        }
         for (first, itinerary) in self.itineraries {
             report.breach(format!(
                 "the itinerary that starts with order {first} lacks order {}",

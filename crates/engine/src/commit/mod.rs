@@ -19,6 +19,6 @@ mod transaction;
 
 pub(crate) use committer::Committer;
 pub(crate) use lease::Leases;
-pub(crate) use pending::{Outcome, Reservation, Responder, node_is_stopping};
+pub(crate) use pending::{Outcome, Responder, node_is_stopping};
 pub(crate) use queue::{CommandQueues, Priority};
 pub(crate) use stuck_rows::StuckRows;
