@@ -110,7 +110,7 @@ pub struct Inventory {
     pub(crate) referenced: BTreeSet<Serial>,
     pub(crate) holds: BTreeSet<(Moment, Serial)>,
     /// Held orders that this node wrote, so that confirming or expiring them needs no read. Whatever
-    /// changes a held order makes a delta, and so takes it out of here.
+    /// changes a held order makes a delta or moves its span, and so takes it out of here.
     order_cache: HashMap<Serial, Arc<Order>>,
 }
 
@@ -204,6 +204,7 @@ impl Inventory {
             Effect::Erased(pseudonym_hash) => _ = self.erased.insert(*pseudonym_hash),
             Effect::Referenced(serial) => _ = self.referenced.insert(*serial),
             Effect::Queue(effect) => self.queues.apply(effect, change.version.batch, change.at)?,
+            Effect::Scheduled(_, spans) if !spans.is_empty() => self.order_cache.clear(),
             Effect::Archived(archive) => self.start_from(archive),
             Effect::Deleted => *self = Self::new(self.name.clone(), self.id),
             _ => {}

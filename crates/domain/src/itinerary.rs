@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
-use crate::keyring::OrderId;
+use crate::keyring::{Keyring, OrderId};
 use crate::order::Order;
 use crate::{Code, Refusal};
 
@@ -61,6 +61,13 @@ impl Order {
     /// The orders with which its itinerary was booked, if it has one.
     pub fn booked_with(&self) -> Option<&[OrderId]> {
         self.trip.as_ref()?.itinerary.as_deref()
+    }
+
+    /// Whether an earlier trip of its itinerary is on the same run.
+    pub(crate) fn is_further_trip_on_its_run(&self, keyring: &Keyring) -> bool {
+        let ids = self.booked_with().unwrap_or_default().iter();
+        ids.take_while(|id| **id != self.id)
+            .any(|id| keyring.locate(*id).0 == self.inventory)
     }
 
     pub fn itinerary(&self) -> Option<ItineraryId> {

@@ -182,6 +182,8 @@ impl OrderDelta {
             (after, after.quantity.0),
         );
         let trip = order.trip.as_deref();
+        // An itinerary that lapses counts once on each of its runs.
+        let lapses = i8::from(after.is_lapse()) - i8::from(after.cause == Some(Cause::Revived));
         Self {
             serial: order.serial,
             revision: order.past.len() as u16,
@@ -191,7 +193,11 @@ impl OrderDelta {
             held: units.held,
             sold: units.sold,
             withdrawn: units.withdrawn,
-            lapses: i8::from(after.is_lapse()) - i8::from(after.cause == Some(Cause::Revived)),
+            lapses: if lapses != 0 && order.is_further_trip_on_its_run(keyring) {
+                0
+            } else {
+                lapses
+            },
             hold_before: before.and_then(OrderRevision::hold),
             hold_after: after.hold(),
             seats: trip.map_or_else(Vec::new, |trip| seat_moves(order, trip, keyring)),

@@ -148,6 +148,7 @@ impl Draft<'_> {
         let trip = order.trip.as_mut().expect("an order on a run has a trip");
         trip.departs = departs;
         trip.arrives = arrives;
+        trip.lap = schedule.lap_of(ride);
         self.record(order);
     }
 }

@@ -108,7 +108,7 @@ impl<'a> Draft<'a> {
             buyer: purchase.buyer_hash,
             vouched: purchase.has_key,
         };
-        if request.origin == Origin::UnreadEntry {
+        if matches!(request.origin, Origin::UnreadEntry(_)) {
             // At best, these are the passengers that the buyer already has.
             let has = self.party_size(party.buyer);
             check_limit(&terms, has, purchase.items.quantity().0.saturating_sub(has))?;
@@ -172,7 +172,9 @@ impl<'a> Draft<'a> {
         let stations = (&request.from, &request.to);
         let departs_at = match request.origin {
             Origin::Caller => request.departs_at,
-            Origin::Entry | Origin::UnreadEntry => schedule.retimed(stations, request.departs_at),
+            Origin::Entry(lap) | Origin::UnreadEntry(lap) => {
+                schedule.retimed(stations, request.departs_at, lap)
+            }
         };
         let journey = Journey {
             schedule,
@@ -316,6 +318,7 @@ impl<'a> Draft<'a> {
             request: purchase
                 .key
                 .map(|_| request.fingerprint(self.context.keyring)),
+            lap: schedule.lap_of(ride),
             has_exact_seats: request.insists_on_seats(),
             itinerary: None,
             replaces: None,

@@ -29,7 +29,7 @@ impl Schedule {
     /// The ride that a sold trip has on this schedule, at whatever times.
     pub(crate) fn ride_for(&self, trip: &Trip) -> Option<Ride> {
         self.ride_of(trip)
-            .or_else(|| self.nearest_ride((&trip.from, &trip.to), trip.departs.at))
+            .or_else(|| self.retimed_ride((&trip.from, &trip.to), trip.departs.at, trip.lap))
     }
 }
 

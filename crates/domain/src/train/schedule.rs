@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use super::{Timetable, Train};
 use crate::seats::{ClassLayout, Legs};
 use crate::terms::Terms;
-use crate::trip::{LocalTime, Span, Times, Trip};
+use crate::trip::{Lap, LocalTime, Span, Times, Trip};
 use crate::values::{Money, Station};
 use crate::{Moment, Refusal};
 
@@ -207,23 +207,47 @@ impl Schedule {
         same.then_some(ride)
     }
 
-    /// The ride between two stations that leaves nearest to a time.
-    pub(crate) fn nearest_ride(
-        &self,
-        (from, to): (&Station, &Station),
-        time: Moment,
-    ) -> Option<Ride> {
-        let distance = |ride: &Ride| self.departs_at(ride.from).millis().abs_diff(time.millis());
-        self.timetable().rides(from, to).min_by_key(distance)
+    /// There is none if the run makes this journey only once.
+    pub(crate) fn lap_of(&self, ride: Ride) -> Option<Lap> {
+        let calls = &self.timetable().calls;
+        let rides = || {
+            self.timetable()
+                .rides(&calls[ride.from].station, &calls[ride.to].station)
+        };
+        let count = rides().count();
+        (count > 1).then(|| Lap {
+            number: rides().take_while(|other| *other != ride).count() as u8,
+            of: count as u8,
+        })
     }
 
-    /// What a `departs_at` that was once right has become.
+    /// What has become of a ride that once left at this time, on this lap. If the number of laps has changed, it is
+    /// the ride that leaves nearest to that time.
+    pub(crate) fn retimed_ride(
+        &self,
+        (from, to): (&Station, &Station),
+        departed: Moment,
+        lap: Option<Lap>,
+    ) -> Option<Ride> {
+        let rides = || self.timetable().rides(from, to);
+        match lap.filter(|lap| usize::from(lap.of) == rides().count()) {
+            Some(lap) => rides().nth(lap.number.into()),
+            None => rides().min_by_key(|ride| {
+                self.departs_at(ride.from)
+                    .millis()
+                    .abs_diff(departed.millis())
+            }),
+        }
+    }
+
+    /// What has become of an entry's `departs_at`.
     pub(crate) fn retimed(
         &self,
         stations: (&Station, &Station),
         departs_at: Option<Moment>,
+        lap: Option<Lap>,
     ) -> Option<Moment> {
-        let ride = self.nearest_ride(stations, departs_at?)?;
+        let ride = self.retimed_ride(stations, departs_at?, lap)?;
         Some(self.departs_at(ride.from))
     }
 }

@@ -66,6 +66,8 @@ pub struct Trip {
     pub seat_choice: Option<SeatChoice>,
     /// Tells a repeat of the request from another one under the same idempotency key.
     pub request: Option<Fingerprint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lap: Option<Lap>,
     /// Whether the party would take no other seats.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_exact_seats: bool,
@@ -91,6 +93,14 @@ impl Trip {
 pub struct Times {
     pub departs: LocalTime,
     pub arrives: LocalTime,
+}
+
+/// Which ride it is, where a run makes the same journey several times. A retiming keeps a ticket on its lap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lap {
+    /// From 0.
+    pub number: u8,
+    pub of: u8,
 }
 
 /// The order that was exchanged for this one.

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::Lap;
 use crate::keyring::{Fingerprint, Keyring, Purpose};
 use crate::metadata::Metadata;
 use crate::seats::{Seat, SeatPreference, SeatRequest};
@@ -40,9 +41,9 @@ pub enum Origin {
     #[default]
     Caller,
     /// An entry of the waiting list. The train may have been retimed since it was made.
-    Entry,
+    Entry(Option<Lap>),
     /// An entry whose row has not been read, so that its passengers' ids are made up.
-    UnreadEntry,
+    UnreadEntry(Option<Lap>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, ToSchema)]

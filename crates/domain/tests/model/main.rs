@@ -1,9 +1,12 @@
 //! Seeded property tests: the rules against models that are too simple to be wrong in the same way.
 
 mod baskets;
+mod connections;
 mod counts;
+mod joint;
 mod lists;
 mod passes;
+mod retiming;
 mod rooms;
 mod seats;
 mod vouchers;

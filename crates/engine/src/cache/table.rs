@@ -81,6 +81,10 @@ impl Cache {
         RwLockWriteGuard::downgrade(inventory)
     }
 
+    pub fn awaits_retiming(&self, entry: &CachedInventory) -> bool {
+        matches!(entry.name, InventoryName::Run(..)) && self.view(entry).awaits_retiming()
+    }
+
     pub fn is_fresh(&self, entry: &CachedInventory, now: Tick) -> bool {
         let freshness = *entry.freshness.lock();
         freshness.is_fresh(entry.version(), self.journal_progress(), now)

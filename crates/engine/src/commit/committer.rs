@@ -88,7 +88,7 @@ impl Committer {
             batch
                 .entries
                 .iter()
-                .any(|entry| self.cache.view(entry).awaits_retiming())
+                .any(|entry| self.cache.awaits_retiming(entry))
         };
         let mut groups: Vec<_> = batches
             .extract_if(.., awaits_retiming)

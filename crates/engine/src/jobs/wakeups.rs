@@ -45,8 +45,7 @@ impl Job for Wakeups {
             self.tasks.spawn_unless_running(entry.id, async move {
                 // A list with many entries to serve takes several batches.
                 while refresher.refresh_if_stale(&entry).await.is_ok() {
-                    let awaits_retiming = cache.view(&entry).awaits_retiming();
-                    let _turn = if awaits_retiming {
+                    let _turn = if cache.awaits_retiming(&entry) {
                         Some(retiming.acquire().await)
                     } else {
                         None

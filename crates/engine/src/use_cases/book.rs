@@ -12,6 +12,7 @@ use rushgate_domain::sale::Claims;
 use rushgate_domain::trip::TripRequest;
 use rushgate_domain::values::BuyerId;
 use rushgate_domain::{Admission, Refusal, Screening};
+use rushgate_store::Database;
 use tokio::sync::oneshot;
 
 use super::buy::SECOND_TRY_AFTER;
@@ -57,7 +58,7 @@ impl Responder for BookingResponder {
     }
 }
 
-impl<D> Engine<D> {
+impl<D: Database> Engine<D> {
     /// Books an itinerary. Returns its orders, and whether they are new rather than a repeat.
     pub async fn book(
         &self,
@@ -77,7 +78,8 @@ impl<D> Engine<D> {
             self.metrics
                 .count_order(name, created, self.clock.seconds_since(arrived));
         }
-        outcome
+        let (orders, created) = outcome?;
+        Ok((self.follow_exchanges(orders).await?, created))
     }
 
     async fn admit_and_book(&self, request: ItineraryRequest<'_>, arrived: Tick) -> Outcome {

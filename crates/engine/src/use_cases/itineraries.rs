@@ -117,7 +117,7 @@ impl<D: Database> Engine<D> {
         ids.iter().map(take).collect()
     }
 
-    async fn follow_exchanges(
+    pub(super) async fn follow_exchanges(
         &self,
         mut orders: Vec<Arc<Order>>,
     ) -> Result<Vec<Arc<Order>>, Refusal> {

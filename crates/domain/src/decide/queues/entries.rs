@@ -189,8 +189,9 @@ impl Draft<'_> {
         let keyring = self.context.keyring;
         let inventory = self.base.id;
         let buyer = purchase.buyer_hash;
-        let (group, demand) =
-            self.find_or_add_group(Demand::of(purchase, self.sale().map(|sale| &*sale.rules)));
+        let rules = self.sale().map(|sale| &*sale.rules);
+        let schedule = self.base.run().and_then(|run| run.schedule.as_ref());
+        let (group, demand) = self.find_or_add_group(Demand::of(purchase, rules, schedule));
         let id = EntryId::new(
             keyring,
             inventory,

@@ -13,7 +13,7 @@ use crate::keyring::Fingerprint;
 use crate::queue::PassCheck;
 use crate::sale::{Claims, Rules};
 use crate::train::Schedule;
-use crate::trip::{Origin, Passenger, TripRequest};
+use crate::trip::{Lap, Origin, Passenger, TripRequest};
 use crate::values::{AccessCode, BuyerId, Class, PassengerId, PassengerType, Station};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,9 @@ pub struct DemandedTrip {
     pub to: Station,
     pub class: Class,
     pub departs_at: Option<Moment>,
+    /// The lap that `departs_at` meant when the entry was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lap: Option<Lap>,
     pub exact_seats: bool,
     /// Each passenger's choice, such as `C1`.
     pub seats: Vec<Option<String>>,
@@ -47,7 +50,7 @@ pub struct DemandedTrip {
 }
 
 impl DemandedTrip {
-    pub(super) fn of(request: &TripRequest) -> Self {
+    fn of(request: &TripRequest, lap: Option<Lap>) -> Self {
         let choice = |passenger: &Passenger| passenger.seat.map(|seat| seat.to_string());
         let mut types: Vec<_> = request
             .passengers
@@ -62,16 +65,26 @@ impl DemandedTrip {
             to: request.to.clone(),
             class: request.class.clone(),
             departs_at: request.departs_at,
+            lap,
             exact_seats: request.exact_seats,
             seats: request.passengers.iter().map(choice).collect(),
             types,
         }
     }
 
+    /// Whether this is what a request asks for, apart from its passengers' ids.
+    pub(super) fn matches(&self, request: &TripRequest) -> bool {
+        *self == Self::of(request, self.lap)
+    }
+
     /// Whether the train has left for this journey, or no longer makes it.
     pub(crate) fn is_over(&self, schedule: &Schedule, now: Moment) -> bool {
         let stations = (&self.from, &self.to);
-        let ride = schedule.ride(stations, schedule.retimed(stations, self.departs_at), now);
+        let ride = schedule.ride(
+            stations,
+            schedule.retimed(stations, self.departs_at, self.lap),
+            now,
+        );
         ride.ok()
             .is_none_or(|ride| schedule.terms_from(ride.from).has_closed(now))
     }
@@ -92,7 +105,7 @@ impl DemandedTrip {
         TripRequest {
             exact_seats: self.exact_seats,
             departs_at: self.departs_at,
-            origin: Origin::Entry,
+            origin: Origin::Entry(self.lap),
             ..TripRequest::new(
                 self.from.clone(),
                 self.to.clone(),
@@ -112,13 +125,28 @@ fn accepted_code<'a>(purchase: &'a Purchase, rules: &Rules) -> Option<&'a Access
 
 impl Demand {
     /// The purchase must have passed the checks of this sale, or of a run.
-    pub(crate) fn of(purchase: &Purchase, rules: Option<&Rules>) -> Self {
+    pub(crate) fn of(
+        purchase: &Purchase,
+        rules: Option<&Rules>,
+        schedule: Option<&Schedule>,
+    ) -> Self {
         let mut demand = Self {
             has_key: purchase.has_key,
             ..Self::default()
         };
         match &purchase.items {
-            RequestedItems::Seats(request) => demand.trip = Some(DemandedTrip::of(request)),
+            RequestedItems::Seats(request) => {
+                let lap = schedule
+                    .zip(request.departs_at)
+                    .and_then(|(schedule, departs_at)| {
+                        schedule.lap_of(schedule.retimed_ride(
+                            (&request.from, &request.to),
+                            departs_at,
+                            None,
+                        )?)
+                    });
+                demand.trip = Some(DemandedTrip::of(request, lap));
+            }
             RequestedItems::Lines(lines) => demand.lines = lines.clone(),
             RequestedItems::Units(quantity) => {
                 let only_item = rules.and_then(|rules| rules.items.keys().next());
@@ -197,7 +225,7 @@ impl Demand {
             &passengers,
         );
         if let RequestedItems::Seats(request) = &mut purchase.items {
-            request.origin = Origin::UnreadEntry;
+            request.origin = Origin::UnreadEntry(self.trip.as_ref().and_then(|trip| trip.lap));
         }
         purchase
     }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Demand, DemandedTrip};
+use super::Demand;
 use crate::basket::RequestedLine;
 use crate::command::{Purchase, RequestedItems};
 use crate::keyring::{Fingerprint, InventoryId, Keyring, OrderId, Purpose};
@@ -89,7 +89,10 @@ impl Entry {
             }
             RequestedItems::Lines(lines) => sorted(lines) == sorted(&self.demand.lines),
             RequestedItems::Seats(request) => {
-                self.demand.trip == Some(DemandedTrip::of(request))
+                self.demand
+                    .trip
+                    .as_ref()
+                    .is_some_and(|trip| trip.matches(request))
                     && request
                         .passengers
                         .iter()
