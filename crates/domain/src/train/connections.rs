@@ -23,8 +23,8 @@ struct FirstTrain {
     schedule: Schedule,
     boards: usize,
     departs: Moment,
-    /// When it reaches the destination itself, if it does.
-    reaches_destination: Moment,
+    /// Its own ride to the destination, if it goes there.
+    direct: Option<Ride>,
     /// Its part of the search's `exits`.
     exits: Range<usize>,
 }
@@ -43,8 +43,8 @@ struct SecondTrain {
     schedule: Schedule,
     leaves: usize,
     arrives: Moment,
-    /// When it last left the origin itself, if it did.
-    left_origin: Option<Moment>,
+    /// Its own ride from the origin, if it comes from there.
+    direct: Option<Ride>,
 }
 
 /// A stop at which a second train can be boarded.
@@ -116,12 +116,15 @@ impl ConnectionSearch {
         positions: &mut HashMap<&'a Station, usize>,
     ) {
         let first_exit = self.exits.len();
-        let mut reaches_destination = Moment::NEVER;
+        let mut direct = None;
         let calls = schedule.timetable().calls.iter().enumerate();
         for (stop, call) in calls.skip(boards + 1).filter(|(_, call)| call.leaving) {
             let arrives = schedule.arrives_at(stop);
             if call.station == *destination {
-                reaches_destination = arrives;
+                direct = Some(Ride {
+                    from: boards,
+                    to: stop,
+                });
                 break;
             }
             if !call.changing {
@@ -147,7 +150,7 @@ impl ConnectionSearch {
             schedule: schedule.clone(),
             boards,
             departs: schedule.departs_at(boards),
-            reaches_destination,
+            direct,
             exits: first_exit..self.exits.len(),
         });
     }
@@ -206,7 +209,7 @@ impl ConnectionSearch {
         self.second_trains.push(SecondTrain {
             leaves,
             arrives: schedule.arrives_at(leaves),
-            left_origin: at_origin.map(|stop| schedule.departs_at(stop)),
+            direct: at_origin.map(|from| Ride { from, to: leaves }),
             schedule,
         });
         self.second_trains.len() - 1
@@ -248,7 +251,13 @@ impl ConnectionSearch {
         deadline: Moment,
         is_usable: &mut impl FnMut(&Schedule, Ride) -> bool,
     ) {
-        let deadline = deadline.min(first.reaches_destination);
+        // Nobody changes to arrive no sooner than by staying on board.
+        let direct = first
+            .direct
+            .filter(|ride| is_usable(&first.schedule, *ride));
+        let deadline = direct.map_or(deadline, |ride| {
+            deadline.min(first.schedule.arrives_at(ride.to))
+        });
         for exit in &self.exits[first.exits.clone()] {
             let boardings = &self.interchanges[exit.interchange].boardings;
             let soonest = boardings.partition_point(|boarding| boarding.departs < exit.arrives);
@@ -283,7 +292,12 @@ impl ConnectionSearch {
                 if !is_usable(&first.schedule, first_ride) {
                     break;
                 }
-                if is_usable(&second.schedule, second_ride) {
+                // Nor does anybody change to a train that they could as well board at the origin.
+                let direct = second
+                    .direct
+                    .filter(|ride| second.schedule.departs_at(ride.from) >= first.departs);
+                let is_pointless = direct.is_some_and(|ride| is_usable(&second.schedule, ride));
+                if !is_pointless && is_usable(&second.schedule, second_ride) {
                     *best = Some((
                         rank,
                         [
@@ -309,9 +323,7 @@ impl ConnectionSearch {
             .max(self.min_change_seconds);
         let is_same_run = Arc::ptr_eq(&first.schedule.train, &second.schedule.train)
             && first.schedule.date == second.schedule.date;
-        exit.arrives.plus_seconds(needed) <= boarding.departs
-            && !is_same_run
-            && second.left_origin < Some(first.departs)
+        exit.arrives.plus_seconds(needed) <= boarding.departs && !is_same_run
     }
 }
 

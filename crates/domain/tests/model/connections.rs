@@ -127,32 +127,21 @@ fn can_change(first: (&Schedule, &Trip), second: (&Schedule, &Trip), least: u32)
         && (i64::from(needed)..=86_400).contains(&wait)
 }
 
-/// Whether one of the two trains would do as well by itself.
-fn is_pointless(first: (&Schedule, &Trip), second: (&Schedule, &Trip)) -> bool {
-    let mut later_calls = first
-        .0
-        .timetable()
-        .calls
-        .iter()
-        .enumerate()
-        .skip(first.1.stops.0 + 1);
-    let mut earlier_calls = second
-        .0
-        .timetable()
-        .calls
-        .iter()
-        .enumerate()
-        .take(second.1.stops.1);
-    later_calls.any(|(stop, call)| {
-        call.leaving
-            && *call.station == *DESTINATION
-            && first.0.arrival(stop).at <= second.1.arrives
-    }) || earlier_calls.any(|(stop, call)| {
-        call.boarding && *call.station == *ORIGIN && second.0.departure(stop).at >= first.1.departs
-    })
+/// Whether a direct ride on one of the two trains would do as well.
+fn is_pointless([first, second]: &[Trip; 2], direct: &Trip) -> bool {
+    direct.run == first.run && direct.stops.0 == first.stops.0 && direct.arrives <= second.arrives
+        || direct.run == second.run
+            && direct.stops.1 == second.stops.1
+            && direct.departs >= first.departs
 }
 
-fn all_connections(trains: &[Arc<Train>], least: u32) -> Vec<[Trip; 2]> {
+/// Whether the first train passes the destination.
+fn overshoots(run: &Schedule, first: &Trip) -> bool {
+    let mut calls = run.timetable().calls[first.stops.0 + 1..=first.stops.1].iter();
+    calls.any(|call| call.leaving && *call.station == *DESTINATION)
+}
+
+fn all_connections(trains: &[Arc<Train>], least: u32, share_of_unusable: usize) -> Vec<[Trip; 2]> {
     let dates = || (-12..12).map(|days| DATE + days.days());
     let runs: Vec<_> = trains
         .iter()
@@ -161,6 +150,12 @@ fn all_connections(trains: &[Arc<Train>], least: u32) -> Vec<[Trip; 2]> {
     let trips: Vec<_> = runs
         .iter()
         .flat_map(|run| rides(run).into_iter().map(move |trip| (run, trip)))
+        .filter(|(_, trip)| trip.is_usable(share_of_unusable))
+        .collect();
+    let direct: Vec<_> = trips
+        .iter()
+        .map(|(_, trip)| trip)
+        .filter(|trip| *trip.from == *ORIGIN && *trip.to == *DESTINATION)
         .collect();
     let mut found = Vec::new();
     for (first_run, first) in &trips {
@@ -169,11 +164,12 @@ fn all_connections(trains: &[Arc<Train>], least: u32) -> Vec<[Trip; 2]> {
         }
         for (second_run, second) in trips.iter().filter(|(_, trip)| *trip.to == *DESTINATION) {
             let (one, other) = ((*first_run, first), (*second_run, second));
-            if can_change(one, other, least) && !is_pointless(one, other) {
+            if can_change(one, other, least) && !overshoots(first_run, first) {
                 found.push([first.clone(), second.clone()]);
             }
         }
     }
+    found.retain(|connection| !direct.iter().any(|direct| is_pointless(connection, direct)));
     found
 }
 
@@ -240,8 +236,7 @@ fn the_search_finds_the_same_connections_as_trying_every_pair_of_rides() {
             Arc::new(Train::new(number.to_string().parse().unwrap(), serde_json::from_value(definition).unwrap()).unwrap())
         };
         let trains: Vec<_> = definitions.into_iter().enumerate().map(build).collect();
-        let mut possible = all_connections(&trains, least);
-        possible.retain(|trips| trips.iter().all(|trip| trip.is_usable(share_of_unusable)));
+        let possible = all_connections(&trains, least, share_of_unusable);
         let found = search(&trains, least, share_of_unusable);
         prop_assert!(found.iter().all(|connection| possible.contains(connection)));
         prop_assert_eq!(found.iter().map(times).collect::<Vec<_>>(), unbeaten(&possible));

@@ -3,8 +3,7 @@
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 use rushgate_domain::change::{Effect, Version};
-use rushgate_domain::keyring::{InventoryId, Keyring};
-use rushgate_domain::order::Order;
+use rushgate_domain::keyring::{InventoryId, Keyring, Serial};
 use rushgate_domain::train::{Fitting, Schedule};
 use rushgate_domain::{Code, Moment, Refusal};
 use rushgate_store::trains::StoredRun;
@@ -115,16 +114,33 @@ impl<'a> TicketCheck<'a> {
         if before.is_some_and(|before| after.keeps_all_tickets_of(&before)) {
             return Ok(Verdict::Unaffected);
         }
-        let fitting = match self.fit(session, run, after).await? {
-            Ok(fitting) => fitting,
-            Err(harm) => return Ok(Verdict::Harmed(harm)),
+        let mut version = run.version;
+        let fitting = loop {
+            let harm = match self.fit(session, run.id, version, after.clone()).await? {
+                Ok(fitting) => break fitting,
+                Err(harm) => harm,
+            };
+            // An earlier retiming may have moved the orders while they were being read.
+            let latest = session
+                .heads(&[run.id])
+                .await?
+                .remove(&run.id)
+                .unwrap_or_default()
+                .version;
+            if changed_orders(session, run.id, version, latest)
+                .await?
+                .is_some()
+            {
+                return Ok(Verdict::Harmed(harm));
+            }
+            version = latest;
         };
         let verdict = if fitting.retimes {
             Verdict::Retimed
         } else {
             Verdict::Unaffected
         };
-        self.checked.insert(run.id, (run.version, fitting));
+        self.checked.insert(run.id, (version, fitting));
         Ok(verdict)
     }
 
@@ -132,13 +148,19 @@ impl<'a> TicketCheck<'a> {
     async fn fit(
         &mut self,
         session: &mut Session,
-        run: &StoredRun,
+        run: InventoryId,
+        version: Version,
         schedule: Schedule,
     ) -> Result<Result<Fitting, String>> {
-        if let Some((version, mut fitting)) = self.checked.remove(&run.id)
+        if let Some((checked, mut fitting)) = self.checked.remove(&run)
             && schedule.keeps_all_tickets_of(&fitting.schedule)
-            && let Some(orders) = orders_changed_since(session, run, version).await?
+            && let Some(serials) = changed_orders(session, run, checked, version).await?
         {
+            let orders = if serials.is_empty() {
+                Vec::new()
+            } else {
+                session.orders(&[(run, serials)]).await?
+            };
             return Ok(orders
                 .iter()
                 .try_for_each(|order| fitting.add(order))
@@ -146,7 +168,7 @@ impl<'a> TicketCheck<'a> {
         }
         let mut fitting = Fitting::new(schedule, self.options.retime);
         let mut search = Search {
-            inventory: Some(run.id),
+            inventory: Some(run),
             limit: ORDERS_PER_PAGE,
             ..Search::default()
         };
@@ -163,21 +185,23 @@ impl<'a> TicketCheck<'a> {
     }
 }
 
-/// Gives nothing if all of the run's orders may differ: after a restore of the database, or a retiming.
-async fn orders_changed_since(
+/// The orders that changed from one version of a run to another. Gives nothing if all may have: after a restore of the
+/// database, or a retiming.
+async fn changed_orders(
     session: &mut Session,
-    run: &StoredRun,
-    checked: Version,
-) -> Result<Option<Vec<Order>>> {
-    if checked == run.version {
+    run: InventoryId,
+    from: Version,
+    to: Version,
+) -> Result<Option<Vec<Serial>>> {
+    if from == to {
         return Ok(Some(Vec::new()));
     }
     let changes = session
-        .changes(&[(run.id, checked.number + 1..=run.version.number)])
+        .changes(&[(run, from.number + 1..=to.number)])
         .await?;
     let follows = changes
         .first()
-        .is_some_and(|(_, first)| first.parent == checked.batch);
+        .is_some_and(|(_, first)| first.parent == from.batch);
     let mut effects = changes.iter().flat_map(|(_, change)| &change.effects);
     if !follows
         || effects.any(|effect| matches!(effect, Effect::Scheduled(_, spans) if !spans.is_empty()))
@@ -185,6 +209,5 @@ async fn orders_changed_since(
         return Ok(None);
     }
     let deltas = changes.iter().flat_map(|(_, change)| change.order_deltas());
-    let serials = deltas.map(|delta| delta.serial).collect();
-    session.orders(&[(run.id, serials)]).await.map(Some)
+    Ok(Some(deltas.map(|delta| delta.serial).collect()))
 }
