@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rushgate_domain::json::{self, Object};
 use rushgate_domain::train::{Train, TrainDefinition};
-use rushgate_domain::values::TrainCode;
+use rushgate_domain::values::{Title, TrainCode};
 use rushgate_domain::{Code, Refusal};
 
 use super::trains::Catalog;
@@ -26,7 +26,11 @@ pub enum Edit {
     Patch(Object),
     /// Makes or replaces the train. It keeps the members in [`KEPT_MEMBERS`] unless they are given, so
     /// that importing a feed again does not put a train on sale.
-    Import(Object),
+    Import {
+        members: Object,
+        /// Lets the edit replace a train that has this `source`, and not only one with its own.
+        previous_source: Option<Title>,
+    },
     Remove,
 }
 
@@ -75,13 +79,20 @@ impl Edit {
                     "the train exists with a different `{field}`; change it with PATCH"
                 )));
             }
-            (Self::Import(members), old) => {
+            (
+                Self::Import {
+                    members,
+                    previous_source,
+                },
+                old,
+            ) => {
                 let mut object = old
                     .map(|old| json::to_object(&old.definition))
                     .unwrap_or_default();
                 if let Some(source) = object
                     .get("source")
                     .filter(|it| Some(*it) != members.get("source"))
+                    .filter(|it| it.as_str() != previous_source.as_deref())
                 {
                     return Err(Code::Conflict.because(format!(
                         "train {code} came from another source, {source}; keep the two apart with --prefix, \

@@ -1,7 +1,9 @@
 //! Reading and editing trains. An edit that would harm a sold ticket is refused.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::civil::Date;
 use rushgate_domain::change::BatchId;
 use rushgate_domain::train::Train;
 use rushgate_domain::values::TrainCode;
@@ -32,6 +34,32 @@ impl Engine {
 
     pub fn trains(&self, prefix: &str, after: &str, limit: usize) -> Vec<Arc<Train>> {
         self.catalog.page(prefix, after, limit)
+    }
+
+    /// Like [`Self::trains`], but as they are stored now, and each with the sorted dates of its runs that
+    /// have held or sold tickets.
+    pub async fn trains_with_ticket_dates(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(Arc<Train>, Vec<Date>)>, Refusal> {
+        self.refresher.refresh_catalog().await?;
+        let trains = self.trains(prefix, after, limit);
+        let codes: Vec<_> = trains.iter().map(|train| &train.code).collect();
+        let mut dates = BTreeMap::<TrainCode, Vec<Date>>::new();
+        if !codes.is_empty() {
+            let mut runs = self.session()?.runs_with_tickets(&codes).await?;
+            runs.sort_by_key(|run| run.date);
+            for run in runs {
+                dates.entry(run.train).or_default().push(run.date);
+            }
+        }
+        let with_dates = |train: Arc<Train>| {
+            let dates = dates.remove(&train.code).unwrap_or_default();
+            (train, dates)
+        };
+        Ok(trains.into_iter().map(with_dates).collect())
     }
 
     /// Makes all the edits or none.

@@ -12,7 +12,7 @@ use rushgate_engine::{Edit, EditOptions, EditOutcome, Edited};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{AppState, NamePage, last_if_full, page_size};
+use super::{AppState, PageSize, last_if_full, page_size};
 use crate::App;
 use crate::identity::Admin;
 use crate::problem::{Reply, created_or_ok, json};
@@ -141,6 +141,13 @@ struct TrainSummary<'a> {
     seats: usize,
     paused: bool,
     source: Option<&'a Title>,
+    /// Only with `details`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    definition: Option<&'a TrainDefinition>,
+    /// The dates of the runs with held or sold tickets, discontinued ones too. Only with `details`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<String>>)]
+    runs_with_tickets: Option<&'a [Date]>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -149,17 +156,41 @@ struct TrainPage<'a> {
     next: Option<&'a TrainCode>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct TrainListQuery {
+    /// Only codes that start with this.
+    #[serde(default)]
+    prefix: String,
+    /// The `next` of the page before.
+    #[serde(default)]
+    after: String,
+    limit: Option<PageSize>,
+    /// Adds each train's `definition` and `runs_with_tickets`.
+    #[serde(default)]
+    details: bool,
+}
+
 /// List trains
-#[utoipa::path(get, path = "/v1/trains", tag = "trains", security(("admin" = [])), params(NamePage),
+#[utoipa::path(get, path = "/v1/trains", tag = "trains", security(("admin" = [])), params(TrainListQuery),
     responses((status = 200, description = "A page, by code", body = TrainPage)))]
 pub(super) async fn list_trains(
     State(app): AppState,
     _: Admin,
-    Query(page): Query<NamePage>,
+    Query(page): Query<TrainListQuery>,
 ) -> Reply {
     let limit = page_size(page.limit);
-    let trains = app.engine.trains(&page.prefix, &page.after, limit as usize);
-    let summaries = trains.iter().filter_map(|train| {
+    let (prefix, after) = (&page.prefix, &page.after);
+    let trains = if page.details {
+        app.engine
+            .trains_with_ticket_dates(prefix, after, limit as usize)
+            .await?
+    } else {
+        let trains = app.engine.trains(prefix, after, limit as usize).into_iter();
+        trains.map(|train| (train, Vec::new())).collect()
+    };
+    let summaries = trains.iter().filter_map(|(train, ticket_dates)| {
         let TrainDefinition {
             title,
             stops,
@@ -178,11 +209,13 @@ pub(super) async fn list_trains(
             seats,
             paused: *paused,
             source: source.as_ref(),
+            definition: page.details.then_some(&train.definition),
+            runs_with_tickets: page.details.then_some(ticket_dates),
         })
     });
     json(&TrainPage {
         trains: summaries.collect(),
-        next: last_if_full(&trains, limit).map(|train| &train.code),
+        next: last_if_full(&trains, limit).map(|(train, _)| &train.code),
     })
 }
 
@@ -195,6 +228,10 @@ pub(super) struct Import {
     /// Trains that these take the place of.
     #[serde(default)]
     remove: BTreeSet<TrainCode>,
+    /// A train is replaced only if its `source` stays the same, or if it is given here by code.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Title>)]
+    previous_sources: BTreeMap<TrainCode, Title>,
     /// Make every check, and store nothing.
     #[serde(default)]
     dry_run: bool,
@@ -252,10 +289,16 @@ pub(super) async fn import_trains(
         )
         .into());
     }
-    let edits = import
-        .trains
-        .into_iter()
-        .map(|(code, members)| (code, Edit::Import(members)));
+    let edits = import.trains.into_iter().map(|(code, members)| {
+        let previous_source = import.previous_sources.get(&code).cloned();
+        (
+            code,
+            Edit::Import {
+                members,
+                previous_source,
+            },
+        )
+    });
     let edits = edits.chain(import.remove.into_iter().map(|code| (code, Edit::Remove)));
     let options = EditOptions {
         dry_run: import.dry_run,
