@@ -62,19 +62,19 @@ pub fn timed(rig: &Rig, arguments: &[&str]) -> Result<(f64, f64)> {
 fn import(rig: &mut Rig, _: &Options) -> Result<String> {
     let (mut stops, mut trips) = (
         "stop_id,stop_name,stop_lat,stop_lon\n".to_owned(),
-        "route_id,service_id,trip_id\n".to_owned(),
+        "route_id,service_id,trip_id,trip_short_name\n".to_owned(),
     );
     let mut times = "trip_id,arrival_time,departure_time,stop_id,stop_sequence\n".to_owned();
     (0..2000).try_for_each(|stop| {
         writeln!(
             stops,
             "{stop},Station {stop},{},{}",
-            25.0 + f64::from(stop / 50) / 20.0,
-            100.0 + f64::from(stop % 50) / 20.0
+            25.0 + f64::from(stop / 50) / 200.0,
+            100.0 + f64::from(stop % 50) / 200.0
         )
     })?;
     for trip in 0..TRAINS {
-        writeln!(trips, "r,daily,{trip}")?;
+        writeln!(trips, "r,daily,{trip},{trip}")?;
         for (at, stop) in stations_of(trip).enumerate() {
             writeln!(
                 times,
