@@ -1,66 +1,46 @@
 //! A whole feed, read and cross-checked.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::fmt;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
+use jiff::civil::Date;
 use rushgate_domain::train::find_zone;
 
-use super::services::{self, Service};
-use super::stations::{self, Station};
+use super::dates::DateSet;
+use super::places::place_name;
+use super::source::RouteNames;
+use super::stations::Stations;
 use super::table::{Files, Row};
 use super::trips::{self, Trip};
+use super::{services, stops, transfers};
 
 const MAX_ROWS: usize = 2_000_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum DistanceUnit {
-    M,
-    Km,
-    Mi,
-    Ft,
-}
-
-impl DistanceUnit {
-    pub fn metres(self) -> f64 {
-        [1.0, 1000.0, 1609.344, 0.3048][self as usize]
-    }
-}
-
-/// The unit of the feed's own distances, if they are used.
-#[derive(Clone, Copy)]
-pub struct Distances(pub Option<DistanceUnit>);
-
-impl fmt::Display for Distances {
-    fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(unit) => write!(
-                to,
-                "the feed's own, in {}, where a trip has them",
-                format!("{unit:?}").to_lowercase()
-            ),
-            None => write!(to, "straight lines from stop to stop"),
-        }
-    }
-}
+const AIR_ROUTE_TYPES: std::ops::Range<u32> = 1100..1200;
 
 pub struct Route {
-    /// Its id, its short name and its long name.
-    pub names: [String; 3],
+    pub names: RouteNames,
     pub agency: usize,
+    pub is_by_air: bool,
 }
 
 pub struct Feed {
     pub timezone: String,
     pub agencies: Vec<String>,
     pub routes: Vec<Route>,
-    pub stations: Vec<Station>,
-    pub services: Vec<Service>,
+    pub stations: Stations,
+    /// The names of all stops, used or not, as [`place_name`] gives them.
+    pub place_names: HashSet<String>,
+    pub services: Vec<DateSet>,
     pub trips: Vec<Trip>,
-    pub distances: Distances,
+    /// Today, in the feed's zone.
+    pub today: Date,
+    /// The feed says nothing about the dates before this one.
+    pub first_date: Date,
+    /// How many rows of `transfers.txt` forbid only some of the changes at a station.
+    pub partial_transfer_bans: usize,
     /// The ids of services that no trip uses.
     pub unused_services: Vec<String>,
 }
@@ -109,7 +89,7 @@ pub fn zone(name: &str) -> Option<String> {
 }
 
 impl Feed {
-    pub fn read(path: &Path, unit: Option<DistanceUnit>, bar: &ProgressBar) -> Result<Self> {
+    pub fn read(path: &Path, number_column: Option<&str>, bar: &ProgressBar) -> Result<Self> {
         let mut files = Files::open(path, bar)?;
         let mut timezone = None;
         let mut agencies = Vec::new();
@@ -127,54 +107,60 @@ impl Feed {
         let (mut routes, mut route_ids) = (Vec::new(), Ids::new("route_id", "routes.txt"));
         files.each("routes.txt", &["route_id"], |row| {
             route_ids.add(row)?;
-            let names = ["route_id", "route_short_name", "route_long_name"]
-                .map(|column| row.get(column).to_owned());
+            let names = RouteNames::new(
+                ["route_id", "route_short_name", "route_long_name"].map(|column| row.get(column)),
+            );
             routes.push(Route {
                 names,
                 agency: agency_ids.get(row.get("agency_id")).copied().unwrap_or(0),
+                is_by_air: row
+                    .get("route_type")
+                    .parse()
+                    .is_ok_and(|kind| AIR_ROUTE_TYPES.contains(&kind)),
             });
             Ok(())
         })?;
-        let (stations, stop_ids) = stations::read(&mut files, &timezone)?;
+        let (stops, stop_ids) = stops::read(&mut files, &timezone)?;
         let (services, service_ids) = services::read(&mut files)?;
-        let trips = trips::read(&mut files, [&route_ids, &service_ids, &stop_ids])?;
+        let trips = trips::read(
+            &mut files,
+            [&route_ids, &service_ids, &stop_ids],
+            number_column,
+        )?;
         anyhow::ensure!(
             trips.iter().any(|trip| !trip.visits.is_empty()),
             "stop_times.txt has no stop of any trip"
         );
-        let distances = Distances(unit.or_else(|| evident_unit(&trips, &stations)));
+        let mut stations = Stations::new(&stops, &trips)?;
+        let partial_transfer_bans = transfers::read(&mut files, &stops, &stop_ids, &mut stations)?;
+        let zone = find_zone(&timezone).context("the feed's zone")?;
+        let today = zone.to_datetime(jiff::Timestamp::now()).date();
+        let start = services::read_start_date(&mut files)?.unwrap_or(today);
+        let first_date = services
+            .iter()
+            .filter_map(DateSet::first)
+            .fold(start, Date::min);
         let unused_services = services::unused(&service_ids, &trips)?;
         Ok(Self {
             timezone,
             agencies,
             routes,
             stations,
+            place_names: stops.iter().map(|stop| place_name(&stop.name)).collect(),
             services,
             trips,
-            distances,
+            today,
+            first_date,
+            partial_transfer_bans,
             unused_services,
         })
     }
-}
 
-/// GTFS leaves the unit open. A line is a little longer than the straight way between its stops, which
-/// tells kilometres and metres from miles and feet.
-fn evident_unit(trips: &[Trip], stations: &[Station]) -> Option<DistanceUnit> {
-    let both = |trip: &Trip| {
-        Some((
-            *trip.own_distances(stations)?.last()?,
-            *trip.straight_metres(stations)?.last()?,
-        ))
-    };
-    let (own, straight) = trips
-        .iter()
-        .filter_map(both)
-        .fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-    let fits = |(unit, longest): &(DistanceUnit, f64)| {
-        (0.98..*longest).contains(&(own * unit.metres() / straight))
-    };
-    [(DistanceUnit::Km, 1.55), (DistanceUnit::M, 3.0)]
-        .into_iter()
-        .find(fits)
-        .map(|(unit, _)| unit)
+    /// The index of the station at each of a trip's stops.
+    pub fn stations_of<'a>(&'a self, trip: &'a Trip) -> impl Iterator<Item = usize> + 'a {
+        trip.visits.iter().map(|visit| {
+            let station = self.stations.of_stop(visit.stop as usize);
+            station.expect("every stop that a trip calls at has a station")
+        })
+    }
 }

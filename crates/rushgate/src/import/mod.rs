@@ -1,32 +1,58 @@
 //! `rushgate import`: trains from a GTFS feed.
+//!
+//! The feed is read (`feed`) and its trips become `patterns`. These are matched with the `stored`
+//! trains (`ownership`, `matching`), and what is left gets new codes (`naming`). The resulting `plan`
+//! is written as definitions, which a node checks and then stores (`upload`).
 
+mod dates;
+mod definition;
+mod distances;
 mod feed;
+mod likeness;
+mod matching;
 mod naming;
+mod notes;
+mod ownership;
+mod patterns;
+mod places;
+mod plan;
+mod quotes;
+mod selection;
 mod services;
+mod source;
+mod station_names;
 mod stations;
+mod stops;
+mod stored;
 mod table;
+mod template;
+mod tickets;
+mod time_index;
+mod transfers;
 mod trips;
 mod upload;
 
-use std::collections::{BTreeMap, HashSet};
-use std::io::Read;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use feed::{DistanceUnit, Feed};
-use indicatif::{ProgressBar, ProgressStyle};
-use naming::Planned;
-use rushgate_domain::json::{self, Object};
-use rushgate_domain::train::{Train, find_zone};
-use serde_json::json;
-use upload::{Upload, stored_by_source};
+use definition::Definitions;
+use distances::DistanceUnit;
+use feed::Feed;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use likeness::Comparison;
+use notes::{Notes, some_of};
+use plan::Plan;
+use source::Source;
+use station_names::StationNames;
+use stored::Stored;
+use upload::{Outcome, Upload};
 use url::Url;
 
 use crate::client::{DEFAULT_URL, Node, node_url};
 use crate::data::{DataDir, Secret};
 
-const TEMPLATE_BYTES: u64 = 256 << 10;
+const NOTHING_IMPORTED: &str = "nothing was imported";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,15 +67,27 @@ pub struct Args {
     /// Check everything and say what would change, but store nothing
     #[arg(long, env = "RUSHGATE_DRY_RUN", value_parser = clap::builder::BoolishValueParser::new())]
     dry_run: bool,
+    /// Give tickets that were sold the feed's new times
+    #[arg(long, env = "RUSHGATE_RETIME", value_parser = clap::builder::BoolishValueParser::new())]
+    retime: bool,
     /// Only this route, by id or name; may be repeated
     #[arg(long, env = "RUSHGATE_ROUTE")]
     route: Vec<String>,
-    /// Only this train, by number or code; may be repeated
+    /// Only this train, by number, code or trip id; may be repeated
     #[arg(long, env = "RUSHGATE_TRAIN")]
     train: Vec<String>,
-    /// Put this before every train's code, to keep two feeds apart
+    /// Put this before every new train's code, to keep two feeds apart
     #[arg(long, env = "RUSHGATE_PREFIX", default_value = "")]
     prefix: String,
+    /// The column of trips.txt that has the train numbers [default: trip_short_name]
+    #[arg(long, env = "RUSHGATE_NUMBER_COLUMN", value_name = "COLUMN")]
+    number_column: Option<String>,
+    /// The stored train CODE is the feed's TRIP, by id or number; may be repeated
+    #[arg(long = "match", env = "RUSHGATE_MATCH", value_name = "CODE=TRIP", value_parser = code_and_trip)]
+    matches: Vec<(String, String)>,
+    /// The name that an agency had in earlier imports; may be repeated
+    #[arg(long, env = "RUSHGATE_FORMER_AGENCY", value_name = "NAME")]
+    former_agency: Vec<String>,
     /// The unit of shape_dist_traveled [default: km or m if the coordinates bear that out]
     #[arg(long, env = "RUSHGATE_DISTANCE_UNIT", value_name = "UNIT")]
     distance_unit: Option<DistanceUnit>,
@@ -57,211 +95,149 @@ pub struct Args {
     data: DataDir,
 }
 
-/// The trips that are left out, by reason.
-#[derive(Default)]
-struct Skipped(BTreeMap<&'static str, Vec<String>>);
-
-impl Skipped {
-    fn add(&mut self, reason: &'static str, trip: &str) {
-        self.0.entry(reason).or_default().push(trip.to_owned());
-    }
-
-    fn print(&self) {
-        self.0.iter().for_each(|(reason, trips)| {
-            println!(
-                "Skipped {} trips that {reason}: {}",
-                trips.len(),
-                some_of(trips)
-            )
-        });
-    }
-}
-
-fn some_of(names: &[String]) -> String {
-    let more = if names.len() > 5 { ", ..." } else { "" };
-    format!("{}{more}", names[..names.len().min(5)].join(", "))
+fn code_and_trip(text: &str) -> Result<(String, String)> {
+    let (code, trip) = text
+        .split_once('=')
+        .filter(|(_, trip)| !trip.is_empty())
+        .context("expected CODE=TRIP")?;
+    Ok((code.into(), trip.into()))
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let template =
-        read_template(&args.template).with_context(|| args.template.display().to_string())?;
-    let bar = ProgressBar::new_spinner()
-        .with_style(ProgressStyle::with_template("{spinner} {msg} {human_pos}")?);
-    let feed =
-        Feed::read(&args.feed, args.distance_unit, &bar).inspect_err(|_| bar.finish_and_clear());
-    let feed = feed.context("nothing was imported")?;
-    bar.finish_and_clear();
-    let mut skipped = Skipped::default();
-    let trains = naming::plan(&feed, &args.prefix, &mut skipped).context("nothing was imported")?;
-    let (mut chosen, ended) = choose(&args, &feed, &trains, &mut skipped)?;
-    println!(
-        "Read {} trips. Distances are {}.",
-        feed.trips.len(),
-        feed.distances
-    );
-    skipped.print();
-    if let unused @ [_, ..] = &feed.unused_services[..] {
-        println!(
-            "No trip uses {} services of the calendar: {}",
-            unused.len(),
-            some_of(unused)
-        );
+        template::read(&args.template).with_context(|| args.template.display().to_string())?;
+    let feed = read_feed(&args).context(NOTHING_IMPORTED)?;
+    let unit = args
+        .distance_unit
+        .or_else(|| distances::evident_unit(&feed));
+    describe(&feed, unit);
+    let mut notes = Notes::default();
+    for service in &feed.unused_services {
+        notes.list("services of the calendar are used by no trip", service);
     }
-    if chosen.is_empty() {
-        let last = ended.iter().filter_map(|train| train.last_date()).max();
-        let ended = last.map_or("it has no trip that can be sold".into(), |date| {
-            format!("its calendar ended on {date}")
-        });
-        bail!("nothing was imported, because no trip has a date still to come: {ended}");
+    let has_fares = template.get("fares").is_some_and(|fares| !fares.is_null());
+    let patterns =
+        patterns::collect(&feed, unit, has_fares, &mut notes).context(NOTHING_IMPORTED)?;
+    // An old file that is imported by mistake must not stop every train.
+    let last_date = feed
+        .trips
+        .iter()
+        .filter_map(|trip| feed.services[trip.service].last())
+        .max();
+    if let Some(date) = last_date.filter(|date| patterns.is_empty() && *date < feed.today) {
+        bail!(
+            "{NOTHING_IMPORTED}, because no trip has a date still to come: the feed's calendar ended on {date}"
+        );
     }
 
-    let node = Node::new(args.url)?;
+    let node = Node::new(args.url.clone())?;
     let key = args.data.require(Secret::AdminKey)?;
-    let stored = stored_by_source(&node, &key).await?;
-    // A stored train whose calendar the feed has cut short must stop selling.
-    chosen.extend(
-        ended
-            .into_iter()
-            .filter(|train| stored.contains_key(&train.source)),
+    let agencies = [&feed.agencies[..], &args.former_agency].concat();
+    let read_source = |text: &str| Source::parse(text, &agencies, &args.prefix);
+    let stored = Stored::fetch(&node, &key, &feed, read_source)
+        .await
+        .context(NOTHING_IMPORTED)?;
+    let comparison = Comparison::new(&feed, &patterns, &stored, &args.prefix);
+    let plan = Plan::new(&comparison, &agencies, &args, &mut notes).context(NOTHING_IMPORTED)?;
+    let names = StationNames::new(&comparison, &plan, &mut notes);
+    notes.print();
+    ensure!(
+        !plan.trains.is_empty(),
+        "{NOTHING_IMPORTED}, because no trip is left to sell"
     );
     let upload = Upload {
-        node,
-        key,
-        feed: &feed,
-        template,
-        stored,
-        planned: trains.iter().map(|it| &*it.code).collect(),
+        node: &node,
+        key: &key,
+        definitions: Definitions {
+            comparison: &comparison,
+            names,
+            template: &template,
+            feed_id: &plan.feed_id,
+        },
+        trains: &plan.trains,
     };
-    // Every request is tried dry first, so that a refusal comes before anything is stored.
-    let mut totals = upload
-        .send(&chosen, true)
-        .await
-        .context("nothing was imported")?;
-    if !args.dry_run {
-        totals = upload
-            .send(&chosen, false)
-            .await
-            .context("the import broke off; run it again to finish")?;
-    }
-    let [created, changed, unchanged, removed] = totals;
-    let verdict = if args.dry_run {
-        "Dry run, nothing stored"
-    } else {
-        "Imported"
-    };
-    let renamed = if removed > 0 {
-        format!(", {removed} removed under their old codes")
-    } else {
-        String::new()
-    };
-    println!(
-        "{verdict}: {} trains; {created} created, {changed} changed, {unchanged} unchanged{renamed}.",
-        chosen.len()
-    );
-    let sources: HashSet<&str> = trains.iter().map(|train| &*train.source).collect();
-    let is_dropped = |source: &str| {
-        feed.agencies
-            .iter()
-            .any(|it| source.starts_with(&format!("{it}: ")))
-            && !sources.contains(source)
-    };
-    let mut dropped: Vec<String> = upload
-        .stored
-        .iter()
-        .filter(|(source, _)| is_dropped(source))
-        .flat_map(|it| it.1.clone())
-        .collect();
-    if !dropped.is_empty() {
-        dropped.sort();
-        println!(
-            "{} trains of this agency from earlier imports are no longer in the feed, or have another --prefix. They stay on sale until deleted: {}",
-            dropped.len(),
-            some_of(&dropped)
-        );
-    }
+    apply(&upload, &args).await?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn read_template(path: &PathBuf) -> Result<Object> {
-    let mut text = String::new();
-    table::decoded(std::fs::File::open(path)?)
-        .take(TEMPLATE_BYTES + 1)
-        .read_to_string(&mut text)?;
-    ensure!(
-        text.len() as u64 <= TEMPLATE_BYTES,
-        "it is over the limit of {TEMPLATE_BYTES} bytes"
-    );
-    let template: Object = json::parse(text.as_bytes())?;
-    for member in [
-        "stops", "dates", "calendar", "variants", "timezone", "source",
-    ] {
-        ensure!(
-            !template.contains_key(member),
-            "`{member}` comes from the feed; leave it out of the template"
-        );
-    }
-    let stops = ["A", "B"].map(|station| json!({"station": station, "departs": "00:00", "km": 0}));
-    let mut trial =
-        json::to_object(&json!({"timezone": "UTC", "dates": ["2030-01-01"], "stops": stops}));
-    trial.extend(template.clone());
-    Train::new(
-        "template".parse().map_err(anyhow::Error::msg)?,
-        json::from_object(trial)?,
-    )?;
-    Ok(template)
+fn read_feed(args: &Args) -> Result<Feed> {
+    let bar = ProgressBar::new_spinner()
+        .with_style(ProgressStyle::with_template("{spinner} {msg} {human_pos}")?)
+        .with_finish(ProgressFinish::AndClear);
+    let number_column = args.number_column.as_deref().map(str::to_lowercase);
+    Feed::read(&args.feed, number_column.as_deref(), &bar)
 }
 
-/// The trains that pass the filters: those with a date still to come, and those without.
-fn choose<'a>(
-    args: &Args,
-    feed: &Feed,
-    trains: &'a [Planned<'a>],
-    skipped: &mut Skipped,
-) -> Result<(Vec<&'a Planned<'a>>, Vec<&'a Planned<'a>>)> {
-    let on_route = |train: &Planned<'_>, route: &String| {
-        train
-            .trips()
-            .any(|trip| feed.routes[trip.route].names.contains(route))
+fn describe(feed: &Feed, unit: Option<DistanceUnit>) {
+    let distances = match unit {
+        Some(unit) => format!("the feed's own, in {unit:?}, where a trip has them").to_lowercase(),
+        None => "straight lines from stop to stop".to_owned(),
     };
-    let is_named =
-        |train: &Planned<'_>, name: &String| train.number == *name || *train.code == **name;
-    for route in &args.route {
-        ensure!(
-            trains.iter().any(|train| on_route(train, route)),
-            "--route {route}: the feed has no train on such a route"
+    println!(
+        "Read {} trips. Distances are {distances}.",
+        feed.trips.len()
+    );
+    if feed.partial_transfer_bans > 0 {
+        println!(
+            "{} rows of transfers.txt forbid only some changes at a station, and are not applied.",
+            feed.partial_transfer_bans
         );
     }
-    for name in &args.train {
-        ensure!(
-            trains.iter().any(|train| is_named(train, name)),
-            "--train {name}: the feed has no such train"
-        );
+}
+
+/// Every request is tried dry first, so that a refusal comes before anything is stored.
+async fn apply(upload: &Upload<'_>, args: &Args) -> Result<()> {
+    let Upload { node, key, .. } = upload;
+    let expected = upload.check().await.context(NOTHING_IMPORTED)?;
+    ensure!(
+        expected.retimed == 0 || args.retime,
+        "{NOTHING_IMPORTED}, because the feed moves the times of {} runs with tickets; give --retime to move the tickets too: {}",
+        expected.retimed,
+        some_of(&tickets::retimed_runs(
+            upload.definitions.comparison,
+            upload.trains
+        ))
+    );
+    if args.dry_run {
+        summarize("Dry run, nothing stored", &expected);
+        tickets::print_discontinued(node, key, "would be discontinued", &expected.discontinued)
+            .await;
+        return Ok(());
     }
-    let today = find_zone(&feed.timezone)
-        .context("the feed's zone")?
-        .to_datetime(jiff::Timestamp::now())
-        .date();
-    let mut chosen = Vec::new();
-    let mut ended = Vec::new();
-    for train in trains {
-        let is_wanted = (args.route.is_empty()
-            || args.route.iter().any(|route| on_route(train, route)))
-            && (args.train.is_empty() || args.train.iter().any(|name| is_named(train, name)));
-        match (
-            is_wanted,
-            train.last_date().is_some_and(|last| last >= today),
-        ) {
-            (true, true) => chosen.push(train),
-            (true, false) => {
-                train
-                    .trips()
-                    .for_each(|trip| skipped.add("have no date still to come", &trip.id));
-                ended.push(train);
-            }
-            (false, _) => train
-                .trips()
-                .for_each(|trip| skipped.add("the filter leaves out", &trip.id)),
+    match upload.store(args.retime).await {
+        Ok(outcome) => {
+            summarize("Imported", &outcome);
+            tickets::print_discontinued(node, key, "are discontinued", &outcome.discontinued).await;
+            Ok(())
+        }
+        Err(error) => {
+            // The next attempt will not list the runs that this one did discontinue.
+            tickets::print_discontinued(
+                node,
+                key,
+                "may be discontinued already",
+                &expected.discontinued,
+            )
+            .await;
+            Err(error.context("the import broke off; run it again to finish"))
         }
     }
-    Ok((chosen, ended))
+}
+
+fn summarize(verdict: &str, outcome: &Outcome) {
+    let Outcome {
+        created,
+        changed,
+        unchanged,
+        removed,
+        retimed,
+        ..
+    } = outcome;
+    let total = created + changed + unchanged;
+    println!(
+        "{verdict}: {total} trains; {created} created, {changed} changed, {unchanged} unchanged, {removed} removed."
+    );
+    if *retimed > 0 {
+        println!("The tickets of {retimed} runs get new times.");
+    }
 }

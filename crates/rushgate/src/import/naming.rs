@@ -1,241 +1,222 @@
-//! From trips to trains.
+//! Trains and codes for the runs that are not stored yet.
 //!
-//! Trips of one number on different dates are one train with several timetables. Where two run on the
-//! same date they are different trains, and the code tells them apart: first by the time of departure
-//! (`26-0930`), and then by the trip's id. A code depends on neither the filters nor today's date.
+//! New dates go to a stored train where they fit. Otherwise patterns of one number on different dates
+//! are one train with several timetables. Where two share a date, the code adds the time of departure
+//! (`26-0930`). A train without a number is named for its ends and that time (`Ash-Cedar-0800`).
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Result, anyhow, ensure};
-use jiff::ToSpan;
-use jiff::civil::Date;
-use rushgate_domain::json::{self, Object};
-use rushgate_domain::train::{MAX_STOPS, MAX_VARIANTS, Variant};
-use rushgate_domain::values::TrainCode;
+use rushgate_domain::train::MAX_VARIANTS;
 
-use super::Skipped;
-use super::feed::Feed;
-use super::services::Service;
-use super::trips::Trip;
+use super::dates::DateSet;
+use super::likeness::Comparison;
+use super::matching::{Matching, Piece};
+use super::patterns::{Call, Pattern};
+use super::places::base_name;
+use super::source::shortened;
+use super::time_index::TimeIndex;
 
-const MAX_TRAINS: usize = 200_000;
+/// This leaves room for stored timetables that are kept, and for dates that need several variants.
+const MAX_PIECES: usize = MAX_VARIANTS / 2;
+const MAX_NUMBER_BYTES: usize = 48;
+const MAX_STATION_LETTERS: usize = 12;
+/// How many trains of one name a piece tries to join.
+const MAX_TRIES: usize = 32;
 
-/// One timetable, and every trip that keeps to it.
-struct Pattern<'a> {
-    trips: Vec<&'a Trip>,
-    /// Seconds after the times in the feed, for a trip that repeats through the day.
-    shift: i64,
-    service: Service,
+pub struct NewTrain {
+    pub code: String,
+    pub pieces: Vec<Piece>,
+    dates: DateSet,
 }
 
-impl Pattern<'_> {
-    fn time(&self, visit: Option<&super::trips::Visit>) -> i64 {
-        visit
-            .and_then(|visit| visit.times)
-            .map_or(0, |(_, departs)| i64::from(departs))
-            + self.shift
+/// Gives further dates to the stored trains that have the same timetable, or else the same number.
+pub fn extend_stored(comparison: &Comparison<'_>, is_ours: &[bool], matching: &mut Matching) {
+    let Comparison {
+        patterns, stored, ..
+    } = comparison;
+    for pattern in 0..patterns.len() {
+        let related = std::mem::take(&mut matching.related[pattern]);
+        give_open_dates(comparison, matching, pattern, &related);
     }
-
-    fn departs(&self) -> i64 {
-        self.time(self.trips[0].visits.first())
-    }
-}
-
-pub struct Planned<'a> {
-    pub code: TrainCode,
-    pub number: String,
-    /// The agency and the number, which stay the same when the code does not.
-    pub source: String,
-    patterns: Vec<Pattern<'a>>,
-}
-
-impl Planned<'_> {
-    pub fn trips(&self) -> impl Iterator<Item = &Trip> {
-        self.patterns
-            .iter()
-            .flat_map(|pattern| pattern.trips.iter().copied())
-    }
-
-    /// The day on which its last run ends.
-    pub fn last_date(&self) -> Option<Date> {
-        let end = |it: &Pattern<'_>| {
-            Some(
-                it.service
-                    .last_date()?
-                    .saturating_add((it.time(it.trips[0].visits.last()) / 86_400).days()),
+    let ours = (0..stored.trains.len()).filter(|train| is_ours[*train]);
+    let by_number = TimeIndex::new(ours.map(|train| match matching.pieces[train].first() {
+        Some(piece) => {
+            let pattern = &patterns[piece.pattern];
+            (shortened(pattern.number), pattern.departs(), train)
+        }
+        None => {
+            let timetable = &stored.timetables[stored.trains[train].timetables.start];
+            (
+                &*comparison.source(train).number,
+                timetable.calls[0].departs,
+                train,
             )
-        };
-        self.patterns.iter().filter_map(end).max()
-    }
-
-    pub fn definition(&self, feed: &Feed, template: &Object) -> Result<Object> {
-        let mut variants = Vec::new();
-        for Pattern {
-            trips,
-            shift,
-            service,
-        } in &self.patterns
-        {
-            let stops = trips[0].stops(feed, *shift)?;
-            if template.contains_key("fares") {
-                trips[0].check_distances(&stops)?;
-            }
-            variants.push(Variant {
-                dates: service.dates.clone(),
-                calendar: service.calendar.clone(),
-                stops,
-            });
         }
-        let mut definition = json::to_object(&variants.remove(0));
-        if !variants.is_empty() {
-            definition.insert("variants".into(), serde_json::to_value(variants)?);
-        }
-        definition.insert("timezone".into(), feed.timezone.clone().into());
-        definition.insert("source".into(), self.source.clone().into());
-        definition.extend(template.clone());
-        Ok(definition)
-    }
-}
-
-fn obstacle(trip: &Trip, feed: &Feed) -> Option<&'static str> {
-    let first_boarding = trip
-        .visits
-        .iter()
-        .position(|visit| visit.boarding)
-        .unwrap_or(usize::MAX);
-    trip.unsellable.or(match trip.visits.len() {
-        0 | 1 => Some("have fewer than two stops"),
-        stops if stops > MAX_STOPS => Some("have more than 129 stops"),
-        _ if trip
-            .visits
-            .iter()
-            .rposition(|visit| visit.leaving)
-            .unwrap_or(0)
-            <= first_boarding =>
-        {
-            Some("carry no passengers")
-        }
-        _ if feed.services[trip.service].last_date().is_none() => Some("run on no date"),
-        _ => None,
-    })
-}
-
-pub fn plan<'a>(feed: &'a Feed, prefix: &str, skipped: &mut Skipped) -> Result<Vec<Planned<'a>>> {
-    let mut by_number = BTreeMap::<&str, Vec<&Trip>>::new();
-    for trip in &feed.trips {
-        match obstacle(trip, feed) {
-            Some(reason) => skipped.add(reason, &trip.id),
-            None => by_number.entry(&trip.number).or_default().push(trip),
-        }
-    }
-    let mut trains = Vec::new();
-    let mut codes = HashSet::new();
-    for (number, mut trips) in by_number {
-        trips.sort_by_key(|trip| &trip.id);
-        let name: String = number.replace(|letter: char| letter == '/' || letter.is_control(), "-");
-        for (name, patterns) in split(format!("{prefix}{name}"), patterns(feed, &trips)?) {
-            let first = patterns[0].trips[0];
-            // Two numbers can come out alike once their slashes are gone.
-            let name = if codes.contains(&name) {
-                format!("{name}-{}", first.id.replace('/', "-"))
-            } else {
-                name
-            };
-            let code = name
-                .parse()
-                .map_err(|why| anyhow!("trip `{}` would be train `{name}`: {why}", first.id))?;
-            ensure!(codes.insert(name), "two trips would both be train `{code}`");
-            let source = format!(
-                "{}: {prefix}{number}",
-                feed.agencies[feed.routes[first.route].agency]
+    }));
+    for (at, pattern) in patterns.iter().enumerate() {
+        if !pattern.number.is_empty() && !matching.open[at].is_empty() {
+            let trains = by_number.near(
+                shortened(pattern.number),
+                pattern.departs(),
+                u32::MAX,
+                |_| true,
             );
-            trains.push(Planned {
-                code,
-                number: number.into(),
-                source,
-                patterns,
-            });
+            give_open_dates(comparison, matching, at, &trains);
         }
-        ensure!(
-            trains.len() <= MAX_TRAINS,
-            "the feed has more than {MAX_TRAINS} trains"
-        );
     }
-    Ok(trains)
 }
 
-/// The timetables of some trips. Those with the same stops and times are merged.
-fn patterns<'a>(feed: &'a Feed, trips: &[&'a Trip]) -> Result<Vec<Pattern<'a>>> {
-    let mut patterns = Vec::<Pattern<'a>>::new();
-    let mut known = std::collections::HashMap::new();
-    for trip in trips {
-        let service = &feed.services[trip.service];
-        let start = trip.visits[0].times.map_or(0, |(_, departs)| departs);
-        let starts = if trip.departures.is_empty() {
-            &[start][..]
-        } else {
-            &trip.departures
+/// Gives a pattern's open dates to the first of `trains` that has room for them all.
+fn give_open_dates(
+    comparison: &Comparison<'_>,
+    matching: &mut Matching,
+    pattern: usize,
+    trains: &[usize],
+) {
+    let dates = &matching.open[pattern];
+    let has_room = |train: &&usize| {
+        let pieces = &matching.pieces[**train];
+        let has_number = |it: &Piece| {
+            comparison.patterns[it.pattern].number == comparison.patterns[pattern].number
         };
-        for shift in starts.iter().map(|at| i64::from(*at) - i64::from(start)) {
-            let index = *known
-                .entry(trip.stops(feed, shift)?)
-                .or_insert(patterns.len());
-            if patterns
-                .get_mut(index)
-                .is_some_and(|same| same.service.absorb(service))
-            {
-                patterns[index].trips.push(trip);
-            } else {
-                patterns.push(Pattern {
-                    trips: vec![trip],
-                    shift,
-                    service: service.clone(),
-                });
-            }
-        }
-        ensure!(
-            patterns.len() <= MAX_TRAINS,
-            "the feed has more than {MAX_TRAINS} trains"
-        );
-    }
-    Ok(patterns)
-}
-
-fn split(name: String, patterns: Vec<Pattern<'_>>) -> Vec<(String, Vec<Pattern<'_>>)> {
-    let is_one_train = |patterns: &[Pattern<'_>]| {
-        let clashes = |at: usize| {
-            patterns[..at].iter().any(|it| {
-                it.service
-                    .days()
-                    .shared_date(patterns[at].service.days())
-                    .is_some()
-            })
-        };
-        patterns.len() <= MAX_VARIANTS && !(1..patterns.len()).any(clashes)
+        (pieces.is_empty() || pieces.iter().any(has_number))
+            && pieces.len() < MAX_PIECES
+            && !dates.overlaps(&matching.taken[**train])
+            // Tickets that found no match were sold for another train.
+            && !dates.overlaps(&comparison.stored.trains[**train].ticket_dates)
     };
-    if is_one_train(&patterns) {
-        return vec![(name, patterns)];
+    if let Some(train) = trains.iter().find(has_room).filter(|_| !dates.is_empty()) {
+        let piece = Piece {
+            pattern,
+            dates: dates.clone(),
+            replaces: None,
+        };
+        matching.give(*train, piece);
     }
-    let mut by_minute = BTreeMap::<i64, Vec<Pattern<'_>>>::new();
-    patterns.into_iter().for_each(|pattern| {
-        by_minute
-            .entry(pattern.departs() / 60)
+}
+
+/// Makes trains of the `open` dates of each pattern. A code that is just a number can be that of a
+/// train from elsewhere, which the caller has to refuse.
+pub fn new_trains(
+    comparison: &Comparison<'_>,
+    is_ours: &[bool],
+    open: Vec<DateSet>,
+) -> Vec<NewTrain> {
+    let Comparison {
+        patterns,
+        stored,
+        prefix,
+        ..
+    } = comparison;
+    let mut by_number = BTreeMap::<&str, Vec<Piece>>::new();
+    for (pattern, dates) in open
+        .into_iter()
+        .enumerate()
+        .filter(|(_, it)| !it.is_empty())
+    {
+        by_number
+            .entry(patterns[pattern].number)
             .or_default()
-            .push(pattern)
-    });
+            .push(Piece {
+                pattern,
+                dates,
+                replaces: None,
+            });
+    }
+    let codes = stored.trains.iter().map(|it| it.code.to_string());
+    let ours = codes.clone().zip(is_ours).filter(|(_, is_ours)| **is_ours);
+    let mut our_codes: HashSet<String> = ours.map(|(code, _)| code).collect();
     let mut trains = Vec::new();
-    for (minute, patterns) in by_minute {
-        let name = format!("{name}-{:02}{:02}", minute / 60, minute % 60);
-        if is_one_train(&patterns) {
-            trains.push((name, patterns))
-        } else {
-            trains.extend(patterns.into_iter().map(|it| {
-                (
-                    format!("{name}-{}", it.trips[0].id.replace('/', "-")),
-                    vec![it],
-                )
-            }))
+    let mut by_name = BTreeMap::<(String, &str), Vec<Piece>>::new();
+    for (number, pieces) in by_number {
+        let code = format!("{prefix}{}", code_part(number));
+        if let Some(dates) = dates_as_one_train(&pieces)
+            && !number.is_empty()
+            && our_codes.insert(code.clone())
+        {
+            trains.push(NewTrain {
+                code,
+                pieces,
+                dates,
+            });
+            continue;
+        }
+        for piece in pieces {
+            let name = name_with_time(comparison, &patterns[piece.pattern]);
+            by_name.entry((name, number)).or_default().push(piece);
+        }
+    }
+    let mut used = our_codes;
+    used.extend(codes);
+    let mut counts = HashMap::<String, usize>::new();
+    for ((name, _), pieces) in by_name {
+        let count = counts.entry(name.clone()).or_insert(1);
+        for mut train in pack(pieces) {
+            train.code = name.clone();
+            while !used.insert(train.code.clone()) {
+                *count += 1;
+                train.code = format!("{name}-{count}");
+            }
+            trains.push(train);
         }
     }
     trains
+}
+
+fn dates_as_one_train(pieces: &[Piece]) -> Option<DateSet> {
+    let mut dates = DateSet::default();
+    for piece in pieces {
+        if pieces.len() > MAX_PIECES || dates.overlaps(&piece.dates) {
+            return None;
+        }
+        dates.add(&piece.dates);
+    }
+    Some(dates)
+}
+
+/// Puts pieces together that share no date. The trains have no codes yet.
+fn pack(pieces: Vec<Piece>) -> Vec<NewTrain> {
+    let mut trains = Vec::<NewTrain>::new();
+    for piece in pieces {
+        let has_room =
+            |it: &&mut NewTrain| it.pieces.len() < MAX_PIECES && !it.dates.overlaps(&piece.dates);
+        match trains.iter_mut().rev().take(MAX_TRIES).find(has_room) {
+            Some(train) => {
+                train.dates.add(&piece.dates);
+                train.pieces.push(piece);
+            }
+            None => trains.push(NewTrain {
+                code: String::new(),
+                dates: piece.dates.clone(),
+                pieces: vec![piece],
+            }),
+        }
+    }
+    trains
+}
+
+fn code_part(number: &str) -> String {
+    let start = &number[..number.floor_char_boundary(MAX_NUMBER_BYTES)];
+    start.replace(|letter: char| letter == '/' || letter.is_control(), "-")
+}
+
+fn name_with_time(comparison: &Comparison<'_>, pattern: &Pattern<'_>) -> String {
+    let station = |call: &Call| -> String {
+        let name = base_name(&comparison.feed.stations.all[call.station as usize].name);
+        let letters = name.chars().filter(|letter| letter.is_alphanumeric());
+        letters.take(MAX_STATION_LETTERS).collect()
+    };
+    let name = if pattern.number.is_empty() {
+        let last = &pattern.calls[pattern.calls.len() - 1];
+        format!("{}-{}", station(&pattern.calls[0]), station(last))
+    } else {
+        code_part(pattern.number)
+    };
+    let minute = pattern.departs() / 60;
+    format!(
+        "{}{name}-{:02}{:02}",
+        comparison.prefix,
+        minute / 60,
+        minute % 60
+    )
 }

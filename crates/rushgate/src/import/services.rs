@@ -1,15 +1,17 @@
-//! `calendar.txt` and `calendar_dates.txt`: the dates of each service.
+//! `calendar.txt`, `calendar_dates.txt` and `feed_info.txt`: the dates of each service, and of the feed.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
-use jiff::ToSpan;
 use jiff::civil::Date;
-use rushgate_domain::train::{Calendar, MAX_DATES, ServiceDays, Weekday};
+use rushgate_domain::train::Weekday;
 
+use super::dates::DateSet;
 use super::feed::Ids;
 use super::table::{Files, Row};
 use super::trips::Trip;
+
+const MAX_EXCEPTIONS: usize = 10_000_000;
 
 const WEEKDAYS: [&str; 7] = [
     "monday",
@@ -20,54 +22,6 @@ const WEEKDAYS: [&str; 7] = [
     "saturday",
     "sunday",
 ];
-
-#[derive(Clone, Default)]
-pub struct Service {
-    pub dates: Vec<Date>,
-    pub calendar: Option<Calendar>,
-}
-
-impl Service {
-    pub fn days(&self) -> ServiceDays<'_> {
-        ServiceDays(&self.dates, self.calendar.as_ref())
-    }
-
-    /// The calendar's dates, latest first.
-    fn calendar_dates(&self) -> impl Iterator<Item = Date> {
-        let range = self
-            .calendar
-            .iter()
-            .filter_map(|calendar| calendar.from.zip(calendar.until));
-        let dates = range.flat_map(|(from, until)| {
-            until
-                .series((-1).day())
-                .take_while(move |date| *date >= from)
-        });
-        dates.filter(|date| self.days().includes(*date))
-    }
-
-    pub fn last_date(&self) -> Option<Date> {
-        self.dates.last().copied().max(self.calendar_dates().next())
-    }
-
-    /// Adds another service's dates, unless that would pass the limit on dates.
-    pub fn absorb(&mut self, other: &Self) -> bool {
-        let mut dates = [&self.dates[..], &other.dates].concat();
-        if self.calendar.is_some() {
-            dates.extend(other.calendar_dates().take(MAX_DATES + 1));
-        }
-        dates.sort_unstable();
-        dates.dedup();
-        let fits = dates.len() <= MAX_DATES;
-        if fits {
-            *self = Self {
-                dates,
-                calendar: self.calendar.take().or_else(|| other.calendar.clone()),
-            };
-        }
-        fits
-    }
-}
 
 fn date(row: &Row<'_>, column: &str) -> Result<Date> {
     let plain = |text: &str| {
@@ -81,7 +35,7 @@ fn date(row: &Row<'_>, column: &str) -> Result<Date> {
     })
 }
 
-pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
+pub fn read(files: &mut Files<'_>) -> Result<(Vec<DateSet>, Ids)> {
     let mut services = Vec::new();
     let mut ids = Ids::new("service_id", "calendar.txt or calendar_dates.txt");
     let columns = [&["service_id", "start_date", "end_date"][..], &WEEKDAYS].concat();
@@ -94,47 +48,44 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
             })?;
             weekdays.extend(runs.then_some(day));
         }
-        let from = Some(date(row, "start_date")?);
-        let until = Some(date(row, "end_date")?);
+        let from = date(row, "start_date")?;
+        let until = date(row, "end_date")?;
         if until < from {
             bail!(row.fault("end_date is before start_date"));
         }
-        let calendar = (!weekdays.is_empty()).then(|| Calendar {
-            weekdays,
-            from,
-            until,
-            except: Vec::new(),
-        });
-        services.push(Service {
-            dates: Vec::new(),
-            calendar,
-        });
+        services.push(DateSet::weekly(&weekdays, from, until));
         Ok(())
     })?;
+    // The dates that each service adds, and those that it removes.
+    let mut exceptions = HashMap::<usize, (DateSet, DateSet)>::new();
+    let mut count = 0;
     let has_dates = files.each_if_present(
         "calendar_dates.txt",
         &["service_id", "date", "exception_type"],
         |row| {
             let index = ids.find(row).or_else(|_| ids.add(row))?;
-            services.resize_with(ids.positions.len(), Service::default);
-            let Service { dates, calendar } = &mut services[index];
             let date = date(row, "date")?;
             let is_added = row.parsed("exception_type", "1 or 2", |text| {
                 ["1", "2"].contains(&text).then_some(text == "1")
             })?;
-            let Some(list) = (if is_added {
-                Some(dates)
+            let (added, removed) = exceptions.entry(index).or_default();
+            let (same, opposite) = if is_added {
+                (added, removed)
             } else {
-                calendar.as_mut().map(|it| &mut it.except)
-            }) else {
-                return Ok(());
+                (removed, added)
             };
-            if let Err(at) = list.binary_search(&date) {
-                list.insert(at, date);
-            }
             ensure!(
-                list.len() <= MAX_DATES,
-                row.fault(format!("the limit is {MAX_DATES} dates for a service"))
+                !opposite.contains(date),
+                row.fault(format!(
+                    "service `{}` has {date} both added and removed",
+                    row.get("service_id")
+                ))
+            );
+            same.insert(date);
+            count += 1;
+            ensure!(
+                count <= MAX_EXCEPTIONS,
+                row.fault(format!("the limit is {MAX_EXCEPTIONS} rows"))
             );
             Ok(())
         },
@@ -143,7 +94,24 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<Service>, Ids)> {
         has_weeks || has_dates,
         "the feed has neither calendar.txt nor calendar_dates.txt"
     );
+    services.resize_with(ids.positions.len(), DateSet::default);
+    for (index, (added, removed)) in exceptions {
+        services[index].add(&added);
+        services[index].remove(&removed);
+    }
     Ok((services, ids))
+}
+
+/// The first date for which the feed claims to be complete.
+pub fn read_start_date(files: &mut Files<'_>) -> Result<Option<Date>> {
+    let mut start = None;
+    files.each_if_present("feed_info.txt", &[], |row| {
+        if !row.get("feed_start_date").is_empty() {
+            start = Some(date(row, "feed_start_date")?);
+        }
+        Ok(())
+    })?;
+    Ok(start)
 }
 
 /// The services that no trip uses. One that looks like a slip for another is refused, since the dates

@@ -10,6 +10,8 @@ use csv::StringRecord;
 use indicatif::ProgressBar;
 use zip::ZipArchive;
 
+use super::quotes::QuoteCheck;
+
 /// Of all the files that are read, unpacked.
 const FEED_BYTES: u64 = 2 << 30;
 const ROW_BYTES: u64 = 1 << 20;
@@ -125,7 +127,7 @@ impl<'a> Files<'a> {
             .flexible(true)
             .trim(csv::Trim::All)
             .terminator(csv::Terminator::Any(b'\n'));
-        let mut reader = builder.from_reader(decoded(bytes).take(0));
+        let mut reader = builder.from_reader(QuoteCheck::new(decoded(bytes)).take(0));
         let mut record = StringRecord::new();
         let mut header = Vec::new();
         loop {
@@ -173,6 +175,11 @@ impl<'a> Files<'a> {
                 bail!(row.fault("GTFS lines end in LF or CRLF, and not in a bare carriage return"));
             } else if header.is_empty() {
                 header = read_header(&row, columns)?;
+            } else if reader.get_ref().get_ref().has_stray_quote_up_to(line) {
+                bail!(row.fault(
+                    "a quotation mark is out of place; start a quoted value right after the comma, and \
+                     double the marks inside it: \"Birch \"\"Old Mill\"\" Halt\""
+                ));
             } else if record
                 .iter()
                 .skip(header.len())

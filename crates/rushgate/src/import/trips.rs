@@ -1,10 +1,9 @@
 //! `trips.txt`, `stop_times.txt` and `frequencies.txt`.
 
 use anyhow::{Result, bail, ensure};
-use rushgate_domain::train::{ClockTime, Distance, Stop};
+use rushgate_domain::train::ClockTime;
 
-use super::feed::{Feed, Ids};
-use super::stations::Station;
+use super::feed::Ids;
 use super::table::{Files, Row, fault};
 
 const MAX_STOP_TIMES: usize = 10_000_000;
@@ -13,7 +12,7 @@ const ON_DEMAND: &str = "run on demand";
 
 pub struct Trip {
     pub id: String,
-    /// The train's number, or else the trip's id.
+    /// The train's number, which is empty if it has none.
     pub number: String,
     pub route: usize,
     pub service: usize,
@@ -26,10 +25,10 @@ pub struct Trip {
 
 pub struct Visit {
     sequence: u32,
-    stop: u32,
+    pub stop: u32,
     /// Arrival and departure, in seconds.
     pub times: Option<(u32, u32)>,
-    distance: Option<f64>,
+    pub distance: Option<f64>,
     pub boarding: bool,
     pub leaving: bool,
     line: u32,
@@ -50,13 +49,20 @@ fn is_allowed(row: &Row<'_>, column: &str) -> Result<bool> {
     Ok(kind != Some(1))
 }
 
-pub fn read(files: &mut Files<'_>, [routes, services, stops]: [&Ids; 3]) -> Result<Vec<Trip>> {
+pub fn read(
+    files: &mut Files<'_>,
+    [routes, services, stops]: [&Ids; 3],
+    number_column: Option<&str>,
+) -> Result<Vec<Trip>> {
     let (mut trips, mut ids, mut count) = (Vec::new(), Ids::new("trip_id", "trips.txt"), 0);
-    files.each("trips.txt", &["route_id", "service_id", "trip_id"], |row| {
+    let mut columns = vec!["route_id", "service_id", "trip_id"];
+    columns.extend(number_column);
+    files.each("trips.txt", &columns, |row| {
         ids.add(row)?;
         let id = row.get("trip_id").to_owned();
-        let number = row.get("trip_short_name");
-        let number = if number.is_empty() { &id } else { number }.to_owned();
+        let number = row
+            .get(number_column.unwrap_or("trip_short_name"))
+            .to_owned();
         let (visits, departures) = Default::default();
         trips.push(Trip {
             id,
@@ -157,134 +163,5 @@ impl Trip {
             }
         }
         Ok(())
-    }
-
-    /// The feed's own distances from the first stop, if it gives the last and they never fall. A blank
-    /// one goes by the straight way between those around it.
-    pub fn own_distances(&self, stations: &[Station]) -> Option<Vec<f64>> {
-        let start = self.visits.first()?.distance.unwrap_or(0.0);
-        let straight = self.straight_metres(stations);
-        let given = |at: usize| {
-            if at == 0 {
-                Some(0.0)
-            } else {
-                Some(self.visits[at].distance? - start)
-            }
-        };
-        let distance =
-            |at| given(at).or_else(|| self.between(at, straight.as_deref(), given, given));
-        (0..self.visits.len())
-            .map(distance)
-            .collect::<Option<Vec<_>>>()
-            .filter(|all| all.is_sorted())
-    }
-
-    /// A value for a stop that has none: between the nearest before and after it, in proportion to
-    /// `metres` or else to the number of stops.
-    fn between(
-        &self,
-        index: usize,
-        metres: Option<&[f64]>,
-        before: impl Fn(usize) -> Option<f64>,
-        after: impl Fn(usize) -> Option<f64>,
-    ) -> Option<f64> {
-        let (from, low) = (0..index).rev().find_map(|at| Some((at, before(at)?)))?;
-        let (to, high) = (index..self.visits.len()).find_map(|at| Some((at, after(at)?)))?;
-        let by_distance = metres.map(|it| (it[index] - it[from]) / (it[to] - it[from]));
-        let by_count = (index - from) as f64 / (to - from) as f64;
-        Some(
-            low + (high - low)
-                * by_distance
-                    .filter(|share| share.is_finite())
-                    .unwrap_or(by_count),
-        )
-    }
-
-    /// Fails unless every stop has a distance that the train could cover, since fares will rest on it.
-    pub fn check_distances(&self, stops: &[Stop]) -> Result<()> {
-        for (pair, visit) in stops.windows(2).zip(&self.visits[1..]) {
-            let from = &pair[0];
-            let to = &pair[1];
-            let hop = from
-                .km
-                .zip(to.km)
-                .map(|(from, to)| to.metres() - from.metres());
-            let seconds = to
-                .departs
-                .zip(from.departs)
-                .map_or(0, |(end, start)| end.0 - start.0);
-            let problem = match hop {
-                None => "has a stop without coordinates, and fares need distances; give --distance-unit \
-                    if it has shape_dist_traveled, or leave `fares` out".to_owned(),
-                // Faster than an airliner, with ten minutes to spare.
-                Some(metres) if metres / (seconds + 600) > 330 => format!(
-                    "would cover {} km from {} to {} in {} minutes; check their coordinates, or the unit of distance",
-                    metres / 1000, from.station, to.station, seconds / 60
-                ),
-                Some(_) => continue,
-            };
-            bail!(fault(
-                "stop_times.txt",
-                visit.line.into(),
-                format!("trip `{}` {problem}", self.id)
-            ));
-        }
-        Ok(())
-    }
-
-    pub fn straight_metres(&self, stations: &[Station]) -> Option<Vec<f64>> {
-        let mut total = 0.0;
-        let hops = self.visits.windows(2).map(|pair| {
-            total += stations[pair[0].stop as usize].metres_to(&stations[pair[1].stop as usize])?;
-            Some(total)
-        });
-        [Some(0.0)].into_iter().chain(hops).collect()
-    }
-
-    /// The trip as a train's stops, `shift` seconds later than the feed has it.
-    pub fn stops(&self, feed: &Feed, shift: i64) -> Result<Vec<Stop>> {
-        let scaled = |unit: super::feed::DistanceUnit| {
-            Some(
-                self.own_distances(&feed.stations)?
-                    .iter()
-                    .map(|it| it * unit.metres())
-                    .collect(),
-            )
-        };
-        let metres: Option<Vec<f64>> = feed
-            .distances
-            .0
-            .and_then(scaled)
-            .or_else(|| self.straight_metres(&feed.stations));
-        let stop = |(index, visit): (usize, &Visit)| {
-            let station = &feed.stations[visit.stop as usize];
-            let (arrives, departs) = visit
-                .times
-                .unwrap_or_else(|| [self.estimate(index, metres.as_deref()); 2].into());
-            let clock = |seconds: u32| ClockTime((i64::from(seconds) + shift).max(0) as u32);
-            Ok(Stop {
-                station: station
-                    .name
-                    .parse()
-                    .map_err(|why| fault("stops.txt", station.line, format!("stop_name: {why}")))?,
-                arrives: (arrives != departs).then(|| clock(arrives)),
-                departs: Some(clock(departs)),
-                km: metres
-                    .as_ref()
-                    .map(|metres| Distance::from_metres(metres[index].round() as u32)),
-                boarding: visit.boarding,
-                leaving: visit.leaving,
-                timezone: station.timezone.as_deref().map(Into::into),
-            })
-        };
-        self.visits.iter().enumerate().map(stop).collect()
-    }
-
-    /// The time at a stop that has none, to the minute.
-    fn estimate(&self, index: usize, metres: Option<&[f64]>) -> u32 {
-        let departs = |at: usize| self.visits[at].times.map(|(_, departs)| f64::from(departs));
-        let arrives = |at: usize| self.visits[at].times.map(|(arrives, _)| f64::from(arrives));
-        let left = (0..index).rev().find_map(departs).unwrap_or(0.0) as u32;
-        (self.between(index, metres, departs, arrives).unwrap_or(0.0) as u32 / 60 * 60).max(left)
     }
 }

@@ -1,11 +1,7 @@
 //! `rushgate import`, on a small feed.
 
-use std::collections::BTreeMap;
-use std::io::Write;
-
+use crate::import_feeds::{Feed, codes, import, replaced, says};
 use crate::support::*;
-
-type Feed = BTreeMap<&'static str, String>;
 
 const WEEK: &str =
     "service_id,monday,tuesday,wednesday,thursday,friday,saturday,sunday,start_date,end_date";
@@ -54,51 +50,8 @@ fn feed() -> Feed {
     files.map(|(name, text)| (name, text.to_owned())).into()
 }
 
-fn import(shop: &Shop, feed: &Feed, flags: &[&str]) -> (i32, String) {
-    // Zipped as a desktop does it, with the files one level down.
-    let mut zip = zip::ZipWriter::new(std::fs::File::create(shop.folder.join("feed.zip")).unwrap());
-    for (name, text) in feed {
-        zip.start_file(
-            format!("feed/{name}"),
-            zip::write::SimpleFileOptions::default(),
-        )
-        .unwrap();
-        zip.write_all(text.as_bytes()).unwrap();
-    }
-    zip.finish().unwrap();
-    std::fs::write(shop.folder.join("template.json"), &feed["template.json"]).unwrap();
-    shop.run(
-        &[
-            &[
-                "import",
-                "feed.zip",
-                "--template=template.json",
-                "--url",
-                &shop.nodes[0].url(),
-            ],
-            flags,
-        ]
-        .concat(),
-    )
-}
-
-#[track_caller]
-fn says((status, output): (i32, String), expected: i32, words: &str) {
-    assert!(
-        status == expected && output.contains(words),
-        "{status}: {output}"
-    );
-}
-
 fn changed(file: &'static str, from: &str, to: &str) -> Feed {
-    let mut feed = feed();
-    assert!(feed[file].contains(from));
-    feed.insert(file, feed[file].replace(from, to));
-    feed
-}
-
-fn codes(shop: &Shop) -> Value {
-    column(&shop.admin().all("/v1/trains?limit=2", "trains"), "code")
+    replaced(feed(), file, from, to)
 }
 
 #[test]
@@ -116,7 +69,10 @@ fn a_feed_becomes_trains_and_importing_it_again_changes_nothing() {
         0,
         "Skipped 1 trips that run at intervals",
     );
-    assert_eq!(codes(&shop), json!(["1", "t4-0600", "t4-0630"]));
+    assert_eq!(
+        codes(&shop),
+        json!(["1", "Bécane-AvalGare-0600", "Bécane-AvalGare-0630"])
+    );
     let journey = |query: &str| {
         shop.on(0).get(&format!("/v1/journeys?{query}")).expect(200)["journeys"][0].clone()
     };
@@ -140,7 +96,7 @@ fn a_feed_becomes_trains_and_importing_it_again_changes_nothing() {
     );
 
     shop.admin()
-        .patch("/v1/trains/t4-0600", json!({"paused": true}))
+        .patch("/v1/trains/Bécane-AvalGare-0600", json!({"paused": true}))
         .expect(200);
     let as_windows_saves_it = feed()
         .into_iter()
@@ -150,61 +106,6 @@ fn a_feed_becomes_trains_and_importing_it_again_changes_nothing() {
         import(&shop, &as_windows_saves_it, &[]),
         0,
         "0 created, 0 changed, 3 unchanged",
-    );
-}
-
-#[test]
-fn a_new_feed_harms_no_ticket_and_leaves_no_train_on_sale_twice() {
-    let shop = sqlite().nodes(1).start();
-    says(import(&shop, &feed(), &[]), 0, "3 created");
-    let id = shop
-        .on(0)
-        .buyer("ann")
-        .post(
-            "/v1/trains/1/runs/2040-02-06/orders",
-            crate::trains::trip("Aval, Gare", "Cove", &["a"]),
-        )
-        .created();
-    says(
-        import(
-            &shop,
-            &changed("stop_times.txt", "23:00:00", "22:00:00"),
-            &[],
-        ),
-        1,
-        "1 on 2040-02-06",
-    );
-    // Two trains numbered 1 now run on Fridays, which gives them new codes.
-    let split = changed("calendar.txt", "weekends,0,0,0,0,0", "weekends,0,0,0,0,1");
-    says(import(&shop, &split, &[]), 1, "1 on 2040-02-06");
-    act(&shop.on(0), &id, "cancel", json!({})).expect(200);
-    says(import(&shop, &split, &[]), 0, "1 removed");
-    assert_eq!(
-        codes(&shop),
-        json!(["1-0900", "1-2300", "t4-0600", "t4-0630"])
-    );
-    says(
-        import(
-            &shop,
-            &changed("calendar_dates.txt", "20400301", "20200301"),
-            &["--route=Bus"],
-        ),
-        1,
-        "ended on 2020-03-01",
-    );
-    says(
-        import(
-            &shop,
-            &changed("calendar_dates.txt", "20400301", "20200301"),
-            &[],
-        ),
-        0,
-        "2 changed",
-    );
-    says(
-        import(&shop, &changed("agency.txt", "Lakeside", "Hillside"), &[]),
-        1,
-        "another source",
     );
 }
 
@@ -250,9 +151,34 @@ fn a_broken_feed_gets_its_file_line_and_cause_and_imports_nothing() {
         ),
         (
             "stops.txt",
-            "45,-76",
-            "-76,45",
-            "stop_times.txt, line 4: trip `t1` would cover",
+            "Bécane",
+            "\"Birch \"Old Mill\" Halt\"",
+            "stops.txt, line 4: a quotation mark is out of place",
+        ),
+        (
+            "stops.txt",
+            "Bécane",
+            " \"Birch\"",
+            "stops.txt, line 4: a quotation mark is out of place",
+        ),
+        ("stops.txt", "Bécane", "", "stops.txt, line 4: stop_name"),
+        (
+            "stops.txt",
+            "Bécane,45,-76,,\nc,Cove",
+            ",45,-76,,\nc,",
+            "stop_name: expected 1 to 255 bytes",
+        ),
+        (
+            "calendar_dates.txt",
+            "once,20400301,1",
+            "once,20400301,1\nonce,20400301,2",
+            "calendar_dates.txt, line 4: service `once` has 2040-03-01 both added and removed",
+        ),
+        (
+            "calendar_dates.txt",
+            "weekdays,20400202,2",
+            "weekdays,20400202,2\nweekdays,20400202,1",
+            "calendar_dates.txt, line 3: service `weekdays` has 2040-02-02 both added and removed",
         ),
         (
             "trips.txt",
@@ -309,7 +235,7 @@ fn a_broken_feed_gets_its_file_line_and_cause_and_imports_nothing() {
     says(
         import(&shop, &ended, &[]),
         1,
-        "its calendar ended on 2022-01-01",
+        "calendar ended on 2021-12-31",
     );
     ended.remove("stops.txt");
     says(import(&shop, &ended, &[]), 1, "stops.txt is missing");
