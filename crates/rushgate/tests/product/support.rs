@@ -37,12 +37,23 @@ macro_rules! on_servers {
 macro_rules! on_every_store {
     ($($test:ident),* $(,)?) => {
         $crate::support::on_servers!($($test),*);
+        $crate::support::on_every_store!(@sqlite $($test)*);
+    };
+    (@sqlite $($test:ident)*) => {
         mod on_sqlite {$(
             #[test]
             fn $test() {
                 super::$test($crate::support::sqlite());
             }
         )*}
+    };
+}
+
+/// The same as [`on_every_store`], for tests to which MySQL would add only time.
+macro_rules! on_every_store_but_mysql {
+    ($($test:ident),* $(,)?) => {
+        $crate::support::on_mariadb_and_postgres!($($test),*);
+        $crate::support::on_every_store!(@sqlite $($test)*);
     };
 }
 
@@ -54,7 +65,7 @@ macro_rules! on_mariadb_and_postgres {
     };
 }
 
-pub(crate) use {on_every_store, on_mariadb_and_postgres, on_servers};
+pub(crate) use {on_every_store, on_every_store_but_mysql, on_mariadb_and_postgres, on_servers};
 
 pub fn on(brand: Brand) -> Plan {
     Plan::new(BINARY, Some(brand))

@@ -337,7 +337,8 @@ fn a_party_sits_together_and_a_choice_is_honoured_or_explained() {
     assert_eq!(order("eve", trip("B", "C", &["e"])).expect(201)["total"], 5);
     order("fay", trip("A", "B", &["a", "b", "c", "d"])).refused("sold_out", "only 3");
     order("fay", trip("A", "B", &["a", "b", "c"])).created();
-    order("fay", trip("C", "D", &["a", "b", "c"])).refused("limit_reached", "5");
+    order("fay", trip("C", "D", &["d", "e", "f"])).refused("limit_reached", "5");
+    order("fay", trip("C", "D", &["a", "b", "c"])).created();
 }
 
 #[test]
