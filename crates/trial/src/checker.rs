@@ -19,7 +19,7 @@ pub struct Order {
     /// Stations are named by their position on the line.
     pub from: String,
     pub to: String,
-    pub tickets: Vec<Seat>,
+    pub tickets: Vec<SeatTicket>,
     pub history: Vec<Step>,
     pub lines: Vec<Line>,
     pub phase: Option<String>,
@@ -30,12 +30,33 @@ pub struct Order {
     /// The id of the entry that it was made from.
     pub entry: Option<String>,
     pub created_at: jiff::Timestamp,
+    pub expires_at: Option<jiff::Timestamp>,
+    pub itinerary: Option<String>,
+    pub replaces: Option<String>,
+    pub replaced_by: Option<String>,
+}
+
+impl Order {
+    pub fn is_live(&self) -> bool {
+        !matches!(&*self.status, "expired" | "cancelled")
+    }
+
+    pub fn passengers(&self) -> impl Iterator<Item = &str> {
+        self.tickets.iter().map(|ticket| &*ticket.passenger)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Line {
     pub item: String,
     pub quantity: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct SeatTicket {
+    pub passenger: String,
+    #[serde(flatten)]
+    pub seat: Seat,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, Hash)]
@@ -96,8 +117,9 @@ impl Told {
 
 #[derive(Clone, Default)]
 pub struct Evidence {
-    /// The stock of every sale, and the limit of every buyer in every inventory.
+    /// The stock of every sale.
     pub stock: u64,
+    /// How many units of a sale a buyer may have, and how many different passengers on a run.
     pub per_buyer: u64,
     pub told: Vec<Told>,
     pub stored: Vec<Order>,
@@ -204,12 +226,12 @@ impl Evidence {
     fn replay<'a>(&self, states: impl IntoIterator<Item = &'a Order>) -> Vec<String> {
         let (mut findings, mut live) = (Vec::new(), HashMap::<&str, &Order>::new());
         let (mut units, mut seats) = (HashMap::<[&str; 2], u64>::new(), HashSet::new());
+        // For each run and buyer, how many tickets each passenger has.
+        let mut parties = HashMap::<[&str; 2], HashMap<&str, u64>>::new();
         let legs = |order: &'a Order| {
             let range = order.from.parse().unwrap_or(0u32)..order.to.parse().unwrap_or(0);
-            order
-                .tickets
-                .iter()
-                .flat_map(move |seat| range.clone().map(move |leg| (&order.inventory, seat, leg)))
+            let seats = order.tickets.iter().map(|ticket| &ticket.seat);
+            seats.flat_map(move |seat| range.clone().map(move |leg| (&order.inventory, seat, leg)))
         };
         for order in states {
             if let Some(before) = live.remove(&*order.id) {
@@ -217,8 +239,14 @@ impl Evidence {
                 for owner in ["", &before.buyer] {
                     *units.entry([&before.inventory, owner]).or_default() -= before.quantity;
                 }
+                for passenger in before.passengers() {
+                    let party = parties
+                        .entry([&before.inventory, &before.buyer])
+                        .or_default();
+                    *party.entry(passenger).or_default() -= 1;
+                }
             }
-            if matches!(&*order.status, "expired" | "cancelled") {
+            if !order.is_live() {
                 continue;
             }
             live.insert(&order.id, order);
@@ -228,18 +256,27 @@ impl Evidence {
                     order.id
                 ));
             }
-            let stock = if order.tickets.is_empty() {
-                self.stock
-            } else {
-                u64::MAX
-            };
-            for (owner, most, kind) in [
-                ("", stock, "oversold"),
-                (&*order.buyer, self.per_buyer, "over the limit"),
-            ] {
+            let [of_all, of_buyer] = ["", &order.buyer].map(|owner| {
                 let count = units.entry([&order.inventory, owner]).or_default();
                 *count += order.quantity;
-                if *count > most {
+                *count
+            });
+            let (taken, toward_limit) = if order.tickets.is_empty() {
+                (of_all, of_buyer)
+            } else {
+                let party = parties.entry([&order.inventory, &order.buyer]).or_default();
+                for passenger in order.passengers() {
+                    *party.entry(passenger).or_default() += 1;
+                }
+                let passengers = party.values().filter(|tickets| **tickets > 0).count();
+                // A run has seats in place of a stock.
+                (0, passengers as u64)
+            };
+            for (count, most, kind) in [
+                (taken, self.stock, "oversold"),
+                (toward_limit, self.per_buyer, "over the limit"),
+            ] {
+                if count > most {
                     findings.push(format!(
                         "{kind}: order {} makes {count} of {most}",
                         order.id
@@ -290,100 +327,4 @@ impl Evidence {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn sound() -> Evidence {
-        let order = |id: &str| Order {
-            id: id.into(),
-            inventory: "sale".into(),
-            buyer: id.into(),
-            quantity: 1,
-            status: "held".into(),
-            history: vec![Step {
-                event: "order.held".into(),
-            }],
-            ..Order::default()
-        };
-        let told = |id: &str| {
-            Told::Purchase(
-                ["sale", id, "key"].map(Into::into),
-                Purchase::Order(id.into()),
-            )
-        };
-        let event = |id: &str| Event {
-            id: id.into(),
-            r#type: "order.held".into(),
-            order: order(id),
-            ..Event::default()
-        };
-        let ids = ["a", "b"];
-        Evidence {
-            stock: 2,
-            per_buyer: 1,
-            told: ids.map(told).into(),
-            stored: ids.map(order).into(),
-            events: Some(ids.map(event).into()),
-        }
-    }
-
-    #[test]
-    fn each_kind_of_breach_is_found() {
-        assert_eq!(sound().findings(), [""; 0]);
-        let seated = |order: &mut Order| {
-            (order.from, order.to, order.tickets) = (
-                "0".into(),
-                "2".into(),
-                vec![Seat {
-                    car: 1,
-                    row: 1,
-                    column: 'A',
-                }],
-            )
-        };
-        type Spoil<'a> = &'a dyn Fn(&mut Evidence);
-        let spoilers: [(&str, Spoil<'_>); 12] = [
-            ("oversold", &|it| it.stock = 1),
-            ("oversold", &|it| it.stored.iter_mut().for_each(seated)),
-            ("oversold", &|it| {
-                it.events
-                    .iter_mut()
-                    .for_each(|all| all[0].order.quantity = 3)
-            }),
-            ("over the limit", &|it| it.stored[0].quantity = 2),
-            ("lost", &|it| drop(it.stored.pop())),
-            ("lost", &|it| it.told.push(Told::Confirmed("a".into()))),
-            ("lost", &|it| it.told.push(Told::Cancelled("a".into()))),
-            ("lost", &|it| it.stored[0].buyer = "b".into()),
-            ("duplicated", &|it| {
-                it.told.push(Told::Purchase(
-                    ["sale", "a", "key"].map(Into::into),
-                    Purchase::Order("b".into()),
-                ))
-            }),
-            ("duplicated", &|it| {
-                it.told[0] = Told::Purchase(["sale", "a", "key"].map(Into::into), Purchase::Refused)
-            }),
-            ("feed", &|it| {
-                it.events.iter_mut().for_each(|events| drop(events.pop()))
-            }),
-            ("feed", &|it| {
-                it.events
-                    .iter_mut()
-                    .for_each(|events| events.push(events[0].clone()))
-            }),
-        ];
-        for (kind, spoil) in spoilers {
-            let mut evidence = sound();
-            spoil(&mut evidence);
-            assert!(
-                evidence
-                    .findings()
-                    .iter()
-                    .any(|finding| finding.starts_with(kind)),
-                "{kind}: {:?}",
-                evidence.findings()
-            );
-        }
-    }
-}
+mod tests;

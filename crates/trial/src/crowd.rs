@@ -14,7 +14,7 @@ use crate::checker::Told;
 pub const STOCK: u64 = 400;
 pub const PER_BUYER: u64 = 3;
 pub const STOPS: u32 = 5;
-pub const SEATS: u64 = 60;
+const SEATS: u64 = 60;
 /// Lanes 0 and 1 sell vouchers that are confirmed at once, lane 2 vouchers with holds, and lane 3 seats.
 pub const LANES: usize = 4;
 const SEAT_LANE: usize = 3;
@@ -30,7 +30,9 @@ pub struct Crowd {
 pub struct Wave {
     pub name: String,
     pub is_train: bool,
-    has_holds: bool,
+    /// If it is a train.
+    pub seats: u64,
+    hold_seconds: u8,
 }
 
 impl Wave {
@@ -38,7 +40,18 @@ impl Wave {
         Self {
             name: format!("w{lane}-{number}"),
             is_train: lane == SEAT_LANE,
-            has_holds: lane >= 2,
+            seats: SEATS,
+            hold_seconds: u8::from(lane >= 2),
+        }
+    }
+
+    /// A train with four seats in a row.
+    pub fn train(name: String, rows: u64, hold_seconds: u8) -> Self {
+        Self {
+            name,
+            is_train: true,
+            seats: rows * 4,
+            hold_seconds,
         }
     }
 
@@ -50,8 +63,7 @@ impl Wave {
     }
 
     pub fn define(&self, admin: &Api) -> Answer {
-        let mut definition =
-            json!({"per_buyer": PER_BUYER, "hold_seconds": u8::from(self.has_holds)});
+        let mut definition = json!({"per_buyer": PER_BUYER, "hold_seconds": self.hold_seconds});
         if !self.is_train {
             definition["stock"] = STOCK.into();
             return admin.put(&self.path(), definition);
@@ -60,7 +72,7 @@ impl Wave {
             .map(|at| json!({"station": at.to_string(), "departs": format!("1{at}:00")}))
             .collect();
         definition["cars"] =
-            json!([{"number": 1, "class": "any", "rows": SEATS / 4, "columns": "AB CD"}]);
+            json!([{"number": 1, "class": "any", "rows": self.seats / 4, "columns": "AB CD"}]);
         (definition["timezone"], definition["dates"]) = ("UTC".into(), json!(["2040-01-01"]));
         admin.put(&format!("/v1/trains/{}", self.name), definition)
     }
@@ -130,7 +142,7 @@ impl Crowd {
             }
             (_, Some(id)) => {
                 let (pays, cancels) = (
-                    wave.has_holds && random.random_bool(0.7),
+                    wave.hold_seconds > 0 && random.random_bool(0.7),
                     random.random_bool(0.05),
                 );
                 let mut act = |action: &str| {

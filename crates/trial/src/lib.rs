@@ -6,6 +6,7 @@ pub mod checker;
 mod crowd;
 mod faults;
 mod items;
+mod itineraries;
 mod queues;
 pub mod shop;
 pub mod sql;

@@ -32,6 +32,7 @@ fn main() -> ExitCode {
     let (began, mut faults, mut orders) = (Instant::now(), BTreeMap::<&str, usize>::new(), 0);
     let mut item_events = BTreeMap::<String, usize>::new();
     let mut queue_counts = BTreeMap::<String, usize>::new();
+    let mut itinerary_counts = BTreeMap::<&str, usize>::new();
     for seed in options.seed.unwrap_or_else(|| rand::random::<u32>().into()).. {
         let database = [
             Some(Brand::MariaDb),
@@ -82,6 +83,9 @@ fn main() -> ExitCode {
         for (what, count) in verdict.queue_counts {
             *queue_counts.entry(what).or_default() += count;
         }
+        for (what, count) in verdict.itinerary_counts {
+            *itinerary_counts.entry(what).or_default() += count;
+        }
         orders += verdict.orders;
         let injected: usize = faults.values().sum();
         println!(
@@ -105,8 +109,12 @@ fn main() -> ExitCode {
     for (what, count) in queue_counts {
         println!("{count:>6}  {what}");
     }
+    println!("The travellers had:");
+    for (what, count) in itinerary_counts {
+        println!("{count:>6}  {what}");
+    }
     println!(
-        "None oversold, duplicated, lost or served out of turn, and all stock could be sold afterwards."
+        "None oversold, duplicated, lost, booked in part or served out of turn, and all stock could be sold afterwards."
     );
     ExitCode::SUCCESS
 }

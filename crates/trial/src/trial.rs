@@ -10,12 +10,14 @@ use rushgate_testkit::process::wait_for;
 
 use crate::api::{Api, race, settled};
 use crate::checker::{Evidence, Told};
-use crate::crowd::{Crowd, LANES, PER_BUYER, SEATS, STOCK, STOPS, Wave};
+use crate::crowd::{Crowd, LANES, PER_BUYER, STOCK, STOPS, Wave};
 use crate::faults;
 use crate::items;
 use crate::items::crowd::ItemCrowd;
 use crate::items::evidence::ItemEvidence;
 use crate::items::notes::Notes;
+use crate::itineraries::crowd::ItineraryCrowd;
+use crate::itineraries::evidence::ItineraryEvidence;
 use crate::queues;
 use crate::queues::crowd::QueueCrowd;
 use crate::queues::evidence::QueueEvidence;
@@ -29,6 +31,8 @@ pub struct Verdict {
     pub item_events: BTreeMap<String, usize>,
     /// How many places, entries and orders the rooms, lists and draws had.
     pub queue_counts: BTreeMap<String, usize>,
+    /// How many itineraries and exchanges there were, by what became of them.
+    pub itinerary_counts: BTreeMap<&'static str, usize>,
     /// Empty if every promise held.
     pub findings: Vec<String>,
 }
@@ -43,8 +47,8 @@ impl Drop for StopOnDrop<'_> {
 }
 
 /// `faults` is how many each of nodes, Redis and the database suffer. A replicated database
-/// suffers only switchovers and failovers. For every four `clients`, one more orders baskets
-/// and one more waits in a room, on a list or for a draw.
+/// suffers only switchovers and failovers. For every four `clients`, one more orders baskets,
+/// one more waits in a room, on a list or for a draw, and one more books and exchanges itineraries.
 pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdict {
     let mut shop = plan.nodes(3).breakable().start();
     let crowd = Crowd {
@@ -54,7 +58,15 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
     };
     let item_crowd = ItemCrowd::default();
     let queue_crowd = QueueCrowd::start();
-    let (injected, mut told, item_notes) = thread::scope(|scope| {
+    let itinerary_crowd = ItineraryCrowd::default();
+    let (injected, mut told, item_notes, bookings) = thread::scope(|scope| {
+        let travellers = scope.spawn(|| {
+            race(clients.div_ceil(4), |client| {
+                let seed = seed ^ ((3 * clients + client) as u64 + 1) << 32;
+                itinerary_crowd.client(&crowd.nodes, &crowd.stop, seed)
+            })
+            .concat()
+        });
         scope.spawn(|| {
             race(clients.div_ceil(4), |client| {
                 let seed = seed ^ ((2 * clients + client) as u64 + 1) << 32;
@@ -80,6 +92,7 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
             injected,
             clients.join().expect("a client failed"),
             item_clients.join().expect("a client failed"),
+            travellers.join().expect("a client failed"),
         )
     });
     shop.update_url();
@@ -99,7 +112,7 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
     let waves = (0..LANES).flat_map(|lane| {
         (0..=crowd.waves[lane].load(Relaxed)).map(move |number| Wave::new(lane, number))
     });
-    let waves: Vec<Wave> = waves.collect();
+    let waves: Vec<Wave> = waves.chain(itinerary_crowd.trains()).collect();
     let drained = race(8, |racer| {
         waves
             .iter()
@@ -134,7 +147,10 @@ pub fn round(plan: Plan, seed: u64, clients: usize, faults: [usize; 3]) -> Verdi
     verdict.item_events = item_evidence.changes();
     let queue_evidence = QueueEvidence::gather(&mut evidence, &nodes, &queue_crowd);
     verdict.queue_counts = queue_evidence.counts();
+    let itinerary_evidence = ItineraryEvidence::gather(&mut evidence, &nodes, bookings);
+    verdict.itinerary_counts = itinerary_evidence.counts();
     verdict.findings.extend(evidence.findings());
+    verdict.findings.extend(itinerary_evidence.findings());
     verdict.findings.extend(queue_evidence.findings());
     verdict.findings.extend(item_evidence.findings());
     if !evidence.notices_a_seat_sold_twice() {
@@ -231,7 +247,7 @@ fn sell_out(node: &Api, wave: &Wave) -> (Vec<Told>, Option<String>) {
     let (sold, all) = (
         orders.iter().map(length).sum::<u64>(),
         if wave.is_train {
-            SEATS * u64::from(STOPS - 1)
+            wave.seats * u64::from(STOPS - 1)
         } else {
             STOCK
         },

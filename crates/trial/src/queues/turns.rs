@@ -108,14 +108,14 @@ fn check_idle_units(history: &History, line: &Line<'_>) -> Option<String> {
 
 /// At the end: the units of a sale, or the seats that are free for the whole of a journey.
 fn free_units(history: &History, request: Request) -> u64 {
-    let is_live = |order: &&Order| !matches!(&*order.status, "expired" | "cancelled");
-    let live = history.orders.iter().filter(is_live);
+    let live = history.orders.iter().filter(|order| order.is_live());
     let taken = if history.inventory.kind == Kind::RunList {
         let overlaps = |order: &&Order| {
             let other = request_of(order);
             other.from < request.to && request.from < other.to
         };
-        let seats = live.filter(overlaps).flat_map(|order| &order.tickets);
+        let tickets = live.filter(overlaps).flat_map(|order| &order.tickets);
+        let seats = tickets.map(|ticket| &ticket.seat);
         seats.collect::<HashSet<_>>().len() as u64
     } else {
         live.map(|order| order.quantity).sum()

@@ -1,6 +1,6 @@
 //! Builds histories as a correct node and its clients would have left them.
 
-use crate::checker::{Event, Order, Purchase, Seat, Step, Told};
+use crate::checker::{Event, Order, Purchase, Seat, SeatTicket, Step, Told};
 use crate::queues::draw::{rank, sha256};
 use crate::queues::evidence::History;
 use crate::queues::notes::{Entry, Moment, Notes, ShownDraw, Status};
@@ -90,7 +90,10 @@ impl History {
             quantity: request.quantity,
             from: request.from.to_string(),
             to: request.to.to_string(),
-            tickets: Vec::from_iter(is_run.then_some(seat)),
+            tickets: Vec::from_iter(is_run.then(|| SeatTicket {
+                passenger: id.into(),
+                seat,
+            })),
             entry: entry.is_some().then(|| id.into()),
             created_at: self.inventory.starts_at,
             ..Order::default()
