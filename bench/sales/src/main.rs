@@ -10,6 +10,7 @@ mod queues;
 mod rates;
 mod recovery;
 mod rig;
+mod search;
 mod sizes;
 mod workloads;
 

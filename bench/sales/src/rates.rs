@@ -11,6 +11,7 @@ use crate::load::{Answers, Load};
 use crate::provider::Provider;
 use crate::queues::Queue;
 use crate::rig::{Backend, Rig, USUAL};
+use crate::search::{Found, Network};
 use crate::workloads::Workload;
 
 #[derive(Clone, Copy)]
@@ -30,7 +31,9 @@ struct Case {
 }
 
 fn cases(options: &Options) -> Vec<Case> {
-    use Workload::{Orders, Pairs, Places, ReadSale, Rs256, Rs256Again, Search, Seats, SoldOut};
+    use Workload::{
+        Connections, Orders, Pairs, Places, ReadSale, Rs256, Rs256Again, Search, Seats, SoldOut,
+    };
     let case = |name, server, workload, against| Case {
         name,
         server,
@@ -102,11 +105,20 @@ fn cases(options: &Options) -> Vec<Case> {
         case("seats-sqlite", embedded, Seats(1), "sale-lock"),
         case("seats-postgres", postgres, Seats(1), "sale-lock"),
         case("parties", usual, Seats(5), "sale-lock"),
+        case("itineraries", usual, Workload::Itineraries, "seats"),
         case("sold-out", usual, SoldOut { keys: false }, "empty"),
         case("sold-out-keys", usual, SoldOut { keys: true }, "empty"),
         case("sold-out-rs256", usual, Rs256Again, "empty"),
         case("read", usual, ReadSale, "empty"),
-        case("search", usual, Search, "empty"),
+        case("search", usual, Search(Network::Even), "empty"),
+        case("connections", usual, Connections(Network::Even), "search"),
+        case("search-hubs", usual, Search(Network::Hubs), "empty"),
+        case(
+            "connections-hubs",
+            usual,
+            Connections(Network::Hubs),
+            "search-hubs",
+        ),
         case("join-room", usual, Workload::Join(Queue::Room), "hot"),
         case("join-list", usual, Workload::Join(Queue::List), "hot"),
         case("room-1k", usual, Places(1000), "empty"),
@@ -125,6 +137,7 @@ struct Measure {
     p99_ms: f64,
     /// Statements that reached MariaDB, a second.
     statements: f64,
+    found: Option<Found>,
 }
 
 pub fn run(wanted: &[String], options: &Options) -> Result<()> {
@@ -161,6 +174,7 @@ pub fn run(wanted: &[String], options: &Options) -> Result<()> {
     println!(
         "| Case | Per second | Range | p99, ms | Statements/s | Ratio | To |\n|---|--:|--:|--:|--:|--:|---|"
     );
+    let mut remarks = Vec::new();
     for Case { name, against, .. } in cases {
         let (rounds, median) = (&measures[name], |name| {
             measures.get(name).map(|rounds| rounds[rounds.len() / 2])
@@ -169,6 +183,7 @@ pub fn run(wanted: &[String], options: &Options) -> Result<()> {
             rate,
             p99_ms,
             statements,
+            found,
         } = rounds[rounds.len() / 2];
         let ratio = median(against)
             .map(|base| format!("{:.2} | {against}", rate / base.rate))
@@ -177,7 +192,23 @@ pub fn run(wanted: &[String], options: &Options) -> Result<()> {
         println!(
             "| {name} | {rate:.0} | {least:.0}-{most:.0} | {p99_ms:.1} | {statements:.0} | {ratio} |"
         );
+        if let Some(found) = found {
+            let slower = median(against).map(|base| {
+                format!(
+                    "; its p99 is {:.1} times that of {against}",
+                    p99_ms / base.p99_ms
+                )
+            });
+            remarks.push(format!(
+                "{name}: a search finds {:.1} connections on average; {:.0}% find at least one, and {:.0}% have no direct train{}",
+                found.connections,
+                found.share_with_a_connection * 100.0,
+                found.share_without_a_direct_train * 100.0,
+                slower.unwrap_or_default()
+            ));
+        }
     }
+    remarks.iter().for_each(|remark| println!("\n{remark}"));
     Ok(())
 }
 
@@ -233,6 +264,18 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
             rig.audit()?;
             queue.count_stored(&mut rig)?.min(all - refused)
         }
+        _ if case.workload == Workload::Itineraries => {
+            let orders = rig.audit()?["orders"].as_u64().unwrap_or(0);
+            ensure!(
+                refused == 0.0,
+                "{refused} of {all} itineraries were refused; did the seats run out?"
+            );
+            ensure!(
+                orders % 2 == 0 && orders as f64 >= 2.0 * all,
+                "{all} itineraries were answered, and {orders} orders are stored"
+            );
+            all
+        }
         _ if case.workload.stores() => {
             let stored = if matches!(case.workload, Workload::Seats(_) | Workload::Baskets) {
                 "orders"
@@ -257,10 +300,15 @@ fn measure(case: &Case, load: &Load, provider: &Provider, options: &Options) -> 
             all
         }
     };
+    let found = match case.workload {
+        Workload::Connections(network) => Some(network.sample_connections(&rig)?),
+        _ => None,
+    };
     Ok(Measure {
         rate: count / seconds,
         p99_ms,
         statements,
+        found,
     })
 }
 

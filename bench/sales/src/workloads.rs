@@ -16,11 +16,13 @@ use crate::load::{Load, new_buyer, request, token};
 use crate::provider::Provider;
 use crate::queues::Queue;
 use crate::rig::Rig;
+use crate::search::Network;
 
 const RUNS: usize = 400;
 const STOPS: usize = 16;
 pub const TRAINS: usize = 10_000;
-const STATIONS: usize = 2000;
+pub const STATIONS: usize = 2000;
+pub const MINUTES_PER_LEG: usize = 25;
 /// More buyers than any design can serve in a second here.
 const BUYERS_PER_SECOND: usize = 140_000;
 
@@ -46,8 +48,12 @@ pub enum Workload {
     ReadSale,
     /// Up to this many passengers for a random journey on a random run.
     Seats(usize),
-    /// Two stations of a random train. Each pair has about seven trains.
-    Search,
+    /// One passenger for two trips, each a random journey, on two random runs.
+    Itineraries,
+    /// Two stations of a random train.
+    Search(Network),
+    /// Two stations that a change of trains connects, with `changes=1`.
+    Connections(Network),
     /// Each request is a new buyer, who takes a place or makes an entry.
     Join(Queue),
     /// Looking up a place in a waiting room of this size.
@@ -76,8 +82,17 @@ pub fn template() -> Value {
     json!({"cars": cars, "fares": {"currency": "CNY", "per_km": {"second": "0.36"}}, "hold_seconds": 0})
 }
 
+/// In minutes after midnight.
+pub fn first_departure(train: usize) -> usize {
+    300 + train % 600
+}
+
 pub fn train(number: usize, stations: impl IntoIterator<Item = usize>) -> Value {
-    let stop = |(at, station)| json!({"station": format!("S{station}"), "departs": time(300 + number % 600 + at * 25), "km": at * 80});
+    train_leaving_at(first_departure(number), stations)
+}
+
+pub fn train_leaving_at(minutes: usize, stations: impl IntoIterator<Item = usize>) -> Value {
+    let stop = |(at, station)| json!({"station": format!("S{station}"), "departs": time(minutes + at * MINUTES_PER_LEG), "km": at * 80});
     let mut definition = template();
     definition["stops"] = stations.into_iter().enumerate().map(stop).collect();
     definition["timezone"] = "Asia/Shanghai".into();
@@ -90,15 +105,23 @@ pub fn define_trains(
     numbers: Range<usize>,
     stations: impl Fn(usize) -> Vec<usize>,
 ) -> Result<()> {
+    store_trains(rig, numbers, |number| train(number, stations(number)))
+}
+
+pub fn store_trains(
+    rig: &Rig,
+    numbers: Range<usize>,
+    definition: impl Fn(usize) -> Value,
+) -> Result<()> {
     for numbers in numbers.collect::<Vec<_>>().chunks(200) {
-        let define = |number: &usize| (format!("T{number}"), train(*number, stations(*number)));
+        let define = |number: &usize| (format!("T{number}"), definition(*number));
         let trains: serde_json::Map<_, _> = numbers.iter().map(define).collect();
         rig.call(Method::POST, "/v1/trains", &json!({"trains": trains}))?;
     }
     Ok(())
 }
 
-fn two_of(stations: &[usize], random: &mut StdRng) -> (usize, usize) {
+pub fn two_of(stations: &[usize], random: &mut StdRng) -> (usize, usize) {
     let from = random.random_range(0..stations.len() - 1);
     (
         stations[from],
@@ -115,6 +138,19 @@ pub fn seats(train: usize, (from, to): (usize, usize), party: usize) -> (String,
         .collect();
     let body = json!({"from": format!("S{from}"), "to": format!("S{to}"), "class": "second", "passengers": passengers});
     (format!("/v1/trains/T{train}/runs/{DATE}/orders"), body)
+}
+
+/// The runs differ, because a passenger cannot hold overlapping tickets on one.
+fn two_trips(random: &mut StdRng) -> Value {
+    let first = random.random_range(0..RUNS);
+    let second = (first + random.random_range(1..RUNS)) % RUNS;
+    let trips = [first, second].map(|train| {
+        let (_, mut trip) = seats(train, two_of(&Vec::from_iter(0..STOPS), random), 1);
+        trip["train"] = format!("T{train}").into();
+        trip["run"] = DATE.into();
+        trip
+    });
+    json!({"trips": trips})
 }
 
 pub const ORDERS: &str = "/v1/sales/s0/orders";
@@ -135,6 +171,7 @@ impl Workload {
                 | Self::Rs256
                 | Self::Pairs
                 | Self::Seats(_)
+                | Self::Itineraries
         )
     }
 
@@ -153,16 +190,10 @@ impl Workload {
                 sale(json!({"stock": 10_000}))?;
                 Load::repeat(&rig.urls()[0], &numbered(ORDERS), 30_000)?;
             }
-            Self::Seats(_) => define_trains(rig, 0..RUNS, |_| (0..STOPS).collect())?,
-            Self::Search => {
-                define_trains(rig, 0..TRAINS, |train| stations_of(train).collect())?;
-                for train in (0..TRAINS).step_by(5) {
-                    let stations: Vec<_> = stations_of(train).collect();
-                    let (path, mut body) = seats(train, (stations[0], stations[5]), 1);
-                    body["buyer"] = format!("buyer-{train}").into();
-                    rig.call(Method::POST, &path, &body)?;
-                }
+            Self::Seats(_) | Self::Itineraries => {
+                define_trains(rig, 0..RUNS, |_| (0..STOPS).collect())?
             }
+            Self::Search(network) | Self::Connections(network) => network.set_up(rig)?,
             Self::Join(queue) => queue.set_up(rig)?,
             Self::Places(size) | Self::Me(size) => {
                 sale(json!({"stock": 10, "gate": {"admit_per_second": 1}}))?;
@@ -256,19 +287,18 @@ impl Workload {
                     &body.to_string(),
                 )
             }),
-            Self::Search => Load::new("cycle", nodes, 200_000, |_, random| {
-                let (from, to) = two_of(
-                    &Vec::from_iter(stations_of(random.random_range(0..TRAINS))),
-                    random,
-                );
+            Self::Itineraries => Load::new("cycle", nodes, count / 3, |_, random| {
+                let body = two_trips(random).to_string();
                 request(
-                    "GET",
-                    &format!("/v1/journeys?from=S{from}&to=S{to}&date={DATE}"),
-                    "",
-                    None,
-                    "",
+                    "POST",
+                    "/v1/itineraries",
+                    &new_buyer(random),
+                    Some(random.random()),
+                    &body,
                 )
             }),
+            Self::Search(network) => network.direct_searches(nodes),
+            Self::Connections(network) => network.searches_with_a_change(nodes),
             Self::Join(Queue::Room) => Load::new("cycle", nodes, count, |_, random| {
                 request("POST", Queue::Room.path(), &new_buyer(random), None, "")
             }),
