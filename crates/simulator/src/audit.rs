@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rushgate_domain::Moment;
-use rushgate_domain::order::Status;
+use rushgate_domain::order::{Order, Status};
 
-use crate::database::InventoryRows;
-use crate::scenario::PER_BUYER;
+use crate::database::{InventoryRows, Tables};
+use crate::scenario::{self, PER_BUYER, TIMETABLES};
 use crate::{baskets, queues};
 
 /// How far a node's clock may be from the database's, in milliseconds.
@@ -19,7 +19,6 @@ pub fn recount(rows: &InventoryRows, cars: u16) -> Vec<String> {
     let (mut held, mut sold, mut withdrawn) = (0, 0, 0);
     let mut units_of_buyer = BTreeMap::new();
     let mut keys = BTreeSet::new();
-    let mut seats = Vec::new();
     let mut per_buyer = PER_BUYER;
     if rows.name == baskets::sale_name() {
         per_buyer = baskets::PER_BUYER;
@@ -27,6 +26,9 @@ pub fn recount(rows: &InventoryRows, cars: u16) -> Vec<String> {
     }
     if rows.name == queues::sale_name() {
         queues::recount(rows).into_iter().for_each(&mut report);
+    }
+    if rows.is_run() {
+        recount_seats(rows, cars).into_iter().for_each(&mut report);
     }
     for order in rows.orders.values() {
         let quantity = u64::from(order.current.quantity.0);
@@ -41,22 +43,8 @@ pub fn recount(rows: &InventoryRows, cars: u16) -> Vec<String> {
         }
         let units = units_of_buyer.entry(&order.buyer).or_insert(0);
         *units += quantity;
-        if *units > per_buyer.into() {
+        if *units > per_buyer.into() && !rows.is_run() {
             report("one per buyer: a buyer is past the limit");
-        }
-        let Some(trip) = &order.trip else { continue };
-        for ticket in &order.current.tickets {
-            let (start, end) = (trip.span.0, trip.span.1);
-            if seats
-                .iter()
-                .any(|(seat, from, to)| *seat == ticket.seat && start < *to && *from < end)
-            {
-                report("oversold: a seat is sold twice on one leg");
-            }
-            if ticket.seat.car.0 > cars {
-                report("oversold: a ticket is for a car that the train does not have");
-            }
-            seats.push((ticket.seat, start, end));
         }
     }
     if rows
@@ -84,6 +72,58 @@ pub fn recount(rows: &InventoryRows, cars: u16) -> Vec<String> {
         report("a change was decided on a version that is not the one before it");
     }
     findings
+}
+
+/// This goes by the tickets' stations, since their spans change when the train is retimed.
+fn recount_seats(rows: &InventoryRows, cars: u16) -> Vec<&'static str> {
+    let mut findings = Vec::new();
+    let mut taken = BTreeSet::new();
+    let mut passengers_of_buyer = BTreeMap::<_, BTreeSet<_>>::new();
+    let live = || {
+        rows.orders
+            .values()
+            .filter(|order| order.current.status.is_live())
+    };
+    for order in live() {
+        let passengers = passengers_of_buyer.entry(&order.buyer).or_default();
+        for ticket in &order.current.tickets {
+            passengers.insert(&ticket.passenger);
+            if !scenario::stops_of(order).all(|leg| taken.insert((ticket.seat, leg))) {
+                findings.push("oversold: a seat is sold twice on one leg");
+            }
+            if ticket.seat.car.0 > cars {
+                findings.push("oversold: a ticket is for a car that the train does not have");
+            }
+        }
+        if passengers.len() > PER_BUYER as usize {
+            findings.push("one per buyer: a buyer is past the limit");
+        }
+    }
+    if !(0..TIMETABLES.len()).any(|timetable| live().all(|order| has_times_of(timetable, order))) {
+        findings.push("retiming: the tickets of one run have the times of different timetables");
+    }
+    findings
+}
+
+fn has_times_of(timetable: usize, order: &Order) -> bool {
+    let trip = order.trip.as_ref().expect("it is for seats");
+    let stops = scenario::stops_of(order);
+    let hours = [trip.departs, trip.arrives].map(|time| time.at.millis() / 3_600_000 % 24);
+    hours == [stops.start, stops.end].map(|stop| TIMETABLES[timetable][stop as usize])
+}
+
+/// For when the faults are over, and no request has touched the runs since.
+pub fn find_unfinished_retiming(tables: &Tables) -> Option<String> {
+    let mut tickets = tables
+        .all_orders()
+        .filter(|order| order.trip.is_some() && order.current.status.is_live());
+    if tickets.any(|order| !has_times_of(tables.timetable, order)) {
+        return Some("retiming: a ticket never gets the new times".into());
+    }
+    let mut inventories = tables.inventories.values();
+    inventories
+        .any(|rows| rows.is_run() && rows.wakeup.is_some())
+        .then(|| "retiming: a run is woken for ever".into())
 }
 
 pub fn find_early_expiry(rows: &InventoryRows, true_time: Moment) -> Option<String> {

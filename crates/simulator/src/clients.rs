@@ -105,22 +105,25 @@ impl Client {
     ) -> Answer {
         let asked = Instant::now();
         let answer = self.send(node, what, request).await;
-        let mut world = self.world.lock();
-        if let Ok(order) = &answer
-            && !world.history.lost_data_since(asked)
-        {
-            let stored = world.server.durable().order(order.inventory, order.serial);
-            if stored.is_none_or(|stored| {
-                stored.id != order.id
-                    || stored.revisions().nth(order.past.len()) != Some(&order.current)
-            }) {
-                world.report(format!(
-                    "yes means stored: {} was told yes, and a failover now would lose it",
-                    order.buyer
-                ));
-            }
+        if let Ok(order) = &answer {
+            self.check_is_stored(order, asked);
         }
         answer
+    }
+
+    pub fn check_is_stored(&self, order: &Order, asked: Instant) {
+        let mut world = self.world.lock();
+        let stored = world.server.durable().order(order.inventory, order.serial);
+        let is_stored = stored.is_some_and(|stored| {
+            stored.id == order.id
+                && stored.revisions().nth(order.past.len()) == Some(&order.current)
+        });
+        if !is_stored && !world.history.lost_data_since(asked) {
+            world.report(format!(
+                "yes means stored: {} was told yes, and a failover now would lose it",
+                order.buyer
+            ));
+        }
     }
 
     pub async fn buy(&self, node: &Node, purchase: &Purchase) -> Answer {
@@ -217,30 +220,33 @@ impl Client {
         }
     }
 
-    /// Only a purchase with a key can safely be repeated.
-    async fn buy_with_repeats(&self, purchase: &Purchase) -> Answer {
-        let mut answer = self.buy(self.any_node(), purchase).await;
+    /// Repeats a request on any node, for as long as the fault is the server's.
+    pub async fn with_repeats<'a, T, F: Future<Output = Result<T, Code>>>(
+        &'a self,
+        request: impl Fn(&'a Node) -> F,
+    ) -> Result<T, Code> {
+        let mut answer = request(self.any_node()).await;
         for _ in 0..MAX_REPEATS {
-            if purchase.key.is_none() || !answer.as_ref().is_err_and(|code| code.is_server_fault())
-            {
-                break;
-            }
-            self.pause(1..500).await;
-            answer = self.buy(self.any_node(), purchase).await;
-        }
-        answer
-    }
-
-    pub async fn amend_with_repeats(&self, order: &Order, amendment: Amendment) -> Answer {
-        let mut answer = Err(Code::Unavailable);
-        for _ in 0..=MAX_REPEATS {
-            answer = self.amend(self.any_node(), order, amendment.clone()).await;
             if !answer.as_ref().is_err_and(|code| code.is_server_fault()) {
                 break;
             }
             self.pause(1..500).await;
+            answer = request(self.any_node()).await;
         }
         answer
+    }
+
+    /// Only a purchase with a key can safely be repeated.
+    async fn buy_with_repeats(&self, purchase: &Purchase) -> Answer {
+        match purchase.key {
+            Some(_) => self.with_repeats(|node| self.buy(node, purchase)).await,
+            None => self.buy(self.any_node(), purchase).await,
+        }
+    }
+
+    pub async fn amend_with_repeats(&self, order: &Order, amendment: Amendment) -> Answer {
+        self.with_repeats(|node| self.amend(node, order, amendment.clone()))
+            .await
     }
 
     /// Whether a node is bound to know, from `asked` on, of what this client was told since `began`.
@@ -295,14 +301,20 @@ impl Client {
 
     async fn repeat_after_yes(&self, purchase: &Purchase, order: &Order, began: Instant) {
         let asked = Instant::now();
-        let is_wrong = match self.buy(self.any_node(), purchase).await {
+        let repeated = self.buy(self.any_node(), purchase).await;
+        self.check_repeat(order, repeated, began, asked);
+    }
+
+    /// The request that made `order` was first sent at `began`, and repeated at `asked`.
+    pub fn check_repeat(&self, order: &Order, repeated: Answer, began: Instant, asked: Instant) {
+        let is_wrong = match repeated {
             Ok(repeated) => repeated.id != order.id,
             Err(code) => !code.is_server_fault() && code != Code::SlowDown,
         };
         if is_wrong && self.must_be_known(began, asked) {
             self.world.lock().report(format!(
                 "once only: {} repeated a request, and did not get the same order",
-                purchase.buyer
+                order.buyer
             ));
         }
     }

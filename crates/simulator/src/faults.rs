@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rand::RngExt;
+use rushgate_domain::Moment;
 use rushgate_store::trains::CatalogStamp;
 use tokio::time::{Instant, sleep};
 
 use crate::database::Tables;
 use crate::nodes::Node;
-use crate::scenario;
+use crate::scenario::{self, TIMETABLES};
 use crate::world::{SharedWorld, World};
 
 /// The real pool checks each connection's server this often.
@@ -181,6 +182,28 @@ impl Faults {
                 tables.catalog = stamp;
                 world.log(|| "the train is edited".into());
             }
+        }
+    }
+
+    /// Moves the train's times, and wakes the runs that have tickets, as an edit on some other node would.
+    pub async fn retime_train(self) {
+        while Instant::now() < self.until {
+            self.pause(100..8000).await;
+            let mut world = self.world.lock();
+            let stamp = CatalogStamp(world.random.random());
+            let step = world.random.random_range(1..TIMETABLES.len());
+            if world.server.is_catalog_shared() || world.server.is_standby_cut_off() {
+                continue;
+            }
+            let tables = &mut world.server.tables;
+            tables.timetable = (tables.timetable + step) % TIMETABLES.len();
+            tables.catalog = stamp;
+            for rows in tables.inventories.values_mut() {
+                if rows.is_run() && rows.counts.held + rows.counts.sold > 0 {
+                    rows.wakeup = Some(Moment::default());
+                }
+            }
+            world.log(|| "the train is retimed".into());
         }
     }
 }

@@ -8,6 +8,7 @@ use rushgate_domain::keyring::InventoryId;
 use tokio::time::Instant;
 
 use crate::database::{InventoryRows, Tables};
+use crate::itineraries::Requests;
 
 /// One purchase, with all its repeats: its buyer and its idempotency key.
 pub type PurchaseId = (String, Option<u64>);
@@ -17,6 +18,8 @@ pub struct History {
     states: BTreeMap<InventoryId, Vec<State>>,
     /// The purchases that were told yes, or were not told no.
     pub may_have_an_order: BTreeSet<PurchaseId>,
+    /// The same for itineraries and exchanges.
+    pub travel: Requests,
     /// When commits that had been acknowledged were last lost, which no promise covers.
     pub last_data_loss: Option<Instant>,
     /// Until when a read may have come from a server that is no longer the primary.
@@ -89,7 +92,7 @@ impl History {
         self.stale_reads_until.is_some_and(|until| until >= time)
     }
 
-    /// Holds the stored orders against what their buyers were told.
+    /// Holds the orders that were bought on their own against what their buyers were told.
     pub fn find_unwanted_orders(&self, tables: &Tables) -> Vec<String> {
         let keyring = crate::scenario::keyring();
         let mut wanted = BTreeSet::new();
@@ -103,6 +106,9 @@ impl History {
         let mut seen = BTreeSet::new();
         let mut findings = Vec::new();
         for order in tables.all_orders() {
+            if order.booked_with().is_some() || order.replaces().is_some() {
+                continue;
+            }
             let purchase = (order.buyer_hash, order.key);
             if !wanted.contains(&purchase) {
                 findings.push(format!(

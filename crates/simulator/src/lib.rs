@@ -8,6 +8,7 @@ mod clients;
 mod database;
 mod faults;
 mod history;
+mod itineraries;
 mod network;
 mod nodes;
 mod queues;

@@ -14,6 +14,7 @@ use rushgate_domain::order::Order;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use crate::audit;
 use crate::clients::{Client, Purchase};
 use crate::faults::Faults;
 use crate::nodes::Node;
@@ -148,6 +149,10 @@ async fn run(world: SharedWorld) {
     if has_queues {
         client.start_queueing(&mut tasks, Instant::now() + FAULTS_LAST);
     }
+    let has_itineraries = world.lock().chance(0.3);
+    if has_itineraries {
+        client.start_travelling(&mut tasks, Instant::now() + FAULTS_LAST);
+    }
     tasks.join_all().await;
     {
         let mut world = world.lock();
@@ -165,7 +170,16 @@ async fn run(world: SharedWorld) {
         client.finish_queues().await;
     }
     wait_for_holds_to_end(&client).await;
+    {
+        let mut world = world.lock();
+        if let Some(finding) = audit::find_unfinished_retiming(&world.server.tables) {
+            world.report(finding);
+        }
+    }
     sell_out(&client).await;
+    if has_itineraries {
+        client.finish_itineraries().await;
+    }
     if has_baskets {
         client.finish_baskets().await;
     }
@@ -219,6 +233,9 @@ fn start_crowd_and_faults(client: &Client, has_baskets: bool) -> JoinSet<()> {
         until,
     };
     tasks.spawn(faults.clone().edit_train());
+    if world.chance(0.3) {
+        tasks.spawn(faults.clone().retime_train());
+    }
     if world.chance(0.6) {
         tasks.spawn(faults.clone().break_nodes());
     }
@@ -248,10 +265,12 @@ async fn wait_for_holds_to_end(client: &Client) {
         let may_be_late = client.world.lock().history.may_have_followed_a_jump;
         let latest = client.world.lock().true_time().plus_seconds(HOLD_SECONDS);
         if may_be_late && order.current.hold() > Some(latest) {
-            client
-                .amend(&client.nodes[0], &order, Amendment::Confirm(None))
-                .await
-                .ok();
+            let (node, payment) = (&client.nodes[0], Amendment::Confirm(None));
+            if order.itinerary().is_some() {
+                client.amend_itinerary(node, &[order], payment).await.ok();
+            } else {
+                client.amend(node, &order, payment).await.ok();
+            }
         }
     }
     let deadline = Instant::now() + HOLDS_END_WITHIN;
@@ -311,7 +330,7 @@ async fn sell_out(client: &Client) {
     }
 }
 
-fn free_units(client: &Client, inventory: &InventoryName, leg: u32) -> u64 {
+pub(crate) fn free_units(client: &Client, inventory: &InventoryName, leg: u32) -> u64 {
     let world = client.world.lock();
     let tables = &world.server.tables;
     if let InventoryName::Sale(_) = inventory {
@@ -319,17 +338,9 @@ fn free_units(client: &Client, inventory: &InventoryName, leg: u32) -> u64 {
             .free_units()
             .expect("a sale has stock");
     }
-    let stop = |station: &str| station.parse::<u32>().expect("the stations are numbered");
-    let is_on_leg = |order: &&Arc<Order>| {
-        order.current.status.is_live()
-            && order
-                .trip
-                .as_ref()
-                .is_some_and(|trip| (stop(&trip.from)..stop(&trip.to)).contains(&leg))
-    };
     let taken: u32 = tables
-        .all_orders()
-        .filter(is_on_leg)
+        .live_orders(inventory)
+        .filter(|order| scenario::stops_of(order).contains(&leg))
         .map(|order| order.current.quantity.0)
         .sum();
     (u64::from(tables.cars) * SEATS_PER_CAR).saturating_sub(taken.into())

@@ -177,7 +177,7 @@ impl DatabaseSession for Session {
             vec![StoredTrain {
                 code: scenario::train_code(),
                 stamp: tables.catalog,
-                definition: Ok(scenario::train(tables.cars)),
+                definition: Ok(scenario::train(tables.cars, tables.timetable)),
             }]
         })
         .await

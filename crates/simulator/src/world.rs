@@ -12,10 +12,10 @@ use rand::{RngExt, SeedableRng};
 use rushgate_domain::Moment;
 use tokio::time::Instant;
 
-use crate::audit;
 use crate::database::{Server, Tables};
 use crate::history::History;
 use crate::scenario::START_MILLIS;
+use crate::{audit, itineraries};
 
 pub type SharedWorld = Arc<Mutex<World>>;
 
@@ -115,13 +115,18 @@ impl World {
     pub fn after_change(&mut self) {
         let now = self.true_time();
         let mut findings = Vec::new();
+        let mut has_run_changed = false;
         for (id, rows) in &self.server.tables.inventories {
             if self.history.record_state(*id, rows) {
+                has_run_changed |= rows.is_run();
                 findings.extend(audit::recount(rows, self.server.tables.cars));
                 if !self.history.may_have_followed_a_jump {
                     findings.extend(audit::find_early_expiry(rows, now));
                 }
             }
+        }
+        if has_run_changed {
+            findings.extend(itineraries::recount(&self.server.tables));
         }
         findings
             .into_iter()

@@ -47,6 +47,8 @@ pub struct Tables {
     pub heartbeat: Heartbeat,
     pub catalog: CatalogStamp,
     pub cars: u16,
+    /// Which of the scenario's timetables the train has.
+    pub timetable: usize,
 }
 
 impl Tables {
@@ -61,6 +63,7 @@ impl Tables {
             },
             catalog: CatalogStamp(0),
             cars: 2,
+            timetable: 0,
         }
     }
 
@@ -134,6 +137,15 @@ impl Tables {
         self.inventories
             .values()
             .flat_map(|rows| rows.orders.values())
+    }
+
+    pub fn live_orders(&self, name: &InventoryName) -> impl Iterator<Item = &Arc<Order>> {
+        let rows = self
+            .inventories
+            .values()
+            .filter(move |rows| rows.name == *name);
+        let orders = rows.flat_map(|rows| rows.orders.values());
+        orders.filter(|order| order.current.status.is_live())
     }
 
     pub fn overdue(&self, now: Moment) -> Vec<InventoryName> {
@@ -315,6 +327,10 @@ impl InventoryRows {
         if let Some(agenda) = rows.agenda {
             self.wakeup = agenda.next();
         }
+    }
+
+    pub fn is_run(&self) -> bool {
+        matches!(self.name, InventoryName::Run(..))
     }
 
     pub fn free_units(&self) -> Option<u64> {
