@@ -72,17 +72,16 @@ impl Client {
         if matches!(answer, Ok(_) | Err(Code::OutcomeUnknown)) {
             world.history.travel.bookings.insert(booking.passenger(0));
         }
-        if let Ok(orders) = &answer {
-            if !orders
+        if let Ok(orders) = &answer
+            && !orders
                 .iter()
                 .map(|it| Stretch::of(it))
                 .eq(booking.trips.iter().copied())
-            {
-                world.report(format!(
-                    "all or none: {} got other trips than they asked for",
-                    booking.buyer
-                ));
-            }
+        {
+            world.report(format!(
+                "all or none: {} got other trips than they asked for",
+                booking.buyer
+            ));
         }
         answer
     }
@@ -98,7 +97,16 @@ impl Client {
         let id = orders[0].itinerary().expect("they were booked together");
         let what = || format!("{amendment:?} of the itinerary of {buyer}");
         let request = engine.amend_itinerary(id, amendment.clone());
-        let orders = self.ask_about_itinerary(node, what, request).await?;
+        let answer = self.ask_about_itinerary(node, what, request).await;
+        // No traveller redeems a ticket, which alone could stand in the way.
+        if matches!(
+            (&amendment, &answer),
+            (Amendment::Cancel(_), Err(Code::Conflict))
+        ) {
+            let finding = format!("the itinerary of {buyer} cannot be cancelled");
+            self.world.lock().report(finding);
+        }
+        let orders = answer?;
         let is_done = |order: &Arc<Order>| match amendment {
             Amendment::Confirm(_) => order.revisions().any(|it| it.status == Status::Confirmed),
             Amendment::Extend(_) => order.current.hold().is_some(),

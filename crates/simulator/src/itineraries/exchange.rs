@@ -30,13 +30,13 @@ impl Client {
         if matches!(answer, Ok(_) | Err(Code::OutcomeUnknown)) {
             world.history.travel.exchanges.insert((old.id, wanted));
         }
-        if let Ok(new) = &answer {
-            if Stretch::of(new) != wanted || new.replaces().is_none_or(|it| it.order != old.id) {
-                world.report(format!(
-                    "{} got another exchange than they asked for",
-                    old.buyer
-                ));
-            }
+        if let Ok(new) = &answer
+            && (Stretch::of(new) != wanted || new.replaces().is_none_or(|it| it.order != old.id))
+        {
+            world.report(format!(
+                "{} got another exchange than they asked for",
+                old.buyer
+            ));
         }
         answer
     }
