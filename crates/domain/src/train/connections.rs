@@ -81,7 +81,7 @@ impl ConnectionSearch {
     /// `departures` are the runs that can be boarded at the origin, each with that stop. `arrivals` are the timetables
     /// that can be left at the destination, each as its train, its variant and that stop.
     pub fn new<'a>(
-        [origin, destination]: [&Station; 2],
+        stations: [&Station; 2],
         departures: &[(Schedule, usize)],
         arrivals: impl Iterator<Item = (&'a Arc<Train>, usize, usize)>,
         min_change_seconds: u32,
@@ -92,10 +92,10 @@ impl ConnectionSearch {
         };
         let mut positions = HashMap::default();
         for (schedule, boards) in departures {
-            search.add_first_train(schedule, *boards, destination, &mut positions);
+            search.add_first_train(schedule, *boards, stations, &mut positions);
         }
         for (train, variant, leaves) in arrivals {
-            search.add_second_trains(train, variant, leaves, origin, &positions);
+            search.add_second_trains(train, variant, leaves, stations, &positions);
         }
         search
             .first_trains
@@ -112,7 +112,7 @@ impl ConnectionSearch {
         &mut self,
         schedule: &'a Schedule,
         boards: usize,
-        destination: &Station,
+        [origin, destination]: [&Station; 2],
         positions: &mut HashMap<&'a Station, usize>,
     ) {
         let first_exit = self.exits.len();
@@ -121,10 +121,10 @@ impl ConnectionSearch {
         for (stop, call) in calls.skip(boards + 1).filter(|(_, call)| call.leaving) {
             let arrives = schedule.arrives_at(stop);
             if call.station == *destination {
-                direct = Some(Ride {
-                    from: boards,
-                    to: stop,
-                });
+                direct = schedule
+                    .timetable()
+                    .rides(origin, destination)
+                    .find(|ride| ride.to == stop);
                 break;
             }
             if !call.changing {
@@ -161,10 +161,15 @@ impl ConnectionSearch {
         train: &Arc<Train>,
         variant: usize,
         leaves: usize,
-        origin: &Station,
+        [origin, destination]: [&Station; 2],
         positions: &HashMap<&Station, usize>,
     ) {
-        let calls = &train.timetables[variant].calls[..leaves];
+        let timetable = &train.timetables[variant];
+        let calls = &timetable.calls[..leaves];
+        let direct = timetable
+            .rides(origin, destination)
+            .take_while(|ride| ride.to <= leaves)
+            .last();
         // The runs so far, by their service date in days since 1970.
         let mut runs = Vec::<(i64, Option<usize>)>::new();
         for (stop, call) in calls.iter().enumerate() {
@@ -182,7 +187,7 @@ impl ConnectionSearch {
                     let schedule = date_of(day).and_then(|date| train.variant_on(variant, date));
                     runs.push((
                         day,
-                        schedule.map(|schedule| self.add_second_train(schedule, leaves, origin)),
+                        schedule.map(|schedule| self.add_second_train(schedule, leaves, direct)),
                     ));
                     runs.len() - 1
                 });
@@ -201,15 +206,16 @@ impl ConnectionSearch {
         }
     }
 
-    fn add_second_train(&mut self, schedule: Schedule, leaves: usize, origin: &Station) -> usize {
-        let calls = &schedule.timetable().calls[..leaves];
-        let at_origin = calls
-            .iter()
-            .rposition(|call| call.boarding && call.station == *origin);
+    fn add_second_train(
+        &mut self,
+        schedule: Schedule,
+        leaves: usize,
+        direct: Option<Ride>,
+    ) -> usize {
         self.second_trains.push(SecondTrain {
             leaves,
             arrives: schedule.arrives_at(leaves),
-            direct: at_origin.map(|from| Ride { from, to: leaves }),
+            direct,
             schedule,
         });
         self.second_trains.len() - 1

@@ -127,12 +127,17 @@ fn can_change(first: (&Schedule, &Trip), second: (&Schedule, &Trip), least: u32)
         && (i64::from(needed)..=86_400).contains(&wait)
 }
 
-/// Whether a direct ride on one of the two trains would do as well.
-fn is_pointless([first, second]: &[Trip; 2], direct: &Trip) -> bool {
-    direct.run == first.run && direct.stops.0 == first.stops.0 && direct.arrives <= second.arrives
-        || direct.run == second.run
-            && direct.stops.1 == second.stops.1
-            && direct.departs >= first.departs
+/// The direct rides that would do as well: the first train's next one, and the second train's last one.
+fn rivals<'a>([first, second]: &[Trip; 2], direct: &[&'a Trip]) -> impl Iterator<Item = &'a Trip> {
+    let next = direct
+        .iter()
+        .find(|it| it.run == first.run && it.stops.0 >= first.stops.0);
+    let last = direct
+        .iter()
+        .rfind(|it| it.run == second.run && it.stops.1 <= second.stops.1);
+    let next = next.filter(|it| it.arrives <= second.arrives);
+    let last = last.filter(|it| it.departs >= first.departs);
+    next.copied().into_iter().chain(last.copied())
 }
 
 /// Whether the first train passes the destination.
@@ -150,7 +155,6 @@ fn all_connections(trains: &[Arc<Train>], least: u32, share_of_unusable: usize) 
     let trips: Vec<_> = runs
         .iter()
         .flat_map(|run| rides(run).into_iter().map(move |trip| (run, trip)))
-        .filter(|(_, trip)| trip.is_usable(share_of_unusable))
         .collect();
     let direct: Vec<_> = trips
         .iter()
@@ -169,7 +173,10 @@ fn all_connections(trains: &[Arc<Train>], least: u32, share_of_unusable: usize) 
             }
         }
     }
-    found.retain(|connection| !direct.iter().any(|direct| is_pointless(connection, direct)));
+    let is_usable = |trip: &Trip| trip.is_usable(share_of_unusable);
+    found.retain(|connection| {
+        connection.iter().all(is_usable) && !rivals(connection, &direct).any(is_usable)
+    });
     found
 }
 

@@ -120,18 +120,18 @@ fn best_connections(
     now: Moment,
     seats: &mut SeatCounter<'_>,
 ) -> Vec<[Journey; 2]> {
-    let mut best = search.best(|schedule, ride| seats.count(schedule, ride).is_some());
-    let mut can_be_booked = |schedule: &Schedule, ride: Ride| {
-        schedule.terms_from(ride.from).check_open(now).is_ok()
-            && seats
-                .count(schedule, ride)
-                .is_some_and(|free| free.iter().any(|free| *free > 0))
+    let can_be_booked = |schedule: &Schedule, ride: Ride, free: &[u64]| {
+        free.iter().any(|free| *free > 0) && schedule.terms_from(ride.from).check_open(now).is_ok()
     };
-    if !best
-        .iter()
-        .flatten()
-        .all(|(schedule, ride)| can_be_booked(schedule, *ride))
-    {
+    let mut could_book_all = true;
+    let mut best = search.best(|schedule, ride| {
+        let free = seats.count(schedule, ride);
+        could_book_all &= free
+            .as_ref()
+            .is_none_or(|free| can_be_booked(schedule, ride, free));
+        free.is_some()
+    });
+    if !could_book_all {
         let times = |[(first, first_ride), (second, second_ride)]: &Connection<'_>| {
             (
                 first.departs_at(first_ride.from),
@@ -139,7 +139,14 @@ fn best_connections(
             )
         };
         // Of two with the same times, the one that can be booked is kept.
-        best.splice(..0, search.best(can_be_booked));
+        best.splice(
+            ..0,
+            search.best(|schedule, ride| {
+                seats
+                    .count(schedule, ride)
+                    .is_some_and(|free| can_be_booked(schedule, ride, &free))
+            }),
+        );
         best.sort_by_key(times);
         best.dedup_by_key(|connection| times(connection));
     }
