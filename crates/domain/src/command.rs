@@ -321,6 +321,8 @@ pub enum Answer {
     },
     /// The command has more to do, and must be given again.
     Unfinished,
+    /// The order has been exchanged, and the command must be given to the one that replaced it.
+    Replaced(OrderId),
     /// What the command was prepared from has changed, and nothing was done.
     Outdated,
     Done,

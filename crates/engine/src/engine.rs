@@ -115,6 +115,7 @@ impl<D: Database + Clone> Engine<D> {
             refresher,
             queues: Arc::new(CommandQueues::new(
                 settings.queue_limit,
+                cache.clone(),
                 leases.clone(),
                 clock.clone(),
                 metrics.clone(),

@@ -41,6 +41,12 @@ pub struct StoredRun {
     pub sold: u64,
 }
 
+impl StoredRun {
+    pub fn has_tickets(&self) -> bool {
+        self.held + self.sold > 0
+    }
+}
+
 impl Session {
     pub async fn catalog_stamp(&mut self) -> Result<CatalogStamp> {
         only(self.run_text("SELECT stamp FROM rushgate_catalog").await?)?
@@ -109,11 +115,11 @@ impl Session {
         self.commit(sql).await.map(drop)
     }
 
-    /// The runs of these trains that have tickets held or sold.
-    pub async fn runs_with_tickets(&mut self, codes: &[&TrainCode]) -> Result<Vec<StoredRun>> {
+    /// The runs of these trains that have seats held, sold or withdrawn.
+    pub async fn runs_with_taken_seats(&mut self, codes: &[&TrainCode]) -> Result<Vec<StoredRun>> {
         let mut sql = self.sql();
         for codes in codes.chunks(TERMS_PER_QUERY) {
-            sql.raw("SELECT name, id, version, batch, held, sold FROM rushgate_inventories WHERE held + sold > 0 AND (");
+            sql.raw("SELECT name, id, version, batch, held, sold FROM rushgate_inventories WHERE held + sold + withdrawn > 0 AND (");
             sql.joined(" OR ", codes, |sql, code| {
                 name_starts_with(sql, &format!("{}{code}/", InventoryName::RUNS), "")
             });
@@ -140,12 +146,12 @@ impl Session {
         self.read(sql, run).await
     }
 
-    /// Stores or removes trains, and commits the transaction of [`Self::lock_catalog`]. The `retimed` runs
+    /// Stores or removes trains, and commits the transaction of [`Self::lock_catalog`]. The `rescheduled` runs
     /// are woken, so that their orders get the new times.
     pub async fn store_trains(
         &mut self,
         changes: &[(TrainCode, Option<Arc<Train>>)],
-        retimed: &[InventoryId],
+        rescheduled: &[InventoryId],
         stamp: CatalogStamp,
     ) -> Result<()> {
         let mut sql = self.sql();
@@ -154,7 +160,7 @@ impl Session {
             "INSERT INTO rushgate_edits (stamp, created_at, codes, format) VALUES (" {stamp.0} "," (self.dialect.now()) "," {json(&codes)} "," {FORMAT} ");"
             "UPDATE rushgate_wakeups SET due_at = 0 WHERE train IN (" {list(codes.iter().copied())} ");"
             "DELETE FROM rushgate_trains WHERE code IN (" {list(codes)} ");");
-        for runs in retimed.chunks(ROWS_PER_INSERT) {
+        for runs in rescheduled.chunks(ROWS_PER_INSERT) {
             sql.raw("INSERT INTO rushgate_wakeups (id, due_at) VALUES ");
             sql.joined(",", runs, |sql, id| sql!(*sql, "(" {*id} ",0)"));
             sql!(sql, (self.dialect.or_update()) "due_at = 0;");

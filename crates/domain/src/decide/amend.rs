@@ -77,6 +77,9 @@ impl Draft<'_> {
     pub fn amend(&mut self, id: OrderId, amendment: &Amendment) -> Result<Answer, Refusal> {
         let mut order = self.find(id)?;
         check_can_be_amended_alone(&order, amendment)?;
+        if let (Amendment::Confirm(_), Some(replacement)) = (amendment, order.replaced_by()) {
+            return Ok(Answer::Replaced(replacement));
+        }
         // A sale's cancellation may not have reached this order yet, and a store of format 1 can have
         // redeemed orders on a cancelled run.
         if let Some(cause) = self.cancellation_cause()

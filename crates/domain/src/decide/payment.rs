@@ -38,7 +38,7 @@ impl Draft<'_> {
         let now = self.context.now;
         let known = order.current.reference.as_ref();
         match (known, reference) {
-            (Some(known), Some(given)) if known != given => {
+            (Some(_), Some(given)) if !order.was_paid_with(given) => {
                 self.record_duplicate(&order, given)?;
                 return Err(Code::Conflict.because(
                     "the order was paid under a different reference; refund this payment",
@@ -76,9 +76,7 @@ impl Draft<'_> {
             Status::Expired => Err(Code::HoldExpired.because(
                 "the hold expired and the order cannot have its units back; refund the payment",
             )),
-            Status::Cancelled if order.replaced_by().is_none() => {
-                Err(conflict(&order, "so it cannot be confirmed"))
-            }
+            Status::Cancelled => Err(conflict(&order, "so it cannot be confirmed")),
             _ => self.find(order.id),
         }
     }

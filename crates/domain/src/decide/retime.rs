@@ -82,11 +82,13 @@ impl Draft<'_> {
             .into_iter()
             .filter_map(|serial| self.order(serial).cloned())
             .collect();
-        // An edit is not checked against a run that is over, whose orders then stay as they were.
+        let now = self.context.now;
+        let has_arrived =
+            |order: &Arc<Order>| !order.current.status.is_live() || trip_of(order).arrives.at < now;
+        // An edit is not checked against a run that is over both before and after it, whose orders stay as they were.
+        let is_over = schedule.ends_at() < now && orders.iter().all(has_arrived);
         let mut fitting = Fitting::new(schedule.clone(), true);
-        if schedule.ends_at() < self.context.now
-            || orders.iter().any(|order| fitting.add(order).is_err())
-        {
+        if is_over || orders.iter().any(|order| fitting.add(order).is_err()) {
             return self.move_spans(schedule, Vec::new());
         }
         self.move_spans(schedule, new_spans(schedule, &orders));
@@ -133,8 +135,8 @@ impl Draft<'_> {
         let trip = trip_of(order);
         let ride = schedule.ride_within(trip.span);
         let previous = trip.times();
-        let Times { departs, arrives } = schedule.times(ride);
-        if (departs.at, arrives.at) == (previous.departs.at, previous.arrives.at) {
+        let times @ Times { departs, arrives } = schedule.times(ride);
+        if times.are_same_instants(previous) {
             return;
         }
         let revision =

@@ -7,7 +7,7 @@ use crate::command::Purchase;
 use crate::keyring::Fingerprint;
 use crate::order::{Order, OrderRevision};
 use crate::seats::{ClassLayout, Seat, SeatRequest, place, place_around};
-use crate::terms::{Supply, Terms};
+use crate::terms::Supply;
 use crate::train::{Ride, Schedule};
 use crate::trip::{Origin, Passenger, SeatChoice, SeatTicket, Span, Trip, TripRequest};
 use crate::values::{PassengerId, Quantity};
@@ -102,18 +102,28 @@ impl<'a> Draft<'a> {
         }
         let terms = schedule.terms_from(ride.from);
         self.check_open(&terms)?;
-        self.check_turn(purchase, &terms, route)?;
+        // An exchange makes no hold, so the buyer's lapses do not count against it.
+        if !matches!(request.origin, Origin::Exchange { .. }) {
+            self.check_turn(purchase, &terms, route)?;
+        }
         let party = Party {
             passengers: request.passengers.iter().map(|passenger| &passenger.id),
             buyer: purchase.buyer_hash,
             vouched: purchase.has_key,
         };
-        if matches!(request.origin, Origin::UnreadEntry(_)) {
-            // At best, these are the passengers that the buyer already has.
-            let has = self.party_size(party.buyer);
-            check_limit(&terms, has, purchase.items.quantity().0.saturating_sub(has))?;
-        } else {
-            self.check_party(party, &terms, schedule.timetable().span(ride))?;
+        let span = schedule.timetable().span(ride);
+        match request.origin {
+            Origin::UnreadEntry(_) => {
+                // At best, these are the passengers that the buyer already has.
+                let has = self.party_size(party.buyer);
+                let newcomers = purchase.items.quantity().0.saturating_sub(has);
+                check_limit(terms.per_buyer, has, newcomers)?;
+            }
+            // The buyer had these passengers a moment ago.
+            Origin::Exchange { is_same_run: true } => {
+                self.check_party(party, Quantity::MAX, span)?
+            }
+            _ => self.check_party(party, terms.per_buyer, span)?,
         }
         // An entry may wait for a seat that is taken.
         if route == Route::Direct {
@@ -136,7 +146,8 @@ impl<'a> Draft<'a> {
             buyer: order.buyer_hash,
             vouched: trip.vouched,
         };
-        self.check_party(party, &self.terms()?, trip.span).ok()?;
+        self.check_party(party, self.terms()?.per_buyer, trip.span)
+            .ok()?;
         if self.is_cancelled_run() || self.context.now >= trip.departs.at {
             return None;
         }
@@ -171,7 +182,10 @@ impl<'a> Draft<'a> {
         let (schedule, _) = self.run()?;
         let stations = (&request.from, &request.to);
         let departs_at = match request.origin {
-            Origin::Caller => request.departs_at,
+            Origin::Caller | Origin::Exchange { .. } => {
+                request.validate_relative_choices()?;
+                request.departs_at
+            }
             Origin::Entry(lap) | Origin::UnreadEntry(lap) => {
                 schedule.retimed(stations, request.departs_at, lap)
             }
@@ -191,7 +205,7 @@ impl<'a> Draft<'a> {
     fn check_party<'p>(
         &self,
         party: Party<impl Iterator<Item = &'p PassengerId>>,
-        terms: &Terms,
+        limit: Quantity,
         span: Span,
     ) -> Result<(), Refusal> {
         let mut newcomers = 0;
@@ -207,7 +221,7 @@ impl<'a> Draft<'a> {
                 }
             }
         }
-        check_limit(terms, self.party_size(party.buyer), newcomers)?;
+        check_limit(limit, self.party_size(party.buyer), newcomers)?;
         match clash {
             Some(index) => Err(Code::Conflict.because(format!(
                 "passengers[{index}] already has a ticket for part of this journey"
@@ -323,14 +337,14 @@ impl<'a> Draft<'a> {
             itinerary: None,
             replaces: None,
             replaced_by: None,
+            earlier_references: Vec::new(),
         }));
         Ok(())
     }
 }
 
 /// A buyer may be above a limit that was lowered, and can still book for the passengers that they have.
-fn check_limit(terms: &Terms, has: u32, newcomers: u32) -> Result<(), Refusal> {
-    let Quantity(limit) = terms.per_buyer;
+fn check_limit(Quantity(limit): Quantity, has: u32, newcomers: u32) -> Result<(), Refusal> {
     if newcomers > 0 && has + newcomers > limit {
         return Err(Code::LimitReached.because(format!(
             "the limit is {limit} passengers a buyer; this one has {has} and asks for {newcomers} more"

@@ -19,6 +19,7 @@ pub(super) struct Undo {
     /// Absent if the order was new.
     order: Option<Arc<Order>>,
     was_updated: bool,
+    may_serve: bool,
 }
 
 impl Draft<'_> {
@@ -30,6 +31,7 @@ impl Draft<'_> {
             totals: self.totals(order.buyer_hash),
             order: self.order(order.serial).cloned(),
             was_updated: self.updated.contains(&order.serial),
+            may_serve: self.queues.may_serve,
         };
         (self.record(order), undo)
     }
@@ -63,6 +65,7 @@ impl Draft<'_> {
         }
         self.move_passengers(&delta);
         self.counts = undo.counts;
+        self.queues.may_serve = undo.may_serve;
         self.buyers.insert(delta.buyer, undo.totals);
         if let Some(key) = delta.key {
             self.keys.remove(&key);

@@ -16,9 +16,10 @@ struct TripEnd {
 
 /// Finds the rides that the orders of one run would have on a schedule. An edit is checked with this, and the
 /// run later moves its orders with it.
+#[derive(Clone)]
 pub struct Fitting {
     pub schedule: Schedule,
-    may_retime: bool,
+    pub may_retime: bool,
     /// The new stops are in the same order as the old marks. So two trips that did not overlap still do not.
     ends: BTreeSet<TripEnd>,
     /// Whether any order so far would get new times.
@@ -57,7 +58,7 @@ impl Fitting {
             return Err(format!("it would no longer go from {from} to {to}"));
         };
         self.check_seats(order, trip)?;
-        if self.schedule.ride_of(trip).is_none() {
+        if !self.schedule.times(ride).are_same_instants(trip.times()) {
             if !self.may_retime {
                 return Err(format!(
                     "{from} to {to} would change its times, which takes `retime`"

@@ -70,7 +70,7 @@ impl Schedule {
     }
 
     /// Changes with any station or time of the run.
-    pub(crate) fn digest(&self) -> u64 {
+    pub fn digest(&self) -> u64 {
         self.timetable().digest ^ self.origin.millis() as u64
     }
 

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use crate::Moment;
 use crate::keyring::{Fingerprint, OrderId};
 use crate::seats::Seat;
-use crate::values::{Class, Money, PassengerId, PassengerType, Station};
+use crate::values::{Class, Money, PassengerId, PassengerType, Reference, Station};
 
 /// A stretch of a run, as a half-open range of marks. A mark is a timetable time in seconds, times
 /// 256, plus a count that parts legs with the same time. Unlike a stop's position it stays the same
@@ -78,6 +78,9 @@ pub struct Trip {
     pub replaces: Option<Replaced>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<OrderId>,
+    /// The payments of the orders that it replaces, other than its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_references: Vec<Reference>,
 }
 
 impl Trip {
@@ -93,6 +96,13 @@ impl Trip {
 pub struct Times {
     pub departs: LocalTime,
     pub arrives: LocalTime,
+}
+
+impl Times {
+    /// Whether they differ at most in the stations' offsets.
+    pub(crate) fn are_same_instants(self, other: Self) -> bool {
+        (self.departs.at, self.arrives.at) == (other.departs.at, other.arrives.at)
+    }
 }
 
 /// Which ride it is, where a run makes the same journey several times. A retiming keeps a ticket on its lap.

@@ -40,6 +40,8 @@ pub struct TripRequest {
 pub enum Origin {
     #[default]
     Caller,
+    /// It takes the place of a paid order.
+    Exchange { is_same_run: bool },
     /// An entry of the waiting list. The train may have been retimed since it was made.
     Entry(Option<Lap>),
     /// An entry whose row has not been read, so that its passengers' ids are made up.
@@ -105,10 +107,11 @@ impl TripRequest {
                 ));
             }
         }
-        self.validate_relative_choices()
+        Ok(())
     }
 
-    fn validate_relative_choices(&self) -> Result<(), Refusal> {
+    /// This is not part of [`Self::validate`], since the repeat of an order of format 1 need not pass it.
+    pub(crate) fn validate_relative_choices(&self) -> Result<(), Refusal> {
         let choices = self.passengers.iter().enumerate();
         let choices =
             choices.filter_map(|(index, passenger)| Some((index, passenger.preference()?)));

@@ -18,13 +18,16 @@ const ORDERS_PER_PAGE: u32 = 2000;
 /// The runs whose tickets an edit affects, as it is allowed to.
 #[derive(Default)]
 pub struct AffectedRuns {
-    pub retimed: Vec<InventoryId>,
+    /// Those with other stations or times, whose orders must be held against them.
+    pub rescheduled: Vec<InventoryId>,
+    /// How many of those have tickets that get new times.
+    pub retimed: usize,
     pub discontinued: Vec<StoredRun>,
 }
 
 enum Verdict {
     Unaffected,
-    Retimed,
+    Rescheduled { retimes: bool },
     Discontinued,
     Harmed(String),
 }
@@ -58,7 +61,7 @@ impl<'a> TicketCheck<'a> {
             return Ok(affected);
         }
         let codes: Vec<_> = plan.service_changes.keys().collect();
-        let mut runs = session.runs_with_tickets(&codes).await?;
+        let mut runs = session.runs_with_taken_seats(&codes).await?;
         runs.sort_by(|one, other| (&one.train, one.date).cmp(&(&other.train, other.date)));
         let mut harmed = Vec::new();
         for run in runs {
@@ -67,7 +70,10 @@ impl<'a> TicketCheck<'a> {
                 .await?
             {
                 Verdict::Unaffected => {}
-                Verdict::Retimed => affected.retimed.push(run.id),
+                Verdict::Rescheduled { retimes } => {
+                    affected.rescheduled.push(run.id);
+                    affected.retimed += usize::from(retimes);
+                }
                 Verdict::Discontinued => affected.discontinued.push(run),
                 Verdict::Harmed(harm) => {
                     harmed.push(format!("{} on {} ({harm})", run.train, run.date))
@@ -106,17 +112,26 @@ impl<'a> TicketCheck<'a> {
             return Ok(Verdict::Unaffected);
         }
         let Some(after) = after else {
+            if !run.has_tickets() {
+                return Ok(Verdict::Unaffected);
+            }
             if self.options.discontinue {
                 return Ok(Verdict::Discontinued);
             }
             return Ok(Verdict::Harmed("it would no longer run".into()));
         };
-        if before.is_some_and(|before| after.keeps_all_tickets_of(&before)) {
+        if before
+            .as_ref()
+            .is_some_and(|before| after.keeps_all_tickets_of(before))
+        {
             return Ok(Verdict::Unaffected);
         }
+        // The orders may yet have to get the times of an earlier edit.
+        let has_same_times = before.is_some_and(|before| before.digest() == after.digest());
+        let empty = Fitting::new(after, self.options.retime || has_same_times);
         let mut version = run.version;
         let fitting = loop {
-            let harm = match self.fit(session, run.id, version, after.clone()).await? {
+            let harm = match self.fit(session, run.id, version, empty.clone()).await? {
                 Ok(fitting) => break fitting,
                 Err(harm) => harm,
             };
@@ -135,10 +150,12 @@ impl<'a> TicketCheck<'a> {
             }
             version = latest;
         };
-        let verdict = if fitting.retimes {
-            Verdict::Retimed
-        } else {
+        let verdict = if has_same_times {
             Verdict::Unaffected
+        } else {
+            Verdict::Rescheduled {
+                retimes: fitting.retimes,
+            }
         };
         self.checked.insert(run.id, (version, fitting));
         Ok(verdict)
@@ -150,10 +167,11 @@ impl<'a> TicketCheck<'a> {
         session: &mut Session,
         run: InventoryId,
         version: Version,
-        schedule: Schedule,
+        empty: Fitting,
     ) -> Result<Result<Fitting, String>> {
         if let Some((checked, mut fitting)) = self.checked.remove(&run)
-            && schedule.keeps_all_tickets_of(&fitting.schedule)
+            && empty.may_retime == fitting.may_retime
+            && empty.schedule.keeps_all_tickets_of(&fitting.schedule)
             && let Some(serials) = changed_orders(session, run, checked, version).await?
         {
             let orders = if serials.is_empty() {
@@ -166,7 +184,7 @@ impl<'a> TicketCheck<'a> {
                 .try_for_each(|order| fitting.add(order))
                 .map(|()| fitting));
         }
-        let mut fitting = Fitting::new(schedule, self.options.retime);
+        let mut fitting = empty;
         let mut search = Search {
             inventory: Some(run),
             limit: ORDERS_PER_PAGE,

@@ -74,7 +74,7 @@ impl Committer {
     /// Commits the joint commands instead. A node has one such committer.
     pub async fn run_joint(mut self) {
         loop {
-            let batches = self.queues.joint.take().await;
+            let batches = self.queues.joint.take(&self.cache).await;
             self.answer_all(batches).await;
         }
     }

@@ -4,16 +4,18 @@
 //! committer relies on the rows' locks alone, which it takes in sorted order, as another node would.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rushgate_domain::command::{Command, JointCommand};
 use rushgate_domain::keyring::InventoryId;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
 use super::batch::Batch;
 use super::committer::MAX_INVENTORIES;
-use super::pending::Pending;
-use super::queue::Priority;
-use crate::cache::CacheEntry;
+use super::pending::{Outcome, Pending, Priority, Reservation, Responder, node_is_stopping};
+use super::queue::CommandQueues;
+use crate::cache::{Cache, CacheEntry};
 
 const MAX_COMMANDS: usize = 1024;
 
@@ -34,8 +36,41 @@ pub(super) struct JointQueue {
     has_commands: Notify,
 }
 
+impl CommandQueues {
+    /// Queues a joint command for these runs, and waits for its answer.
+    pub async fn submit_joint(
+        self: &Arc<Self>,
+        runs: Vec<CacheEntry>,
+        command: JointCommand,
+    ) -> Outcome {
+        for run in &runs {
+            self.retime_if_needed(run).await?;
+        }
+        let command = Command::from(command);
+        let reservation = self.reserve(Priority::of(&command))?;
+        let (responder, outcome) = oneshot::channel();
+        self.enqueue_joint(runs, command, reservation, Box::new(responder));
+        outcome.await.unwrap_or_else(|_| Err(node_is_stopping()))
+    }
+
+    pub fn enqueue_joint(
+        &self,
+        runs: Vec<CacheEntry>,
+        command: Command,
+        reservation: Reservation,
+        responder: Box<dyn Responder>,
+    ) {
+        let pending = Pending {
+            command,
+            responder,
+            _reservation: reservation,
+        };
+        self.joint.push(JointPending { runs, pending });
+    }
+}
+
 impl JointQueue {
-    pub fn push(&self, command: JointPending) {
+    fn push(&self, command: JointPending) {
         let mut waiting = self.waiting.lock();
         match Priority::of(&command.pending.command) {
             Priority::Purchase => waiting.purchases.push_back(command),
@@ -45,7 +80,7 @@ impl JointQueue {
     }
 
     /// Waits for commands, and takes as many as fit one transaction. Those whose caller has gone are dropped.
-    pub async fn take(&self) -> Vec<Batch> {
+    pub async fn take(&self, cache: &Cache) -> Vec<Batch> {
         self.has_commands.notified().await;
         let mut groups = Groups::default();
         let mut waiting = self.waiting.lock();
@@ -54,10 +89,13 @@ impl JointQueue {
             .pop_front()
             .or_else(|| waiting.purchases.pop_front())
         {
+            // The command may have been queued just before its train was edited.
+            let retimes = command.runs.iter().any(|run| cache.awaits_retiming(run));
             if command.pending.responder.is_waiting() {
                 groups.add(command);
             }
-            if groups.commands.len() == MAX_COMMANDS
+            if retimes
+                || groups.commands.len() == MAX_COMMANDS
                 || groups.first_command_of.len() >= MAX_INVENTORIES
             {
                 self.has_commands.notify_one();

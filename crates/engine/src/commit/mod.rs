@@ -13,12 +13,13 @@ mod messages;
 mod pending;
 mod proposal;
 mod queue;
+mod retiming;
 mod retry;
 mod stuck_rows;
 mod transaction;
 
 pub(crate) use committer::Committer;
 pub(crate) use lease::Leases;
-pub(crate) use pending::{Outcome, Responder, node_is_stopping};
-pub(crate) use queue::{CommandQueues, Priority};
+pub(crate) use pending::{Outcome, Priority, Responder, node_is_stopping};
+pub(crate) use queue::CommandQueues;
 pub(crate) use stuck_rows::StuckRows;

@@ -1,6 +1,6 @@
 //! A command that waits for its answer.
 
-use rushgate_domain::command::{Answer, Command};
+use rushgate_domain::command::{Answer, Command, JointCommand};
 use rushgate_domain::{Code, Refusal};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
@@ -38,4 +38,26 @@ pub(super) struct Pending {
     pub command: Command,
     pub responder: Box<dyn Responder>,
     pub _reservation: Reservation,
+}
+
+/// Other commands go before what buyers ask for, and have capacity of their own, so that a flood of buyers cannot
+/// hold up a payment.
+#[derive(Clone, Copy)]
+pub(crate) enum Priority {
+    Purchase,
+    Urgent,
+}
+
+impl Priority {
+    pub(super) fn of(command: &Command) -> Self {
+        match command {
+            Command::Buy(_)
+            | Command::Visit(_)
+            | Command::Leave(_)
+            | Command::Enter(_)
+            | Command::Withdraw(_) => Self::Purchase,
+            Command::Joint(joint) if matches!(**joint, JointCommand::Book(_)) => Self::Purchase,
+            _ => Self::Urgent,
+        }
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use rushgate_domain::command::{Command, JointCommand};
+use rushgate_domain::command::Command;
 use rushgate_domain::keyring::InventoryId;
 use rushgate_domain::{Code, Refusal};
 use rushgate_lock::Guard;
@@ -14,10 +14,10 @@ use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::batch::Batch;
-use super::joint::{JointPending, JointQueue};
+use super::joint::JointQueue;
 use super::lease::Leases;
-use super::pending::{Outcome, Pending, Reservation, Responder, node_is_stopping};
-use crate::cache::CacheEntry;
+use super::pending::{Outcome, Pending, Priority, Reservation, Responder, node_is_stopping};
+use crate::cache::{Cache, CacheEntry};
 use crate::clock::{Clock, MILLISECOND, Tick};
 use crate::metrics::Metrics;
 
@@ -27,28 +27,6 @@ const MAX_COMMANDS_PER_TRANSACTION: usize = 4096;
 const KEEP_LEASE_FOR: Tick = 100 * MILLISECOND;
 /// A queue whose last turn ended this recently is busy.
 const BUSY_WITHIN: Tick = 2 * KEEP_LEASE_FOR;
-
-/// Other commands go before what buyers ask for, and have capacity of their own, so that a flood of buyers cannot
-/// hold up a payment.
-#[derive(Clone, Copy)]
-pub(crate) enum Priority {
-    Purchase,
-    Urgent,
-}
-
-impl Priority {
-    pub(super) fn of(command: &Command) -> Self {
-        match command {
-            Command::Buy(_)
-            | Command::Visit(_)
-            | Command::Leave(_)
-            | Command::Enter(_)
-            | Command::Withdraw(_) => Self::Purchase,
-            Command::Joint(joint) if matches!(**joint, JointCommand::Book(_)) => Self::Purchase,
-            _ => Self::Urgent,
-        }
-    }
-}
 
 #[derive(Default)]
 struct CommandQueue {
@@ -114,6 +92,8 @@ impl CommandQueue {
 pub(crate) struct CommandQueues {
     queues: Mutex<HashMap<InventoryId, CommandQueue>>,
     pub(super) joint: JointQueue,
+    pub(super) retiming: tokio::sync::Mutex<()>,
+    pub(super) cache: Arc<Cache>,
     /// Bounded by the queues: it holds one permit for each inventory that has a command.
     grant: mpsc::UnboundedSender<CommitPermit>,
     granted: tokio::sync::Mutex<mpsc::UnboundedReceiver<CommitPermit>>,
@@ -131,6 +111,7 @@ impl CommandQueues {
     /// `limit` is how many commands of each priority may wait for their answer.
     pub fn new(
         limit: usize,
+        cache: Arc<Cache>,
         leases: Arc<Leases>,
         clock: Arc<Clock>,
         metrics: Arc<Metrics>,
@@ -139,6 +120,8 @@ impl CommandQueues {
         Self {
             queues: Mutex::default(),
             joint: JointQueue::default(),
+            retiming: tokio::sync::Mutex::default(),
+            cache,
             grant,
             granted: tokio::sync::Mutex::new(granted),
             purchase_capacity: Arc::new(Semaphore::new(limit)),
@@ -172,34 +155,19 @@ impl CommandQueues {
 
     /// Queues a command and waits for its answer.
     pub async fn submit(self: &Arc<Self>, entry: &CacheEntry, command: Command) -> Outcome {
+        self.retime_if_needed(entry).await?;
+        self.submit_at_once(entry, command).await
+    }
+
+    pub(super) async fn submit_at_once(
+        self: &Arc<Self>,
+        entry: &CacheEntry,
+        command: Command,
+    ) -> Outcome {
         let reservation = self.reserve(Priority::of(&command))?;
         let (responder, outcome) = oneshot::channel();
         self.enqueue(entry.clone(), command, reservation, Box::new(responder));
         outcome.await.unwrap_or_else(|_| Err(node_is_stopping()))
-    }
-
-    /// Queues a joint command for these runs, and waits for its answer.
-    pub async fn submit_joint(&self, runs: Vec<CacheEntry>, command: JointCommand) -> Outcome {
-        let command = Command::from(command);
-        let reservation = self.reserve(Priority::of(&command))?;
-        let (responder, outcome) = oneshot::channel();
-        self.enqueue_joint(runs, command, reservation, Box::new(responder));
-        outcome.await.unwrap_or_else(|_| Err(node_is_stopping()))
-    }
-
-    pub fn enqueue_joint(
-        &self,
-        runs: Vec<CacheEntry>,
-        command: Command,
-        reservation: Reservation,
-        responder: Box<dyn Responder>,
-    ) {
-        let pending = Pending {
-            command,
-            responder,
-            _reservation: reservation,
-        };
-        self.joint.push(JointPending { runs, pending });
     }
 
     pub fn enqueue(

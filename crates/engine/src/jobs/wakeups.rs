@@ -22,7 +22,7 @@ pub(crate) struct Wakeups {
     pub refresher: Arc<Refresher>,
     pub queues: Arc<CommandQueues>,
     pub tasks: InventoryTasks,
-    /// Runs are retimed one at a time, so that sales get in between.
+    /// Only one of these tasks waits for its turn to retime a run, so that a buyer's run need not wait for all.
     pub retiming: Arc<Semaphore>,
 }
 

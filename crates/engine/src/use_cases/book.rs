@@ -109,7 +109,7 @@ impl<D: Database> Engine<D> {
                         request.cooldown_seconds =
                             terms.gate.cooldown_seconds.map_or(0, |seconds| seconds.0);
                     }
-                    requests.push(request);
+                    requests.push((index, request));
                 }
             }
             match self.take_permits(requests).await? {
@@ -121,19 +121,21 @@ impl<D: Database> Engine<D> {
                         .enqueue_joint(booking.runs, command, reservation, responder);
                     return outcome.await.map_err(|_| node_is_stopping())?;
                 }
-                Err(denial) if denial.ends_with_next_commit() && !is_last_try => {
+                Err((_, denial)) if denial.ends_with_next_commit() && !is_last_try => {
                     tokio::time::sleep(SECOND_TRY_AFTER).await;
                     is_last_try = true;
                 }
                 // The cooldown may be that of this very booking, which has just won on another node.
-                Err(denial @ Denial::CoolingDown { .. }) if booking.trips[0].1.key.is_some() => {
+                Err((trip, denial @ Denial::CoolingDown { .. }))
+                    if booking.trips[0].1.key.is_some() =>
+                {
                     self.refresher.refresh(&booking.runs[0]).await?;
                     if self.screen_booking(&booking, arrived).await?.is_some() {
-                        return Err(denial.into());
+                        return Err(Refusal::from(denial).at_trip(trip));
                     }
                     break;
                 }
-                Err(denial) => return Err(denial.into()),
+                Err((trip, denial)) => return Err(Refusal::from(denial).at_trip(trip)),
             }
         }
         self.queues
@@ -198,25 +200,26 @@ impl<D: Database> Engine<D> {
         Ok(Some(admissions))
     }
 
-    /// All the permits, or the denial that lasts longest.
+    /// Each request comes with its trip. Gives all the permits, or the denial that lasts longest with its trip.
     async fn take_permits(
         &self,
-        requests: Vec<PermitRequest>,
-    ) -> Result<Result<Vec<Permit>, Denial>, Refusal> {
-        let ask = |request| {
+        requests: Vec<(usize, PermitRequest)>,
+    ) -> Result<Result<Vec<Permit>, (usize, Denial)>, Refusal> {
+        let ask = |(trip, request)| {
             let (reply, verdict) = oneshot::channel();
             self.permits
                 .request(request, Box::new(|verdict| _ = reply.send(verdict)));
-            verdict
+            (trip, verdict)
         };
         let mut verdicts = Vec::new();
-        for verdict in requests.into_iter().map(ask).collect::<Vec<_>>() {
-            verdicts.push(verdict.await.map_err(|_| node_is_stopping())?);
+        for (trip, verdict) in requests.into_iter().map(ask).collect::<Vec<_>>() {
+            let verdict = verdict.await.map_err(|_| node_is_stopping())?;
+            verdicts.push(verdict.map_err(|denial| (trip, denial)));
         }
         verdicts.sort_by_key(|verdict| {
             verdict
                 .as_ref()
-                .is_err_and(|denial| denial.ends_with_next_commit())
+                .is_err_and(|(_, denial)| denial.ends_with_next_commit())
         });
         Ok(verdicts.into_iter().collect())
     }

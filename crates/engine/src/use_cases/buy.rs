@@ -217,14 +217,13 @@ impl<D> Engine<D> {
         purchase: &Purchase,
         arrived: Tick,
     ) -> Result<Screening, Refusal> {
+        if self.cache.awaits_retiming(entry) {
+            // Boxed, or every purchase would be as large as one that waits here.
+            Box::pin(self.queues.retime_if_needed(entry)).await?;
+        }
         let check = || screen(&self.cache.view(entry), purchase, self.screening_context());
         let was_verified = entry.was_verified_after(arrived);
         match check() {
-            // Its seat map is drawn from spans that are in terms of another timetable.
-            Err(_) if self.cache.awaits_retiming(entry) => {
-                Box::pin(self.run_command(entry, Command::Advance)).await?;
-                check()
-            }
             Err(refusal)
                 if !was_verified && may_be_outdated_by_caller(entry, purchase, &refusal) =>
             {

@@ -39,14 +39,8 @@ impl<D: Database> Engine<D> {
                 .run_joint(&ids, JointCommand::Amend(ids.clone(), amendment.clone()))
                 .await?
             {
-                Answer::Itinerary { orders, .. } => {
-                    // The command has taken effect, so a failed read must not hide its answer.
-                    return Ok(self
-                        .follow_exchanges(orders.clone())
-                        .await
-                        .unwrap_or(orders));
-                }
-                // A cancellation is for the orders that have taken the place of exchanged ones.
+                Answer::Itinerary { orders, .. } => return Ok(orders),
+                // The command is for the orders that have taken the place of exchanged ones.
                 _ => {
                     ids = self
                         .find_itinerary(id)

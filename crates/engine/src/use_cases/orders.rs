@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rushgate_domain::Refusal;
-use rushgate_domain::command::{Amendment, Command};
+use rushgate_domain::command::{Amendment, Answer, Command};
 use rushgate_domain::keyring::{InventoryId, OrderId, Serial};
 use rushgate_domain::order::Order;
 use rushgate_store::{Database, Search};
@@ -11,22 +11,30 @@ use rushgate_store::{Database, Search};
 use crate::engine::Engine;
 
 impl<D: Database> Engine<D> {
-    pub async fn amend(&self, id: OrderId, amendment: Amendment) -> Result<Arc<Order>, Refusal> {
+    pub async fn amend(
+        &self,
+        mut id: OrderId,
+        amendment: Amendment,
+    ) -> Result<Arc<Order>, Refusal> {
         if let Amendment::GiveUp(buyer) = &amendment {
             // Buyers must not be able to fill the queue that payments rely on.
             self.count_request(buyer)?;
         }
-        let (inventory, _) = self.keyring.locate(id);
-        let name = match self.cache.find(inventory) {
-            Some(entry) => entry.name.clone(),
-            None => Box::pin(self.find_order(id)).await?.name,
-        };
-        let entry = self.cache.entry(&name, self.clock.tick());
-        let (order, _) = self
-            .run_command(&entry, Command::Amend(id, amendment))
-            .await?
-            .into_order()?;
-        Ok(order)
+        loop {
+            let (inventory, _) = self.keyring.locate(id);
+            let name = match self.cache.find(inventory) {
+                Some(entry) => entry.name.clone(),
+                None => Box::pin(self.find_order(id)).await?.name,
+            };
+            let entry = self.cache.entry(&name, self.clock.tick());
+            match self
+                .run_command(&entry, Command::Amend(id, amendment.clone()))
+                .await?
+            {
+                Answer::Replaced(replacement) => id = replacement,
+                answer => return Ok(answer.into_order()?.0),
+            }
+        }
     }
 
     pub async fn find_order(&self, id: OrderId) -> Result<Order, Refusal> {

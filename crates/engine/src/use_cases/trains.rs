@@ -49,7 +49,8 @@ impl Engine {
         let codes: Vec<_> = trains.iter().map(|train| &train.code).collect();
         let mut dates = BTreeMap::<TrainCode, Vec<Date>>::new();
         if !codes.is_empty() {
-            let mut runs = self.session()?.runs_with_tickets(&codes).await?;
+            let mut runs = self.session()?.runs_with_taken_seats(&codes).await?;
+            runs.retain(|run| run.has_tickets());
             runs.sort_by_key(|run| run.date);
             for run in runs {
                 dates.entry(run.train).or_default().push(run.date);
@@ -117,7 +118,7 @@ impl Engine {
         } else {
             let after = CatalogStamp(rand::random());
             session
-                .store_trains(&plan.changes, &runs.retimed, after)
+                .store_trains(&plan.changes, &runs.rescheduled, after)
                 .await
                 .map_err(failed_commit)?;
             self.catalog.install(before, after, plan.changes).await;

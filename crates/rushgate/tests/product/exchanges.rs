@@ -122,7 +122,7 @@ fn a_chain_of_exchanges_counts_each_difference_from_the_order_before() {
         ),
         (json!({"from": "B"}), -1250),
         (
-            json!({"train": "early", "from": "A", "class": "second", "passengers": [{"id": "ann"}]}),
+            json!({"train": "early", "from": "A", "class": "second", "passengers": [{"id": "ann", "type": null}]}),
             750,
         ),
     ] {

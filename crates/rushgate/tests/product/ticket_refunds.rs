@@ -158,6 +158,6 @@ fn the_export_of_tickets_has_a_row_for_each_and_none_for_a_hold() {
     assert_eq!((status, csv.lines().count()), (0, 4), "{csv}");
     assert_eq!(
         csv.lines().next().unwrap(),
-        "\u{feff}code,order,number,buyer,item,status,price,currency,valid_from,valid_until,redeemed_at,voucher_code,passenger,metadata"
+        "\u{feff}code,order,number,buyer,item,status,price,currency,valid_from,valid_until,redeemed_at,voucher_code,passenger,metadata,passenger_type"
     );
 }

@@ -323,7 +323,7 @@ pub(super) async fn import_trains(
         changed: count(Edited::Changed),
         unchanged: count(Edited::Unchanged),
         removed: count(Edited::Removed),
-        retimed: runs.retimed.len(),
+        retimed: runs.retimed,
         discontinued: discontinued.collect(),
     })
 }

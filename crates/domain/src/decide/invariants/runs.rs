@@ -67,9 +67,8 @@ fn assert_parties_fit(run: &Run, change: &Change) {
             let tickets = tickets_of
                 .entry(passenger)
                 .or_insert_with(|| run.passengers.get(passenger).map_or(0, Vec::len));
-            let size = party_sizes
-                .entry(delta.buyer)
-                .or_insert_with(|| run.party_sizes.get(&delta.buyer).copied().unwrap_or(0));
+            let had = run.party_sizes.get(&delta.buyer).copied().unwrap_or(0);
+            let size = party_sizes.entry(delta.buyer).or_insert(had);
             match (
                 step.before.has_passenger(),
                 step.after.has_passenger(),
@@ -78,7 +77,7 @@ fn assert_parties_fit(run: &Run, change: &Change) {
                 (false, true, 0) => {
                     *tickets = 1;
                     *size += 1;
-                    assert!(*size <= limit, "a buyer is past the limit");
+                    assert!(*size <= limit.max(had), "a buyer is past the limit");
                 }
                 (false, true, _) => *tickets += 1,
                 (true, false, 1) => {

@@ -16,6 +16,9 @@ use crate::trip::{Disposal, Replaced, TripRequest};
 use crate::values::Reference;
 use crate::{Code, Refusal};
 
+/// Each order lists the payments of those that it replaces.
+const MAX_PAYMENTS: usize = 100;
+
 /// What the new order is to be.
 struct Wanted<'a> {
     seats: TripRequest,
@@ -87,6 +90,11 @@ impl Draft<'_> {
             return Err(Code::Conflict
                 .because("the order has a redeemed ticket, so it cannot be exchanged"));
         }
+        if order.references().count() >= MAX_PAYMENTS {
+            return Err(Code::Conflict.because(format!(
+                "a booking can have {MAX_PAYMENTS} payments through its exchanges"
+            )));
+        }
         if self
             .pseudonym_hashes()
             .any(|hash| *hash == order.buyer_hash)
@@ -105,6 +113,35 @@ impl Draft<'_> {
             .expect("an order on a run has a trip")
             .replaced_by = Some(new_id);
         order
+    }
+
+    /// Gives the passengers the seats that they had on this run, if those are all free for the new trip.
+    fn keep_seats(&mut self, order: &mut Order, old: &Order) -> Result<(), Refusal> {
+        let trip = order.trip.as_ref().expect("an order on a run has a trip");
+        let (schedule, seating) = self.run()?;
+        let class = schedule.train.layout.class(&trip.class)?;
+        let legs = schedule.ride_within(trip.span).legs();
+        let is_free = |seat| {
+            schedule
+                .train
+                .layout
+                .index_in(class, seat)
+                .is_some_and(|index| seating.map.is_free(index, legs))
+        };
+        if old
+            .current
+            .kept_tickets()
+            .all(|ticket| is_free(ticket.seat))
+        {
+            for ticket in &mut order.current.tickets {
+                let before = old
+                    .current
+                    .kept_tickets()
+                    .find(|it| it.passenger == ticket.passenger);
+                ticket.seat = before.expect("the passengers are the same").seat;
+            }
+        }
+        Ok(())
     }
 
     fn replacement(&mut self, old: &Order, wanted: &Wanted<'_>) -> Result<Order, Refusal> {
@@ -133,6 +170,10 @@ impl Draft<'_> {
                 Code::Conflict.because("an order cannot move between a real train and a rehearsal")
             );
         }
+        let has_choices = wanted.seats.passengers.iter().any(|it| it.seat.is_some());
+        if order.inventory == old.inventory && !has_choices {
+            self.keep_seats(&mut order, old)?;
+        }
         order.current.status = Status::Confirmed;
         order.current.expires_at = None;
         order.current.reference = wanted.reference.cloned();
@@ -144,6 +185,8 @@ impl Draft<'_> {
         });
         let trip = order.trip.as_mut().expect("an order on a run has a trip");
         trip.request = Some(wanted.seats.fingerprint(self.context.keyring));
+        let earlier = old.references().filter(|it| Some(*it) != wanted.reference);
+        trip.earlier_references = earlier.cloned().collect();
         trip.itinerary = old_trip.itinerary.clone();
         trip.replaces = Some(Replaced {
             order: old.id,

@@ -62,12 +62,12 @@ impl Drafts<'_> {
         amendment: &Amendment,
     ) -> Result<Answer, Refusal> {
         let orders = self.find_itinerary(ids)?;
+        if orders.iter().any(|order| order.replaced_by().is_some()) {
+            return Ok(Answer::Outdated);
+        }
         let orders = match amendment {
             Amendment::Confirm(reference) => self.confirm(orders, reference.as_ref())?,
             Amendment::Extend(until) => self.extend(orders, *until)?,
-            Amendment::Cancel(_) if orders.iter().any(|order| order.replaced_by().is_some()) => {
-                return Ok(Answer::Outdated);
-            }
             Amendment::Cancel(how) => self.cancel(orders, how)?,
             Amendment::GiveUp(buyer) if orders.iter().all(|order| order.buyer != *buyer) => {
                 return Err(ItineraryId::not_found());
@@ -99,6 +99,14 @@ impl Drafts<'_> {
         if let Some(revived) = self.revive_all(&orders, reference) {
             return Ok(revived);
         }
+        // The payment for one trip's exchange is no second payment for the others.
+        let known = reference.filter(|given| orders.iter().any(|order| order.was_paid_with(given)));
+        let has_exchange = orders.iter().any(|order| order.replaces().is_some());
+        let reference = if known.is_some() && has_exchange {
+            None
+        } else {
+            reference
+        };
         let confirm = |order: &Arc<Order>| {
             self.of(order.inventory)
                 .confirm_without_reviving(order.clone(), reference)

@@ -42,7 +42,7 @@ pub(super) struct QueueDraft<'a> {
     /// The entries that must be read before this batch can be decided.
     pub missing: BTreeSet<Arrival>,
     /// Whether something has happened that may let an entry be filled.
-    may_serve: bool,
+    pub may_serve: bool,
     /// Whether entries may be owed units that this batch will not give them.
     pub has_backlog: bool,
     count_served: usize,

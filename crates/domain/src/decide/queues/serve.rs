@@ -115,8 +115,14 @@ impl Draft<'_> {
             return;
         }
 
-        let first_of = |group| Some(Reverse((self.next_waiting(group, 0)?, group)));
-        let mut heads: BinaryHeap<_> = (0..self.count_groups()).filter_map(first_of).collect();
+        let mut heads = BinaryHeap::new();
+        for group in 0..self.count_groups() {
+            if let Some(rank) = self.next_waiting(group, 0)
+                && !self.waits_for_taken_seat(group)
+            {
+                heads.push(Reverse((rank, group)));
+            }
+        }
         // How many entries have been read only to find that their passengers cannot travel.
         let mut count_unfit = 0;
         while let Some(Reverse((rank, group))) = heads.pop() {
@@ -169,6 +175,16 @@ impl Draft<'_> {
                     .map(|next| Reverse((next, group))),
             );
         }
+    }
+
+    fn waits_for_taken_seat(&mut self, group: u32) -> bool {
+        let now = self.context.now;
+        let demand = self.demand_of(group);
+        let Some(trip) = &demand.trip else {
+            return false;
+        };
+        self.run()
+            .is_ok_and(|(schedule, seating)| trip.names_taken_seat(schedule, &seating.map, now))
     }
 
     pub fn check_no_backlog(&self) -> Result<(), Refusal> {

@@ -12,7 +12,8 @@ use crate::json::Object;
 use crate::keyring::Fingerprint;
 use crate::queue::PassCheck;
 use crate::sale::{Claims, Rules};
-use crate::train::Schedule;
+use crate::seats::SeatMap;
+use crate::train::{Ride, Schedule};
 use crate::trip::{Lap, Origin, Passenger, TripRequest};
 use crate::values::{AccessCode, BuyerId, Class, PassengerId, PassengerType, Station};
 
@@ -79,14 +80,29 @@ impl DemandedTrip {
 
     /// Whether the train has left for this journey, or no longer makes it.
     pub(crate) fn is_over(&self, schedule: &Schedule, now: Moment) -> bool {
+        self.ride(schedule, now)
+            .is_none_or(|ride| schedule.departs_at(ride.from) <= now)
+    }
+
+    /// Whether it names an exact seat that is not free. Each such seat makes a group of its own, so this must be quick.
+    pub(crate) fn names_taken_seat(&self, schedule: &Schedule, map: &SeatMap, now: Moment) -> bool {
+        let exact = self
+            .seats
+            .iter()
+            .flatten()
+            .filter(|seat| seat.contains('-'));
+        let mut indexes =
+            exact.filter_map(|seat| schedule.train.layout.index_of(seat.parse().ok()?));
+        indexes.any(|index| {
+            self.ride(schedule, now)
+                .is_some_and(|ride| !map.is_free(index, ride.legs()))
+        })
+    }
+
+    fn ride(&self, schedule: &Schedule, now: Moment) -> Option<Ride> {
         let stations = (&self.from, &self.to);
-        let ride = schedule.ride(
-            stations,
-            schedule.retimed(stations, self.departs_at, self.lap),
-            now,
-        );
-        ride.ok()
-            .is_none_or(|ride| schedule.terms_from(ride.from).has_closed(now))
+        let departs_at = schedule.retimed(stations, self.departs_at, self.lap);
+        schedule.ride(stations, departs_at, now).ok()
     }
 
     pub fn type_of(&self, passenger: usize) -> Option<&PassengerType> {
