@@ -13,6 +13,7 @@ mod erase;
 mod invariants;
 mod joint;
 mod needed;
+mod party;
 mod payment;
 mod queues;
 mod redeem;

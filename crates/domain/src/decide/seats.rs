@@ -1,16 +1,15 @@
-//! Selling seats: journeys, passengers, and which seats they get.
+//! Selling seats: matching a request to the timetable, and choosing its seats.
 
 use super::buy::Route;
+use super::party::{Party, check_limit};
 use super::{Admission, Draft};
-use crate::change::scopes;
 use crate::command::Purchase;
-use crate::keyring::Fingerprint;
 use crate::order::{Order, OrderRevision};
 use crate::seats::{ClassLayout, Seat, SeatRequest, place, place_around};
 use crate::terms::Supply;
 use crate::train::{Ride, Schedule};
-use crate::trip::{Origin, Passenger, SeatChoice, SeatTicket, Span, Trip, TripRequest};
-use crate::values::{PassengerId, Quantity};
+use crate::trip::{Origin, Passenger, SeatChoice, SeatTicket, Trip, TripRequest};
+use crate::values::Quantity;
 use crate::{Code, Refusal};
 
 /// A request for seats, matched to the timetable.
@@ -75,14 +74,6 @@ impl Journey<'_> {
             withdrawn: false,
         }
     }
-}
-
-/// The passengers of one order.
-struct Party<I> {
-    passengers: I,
-    buyer: Fingerprint,
-    /// Whether the shop vouches for their ids.
-    vouched: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -201,35 +192,6 @@ impl<'a> Draft<'a> {
         Ok(journey)
     }
 
-    /// Refuses a party that would take its buyer past the limit, and then one of whom somebody already travels on this span.
-    fn check_party<'p>(
-        &self,
-        party: Party<impl Iterator<Item = &'p PassengerId>>,
-        limit: Quantity,
-        span: Span,
-    ) -> Result<(), Refusal> {
-        let mut newcomers = 0;
-        let mut clash = None;
-        for (index, passenger) in party.passengers.enumerate() {
-            for scope in scopes(party.buyer, party.vouched) {
-                let travels = self.travels(self.context.keyring.passenger(scope, passenger));
-                if scope.is_some() && travels.is_empty() {
-                    newcomers += 1;
-                }
-                if travels.iter().any(|(held, _)| held.overlaps(span)) {
-                    clash.get_or_insert(index);
-                }
-            }
-        }
-        check_limit(limit, self.party_size(party.buyer), newcomers)?;
-        match clash {
-            Some(index) => Err(Code::Conflict.because(format!(
-                "passengers[{index}] already has a ticket for part of this journey"
-            ))),
-            None => Ok(()),
-        }
-    }
-
     fn check_exact_seats(
         &mut self,
         journey: Journey<'_>,
@@ -341,14 +303,4 @@ impl<'a> Draft<'a> {
         }));
         Ok(())
     }
-}
-
-/// A buyer may be above a limit that was lowered, and can still book for the passengers that they have.
-fn check_limit(Quantity(limit): Quantity, has: u32, newcomers: u32) -> Result<(), Refusal> {
-    if newcomers > 0 && has + newcomers > limit {
-        return Err(Code::LimitReached.because(format!(
-            "the limit is {limit} passengers a buyer; this one has {has} and asks for {newcomers} more"
-        )));
-    }
-    Ok(())
 }

@@ -20,6 +20,7 @@ mod sales;
 mod search;
 mod seats;
 mod tickets;
+mod train_import;
 mod trains;
 pub(crate) mod unrouted;
 mod webhooks;
@@ -64,7 +65,7 @@ pub(crate) fn routes() -> OpenApiRouter<Arc<App>> {
         ))
         .routes(routes!(entry_pages::read_draw))
         .routes(routes!(buyer::me_in_sale))
-        .routes(routes!(trains::list_trains, trains::import_trains))
+        .routes(routes!(trains::list_trains, train_import::import_trains))
         .routes(routes!(
             trains::define_train,
             trains::edit_train,
