@@ -339,8 +339,9 @@ impl<'a> Draft<'a> {
             per_buyer: self.terms().map(|terms| terms.per_buyer),
             next_expiry: touched
                 .chain(untouched.map(|(deadline, _)| *deadline))
-                // The job that ends holds also finishes a cancellation whose caller has gone.
-                .chain(self.unfinished_cancellation())
+                // The job that ends holds also finishes a cancellation whose caller has gone. This
+                // time lies in the past even if the clock was wrong when the sale was cancelled.
+                .chain(self.has_unfinished_cancellation().then(Moment::default))
                 .min(),
         };
         let change = (!self.effects.is_empty() || !updated.is_empty()).then(|| {

@@ -7,7 +7,7 @@ use crate::command::Answer;
 use crate::order::Cause;
 use crate::sale::{Ending, Sale, Usage};
 use crate::trip::Disposal;
-use crate::{Code, Moment, Refusal};
+use crate::{Code, Refusal};
 
 impl Draft<'_> {
     pub fn is_cancelled_sale(&self) -> bool {
@@ -25,12 +25,11 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// When the sale was cancelled, if some of its orders have yet to be.
-    pub fn unfinished_cancellation(&self) -> Option<Moment> {
-        let sale = self.sale()?;
-        sale.ending
-            .cancelled_at
-            .filter(|_| sale.cancelled_through.0 < self.counts.orders)
+    /// Whether the sale is cancelled, and some of its orders have yet to be.
+    pub fn has_unfinished_cancellation(&self) -> bool {
+        self.sale().is_some_and(|sale| {
+            sale.ending.cancelled_at.is_some() && sale.cancelled_through.0 < self.counts.orders
+        })
     }
 
     pub fn cancel_sale(&mut self) -> Result<Answer, Refusal> {
@@ -55,7 +54,7 @@ impl Draft<'_> {
         if (ending, through) != before {
             self.add_effect(Effect::SaleCancelled(ending, through));
         }
-        if self.unfinished_cancellation().is_some() {
+        if self.has_unfinished_cancellation() {
             return Ok(Answer::Unfinished);
         }
         self.answer_with_sale(false)
@@ -64,7 +63,7 @@ impl Draft<'_> {
     /// Archiving again also lets go of the changes that were made since.
     pub fn archive(&mut self) -> Result<Answer, Refusal> {
         let sale = self.existing_sale()?;
-        if self.unfinished_cancellation().is_some() {
+        if self.has_unfinished_cancellation() {
             return Err(Code::Conflict.because("the sale's orders are still being cancelled"));
         }
         if !self.is_finished() {

@@ -44,7 +44,9 @@ impl Job for HeartbeatKeeper {
         // may be owed a grace.
         let now = self.clock.at(began);
         let overdue_since = poll.next_expiry.filter(|deadline| *deadline <= now);
-        let lag_millis = overdue_since.map_or(0, |deadline| now.millis() - deadline.millis());
+        // An unfinished cancellation is due at once, and has no deadline to lag behind.
+        let deadline = overdue_since.filter(|deadline| *deadline != Moment::default());
+        let lag_millis = deadline.map_or(0, |deadline| now.millis() - deadline.millis());
         self.metrics.expiry_lag.set(lag_millis as f64 / 1000.0);
         let heartbeat = self.beat(&poll, now).await?;
         self.failing_since = None;
