@@ -1,5 +1,7 @@
 //! Sets of service dates.
 
+use std::borrow::Cow;
+
 use jiff::SignedDuration;
 use jiff::civil::Date;
 use rangemap::RangeSet;
@@ -113,6 +115,24 @@ impl DateSet {
         self.without(&Self::weekly(&Weekday::ALL, end, Date::MAX))
     }
 
+    pub fn after(&self, last: Date) -> Self {
+        self.without(&Self::weekly(&Weekday::ALL, EPOCH, last))
+    }
+
+    /// Each date, so many days later.
+    pub fn shifted(&self, days: i32) -> Cow<'_, Self> {
+        if days == 0 {
+            return Cow::Borrowed(self);
+        }
+        let ranges = self.0.iter().map(|range| {
+            let weekday = range.start / WEEKS;
+            let moved = weekday + days;
+            let step = (moved.rem_euclid(7) - weekday) * WEEKS + moved.div_euclid(7);
+            range.start + step..range.end + step
+        });
+        Cow::Owned(Self(ranges.collect()))
+    }
+
     pub fn to_sorted(&self) -> Vec<Date> {
         let mut dates: Vec<Date> = self.0.iter().cloned().flatten().map(date_of).collect();
         dates.sort_unstable();
@@ -169,6 +189,14 @@ mod tests {
     use rushgate_domain::train::ServiceDays;
 
     use super::*;
+
+    #[test]
+    fn shifting_moves_every_date_across_the_ends_of_weeks() {
+        let between =
+            |from, until| DateSet::weekly(&Weekday::ALL, date(2030, 1, from), date(2030, 1, until));
+        assert!(*between(10, 20).shifted(2) == between(12, 22));
+        assert!(*between(10, 20).shifted(-9) == between(1, 11));
+    }
 
     #[test]
     fn a_set_is_written_as_timetables_with_just_its_dates() {

@@ -1,6 +1,6 @@
 //! Writing a planned train as the JSON that a node takes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::ToSpan;
@@ -25,7 +25,8 @@ pub struct Definitions<'a> {
     pub comparison: &'a Comparison<'a>,
     pub names: StationNames<'a>,
     pub template: &'a Object,
-    pub feed_id: &'a str,
+    /// What the sources of the trains have in common.
+    pub source: &'a Source,
 }
 
 /// Lists of stops, each with its dates.
@@ -70,6 +71,7 @@ impl Definitions<'_> {
         if variants.is_empty() {
             return Ok(None);
         }
+        let source = self.source(train, &variants);
         let mut definition = match old.filter(|_| train.pieces.is_empty()) {
             Some(old) => stored_members(&old, &variants),
             None => self.new_members(train),
@@ -78,7 +80,7 @@ impl Definitions<'_> {
         if !variants.is_empty() {
             definition.insert("variants".into(), serde_json::to_value(variants)?);
         }
-        definition.insert("source".into(), self.source(train).into_text().into());
+        definition.insert("source".into(), source.into_text().into());
         Ok(Some(definition))
     }
 
@@ -102,16 +104,18 @@ impl Definitions<'_> {
                 .ticket_dates
                 .since(feed.first_date)
                 .without(&used);
+            let is_suspended = stored_train.is_skipped && train.pieces.is_empty();
             for (at, timetable) in stored_train.timetables.clone().zip(timetables_of(old)) {
                 let before_feed = live_dates(&timetable, feed.today).before(feed.first_date);
                 let is_replaced = |it: &Piece| it.replaces.is_some_and(|(old, _)| old == at);
                 if !before_feed.is_empty() {
                     used.add(&before_feed);
                     timetables.add(timetable.stops, before_feed);
-                } else if stranded.overlaps(&stored.timetables[at].dates)
+                } else if (stranded.overlaps(&stored.timetables[at].dates) || is_suspended)
                     && !train.pieces.iter().any(is_replaced)
                 {
-                    // It stays without a run, so that a release that brings it back finds its tickets.
+                    // It stays without a run, so that a release that brings it back finds its tickets
+                    // and the operator's settings.
                     let date = PLACEHOLDER_DATE.saturating_add((discontinued.len() as i64).days());
                     used.insert(date);
                     discontinued.push(Variant {
@@ -208,7 +212,7 @@ impl Definitions<'_> {
         numbers.max().unwrap_or_default()
     }
 
-    fn source(&self, train: &Planned) -> Source {
+    fn source(&self, train: &Planned, variants: &[Variant]) -> Source {
         let feed = self.comparison.feed;
         let trips = train.patterns(self.comparison).flat_map(|it| &it.trips);
         let routes = trips.map(|trip| &feed.routes[trip.route]);
@@ -226,10 +230,43 @@ impl Definitions<'_> {
                 .unwrap_or_default(),
         };
         Source {
-            feed: self.feed_id.into(),
-            prefix: self.comparison.prefix.into(),
+            feed: self.source.feed.clone(),
+            name: self.source.name.clone(),
+            prefix: self.source.prefix.clone(),
+            stations: self.positions(train, variants),
             ..source
         }
+    }
+
+    /// Where each station is, to about 100 m.
+    fn positions(&self, train: &Planned, variants: &[Variant]) -> BTreeMap<String, [f64; 2]> {
+        let Comparison {
+            feed,
+            patterns,
+            stored,
+            places,
+            ..
+        } = self.comparison;
+        let of_stored = |name: &Station| {
+            let station = stored.station_index(name)?;
+            let place = places.of_stored_station(station);
+            (place.and_then(|it| feed.stations.all[it as usize].position))
+                .or(stored.stations[station].position)
+        };
+        let mut positions = BTreeMap::new();
+        for stop in variants.iter().flat_map(|variant| &variant.stops) {
+            positions.insert(&stop.station, of_stored(&stop.station));
+        }
+        for piece in &train.pieces {
+            let calls = patterns[piece.pattern].calls.iter();
+            for (call, name) in calls.zip(self.names.of_piece(piece)) {
+                positions.insert(name, feed.stations.all[call.station as usize].position);
+            }
+        }
+        let rounded = |degrees: f64| (degrees * 1000.0).round() / 1000.0;
+        (positions.into_iter())
+            .filter_map(|(name, it)| Some((name.to_string(), it?.degrees().map(rounded))))
+            .collect()
     }
 }
 

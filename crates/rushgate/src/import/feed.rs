@@ -10,9 +10,10 @@ use jiff::civil::Date;
 use rushgate_domain::train::find_zone;
 
 use super::dates::DateSet;
-use super::places::place_name;
+use super::services::Span;
 use super::source::RouteNames;
 use super::stations::Stations;
+use super::stops::FeedStop;
 use super::table::{Files, Row};
 use super::trips::{self, Trip};
 use super::{services, stops, transfers};
@@ -31,14 +32,17 @@ pub struct Feed {
     pub agencies: Vec<String>,
     pub routes: Vec<Route>,
     pub stations: Stations,
-    /// The names of all stops, used or not, as [`place_name`] gives them.
-    pub place_names: HashSet<String>,
+    pub stops: Vec<FeedStop>,
     pub services: Vec<DateSet>,
     pub trips: Vec<Trip>,
     /// Today, in the feed's zone.
     pub today: Date,
     /// The feed says nothing about the dates before this one.
     pub first_date: Date,
+    /// Whether `feed_info.txt` or the operator said when the feed starts.
+    pub is_start_stated: bool,
+    /// The span of the services that trips use.
+    pub span: Option<Span>,
     /// How many rows of `transfers.txt` forbid only some of the changes at a station.
     pub partial_transfer_bans: usize,
     /// The ids of services that no trip uses.
@@ -89,7 +93,12 @@ pub fn zone(name: &str) -> Option<String> {
 }
 
 impl Feed {
-    pub fn read(path: &Path, number_column: Option<&str>, bar: &ProgressBar) -> Result<Self> {
+    pub fn read(
+        path: &Path,
+        number_column: Option<&str>,
+        start: Option<Date>,
+        bar: &ProgressBar,
+    ) -> Result<Self> {
         let mut files = Files::open(path, bar)?;
         let mut timezone = None;
         let mut agencies = Vec::new();
@@ -121,7 +130,7 @@ impl Feed {
             Ok(())
         })?;
         let (stops, stop_ids) = stops::read(&mut files, &timezone)?;
-        let (services, service_ids) = services::read(&mut files)?;
+        let (services, spans, service_ids) = services::read(&mut files)?;
         let trips = trips::read(
             &mut files,
             [&route_ids, &service_ids, &stop_ids],
@@ -135,25 +144,37 @@ impl Feed {
         let partial_transfer_bans = transfers::read(&mut files, &stops, &stop_ids, &mut stations)?;
         let zone = find_zone(&timezone).context("the feed's zone")?;
         let today = zone.to_datetime(jiff::Timestamp::now()).date();
-        let start = services::read_start_date(&mut files)?.unwrap_or(today);
-        let first_date = services
-            .iter()
-            .filter_map(DateSet::first)
-            .fold(start, Date::min);
+        let start = start.or(services::read_start_date(&mut files)?);
+        let in_use: HashSet<usize> = trips.iter().map(|trip| trip.service).collect();
+        let first_dates = in_use.iter().filter_map(|it| services[*it].first());
+        let first_date = first_dates.fold(start.unwrap_or(today), Date::min);
         let unused_services = services::unused(&service_ids, &trips)?;
         Ok(Self {
             timezone,
             agencies,
             routes,
             stations,
-            place_names: stops.iter().map(|stop| place_name(&stop.name)).collect(),
+            stops,
             services,
             trips,
             today,
             first_date,
+            is_start_stated: start.is_some(),
+            span: in_use.iter().map(|it| spans[*it]).reduce(services::joined),
             partial_transfer_bans,
             unused_services,
         })
+    }
+
+    /// The stations that `--trust-stop` names, each by its name or by the id of one of its stops.
+    pub fn trusted_stations(&self, names: &[String]) -> Result<HashSet<usize>> {
+        let find = |name: &String| {
+            let by_id = || self.stops.iter().position(|stop| stop.id == *name);
+            (self.stations.all.iter().position(|it| *it.name == **name))
+                .or_else(|| self.stations.of_stop(by_id()?))
+                .with_context(|| format!("--trust-stop {name}: no trip calls at such a stop"))
+        };
+        names.iter().map(find).collect()
     }
 
     /// The index of the station at each of a trip's stops.

@@ -1,6 +1,6 @@
 //! How alike a pattern of the feed and a stored timetable are.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::feed::Feed;
 use super::patterns::Pattern;
@@ -12,6 +12,8 @@ use super::stored::Stored;
 pub const MAX_SHIFT_SECONDS: u32 = 30 * 60;
 /// Beyond half a day, a run is closer to that of another date.
 pub const MAX_NUMBERED_SHIFT_SECONDS: u32 = 12 * 3600;
+/// A number that is really the name of a line can have thousands of patterns.
+const MAX_PATTERNS_TRIED: usize = 32;
 
 /// Why the two are taken for one train, best reason first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +30,7 @@ pub enum Reason {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Likeness {
     pub reason: Reason,
-    pub is_other_prefix: bool,
+    is_other_prefix: bool,
     pub is_other_number: bool,
     /// The mean difference between the times at the stations that both call at.
     pub shift_seconds: u32,
@@ -43,7 +45,9 @@ pub struct Comparison<'a> {
     pub stored: &'a Stored,
     pub prefix: &'a str,
     pub places: Places,
-    numbers: HashSet<&'a str>,
+    /// The patterns of each number.
+    numbers: HashMap<&'a str, Vec<usize>>,
+    route_keys: HashSet<[&'a str; 3]>,
     no_source: Source,
 }
 
@@ -53,15 +57,25 @@ impl<'a> Comparison<'a> {
         patterns: &'a [Pattern<'a>],
         stored: &'a Stored,
         prefix: &'a str,
+        places: Places,
     ) -> Self {
-        let numbers = patterns.iter().map(|it| shortened(it.number));
+        let mut numbers = HashMap::<_, Vec<_>>::new();
+        for (at, pattern) in patterns.iter().enumerate() {
+            numbers
+                .entry(shortened(pattern.number))
+                .or_default()
+                .push(at);
+        }
+        numbers.remove("");
+        let routes = feed.routes.iter().map(|route| &route.names);
         Self {
             feed,
             patterns,
             stored,
             prefix,
-            places: Places::new(feed, stored),
-            numbers: numbers.filter(|number| !number.is_empty()).collect(),
+            places,
+            numbers,
+            route_keys: routes.flat_map(|it| it.distinctive_keys()).collect(),
             no_source: Source::default(),
         }
     }
@@ -70,6 +84,21 @@ impl<'a> Comparison<'a> {
     pub fn source(&self, train: usize) -> &Source {
         let source = self.stored.trains[train].source.as_ref();
         source.unwrap_or(&self.no_source)
+    }
+
+    /// Whether the feed has a route of a stored train.
+    pub fn has_route_of(&self, train: usize) -> bool {
+        let routes = self.source(train).routes.iter();
+        let mut keys = routes.flat_map(|it| it.distinctive_keys());
+        keys.any(|key| self.route_keys.contains(&key))
+    }
+
+    /// Whether the feed has a stored train's number at most of its stations, on whatever dates.
+    pub fn has_number_of(&self, train: usize) -> bool {
+        let old = &self.stored.timetables[self.stored.trains[train].timetables.start].calls;
+        let patterns = self.numbers.get(&*self.source(train).number);
+        let mut patterns = patterns.into_iter().flatten().take(MAX_PATTERNS_TRIED);
+        patterns.any(|it| self.places.align(&self.patterns[*it].calls, old).len() * 2 > old.len())
     }
 
     /// Gives nothing if the two cannot be one train. Their dates play no part.
@@ -98,15 +127,10 @@ impl<'a> Comparison<'a> {
             source.routes.iter().any(|it| it.is_same_route(route))
         });
 
-        // Renamed stations alone prove little, since another line can have the same distances.
-        let is_renamed = |(_, was): &&(usize, usize)| self.places.of_stored(&old[*was]).is_none();
-        let is_same_line = pairs.iter().filter(is_renamed).count() * 2 < pairs.len()
-            || is_same_prefix
-                && (is_same_number || is_same_route && !source.contradicts(pattern.number));
-        let number_lives_on = !is_same_number && self.numbers.contains(&*source.number);
+        let number_lives_on = !is_same_number && self.numbers.contains_key(&*source.number);
         let reason = if is_stated {
             Reason::Stated
-        } else if pairs.len() < 2 || !is_same_line {
+        } else if pairs.len() < 2 {
             return None;
         } else if shift_seconds == 0 && unshared_calls == 0 {
             Reason::Identical

@@ -9,6 +9,7 @@ use super::dates::DateSet;
 use super::likeness::{
     Comparison, Likeness, MAX_NUMBERED_SHIFT_SECONDS, MAX_SHIFT_SECONDS, Reason,
 };
+use super::notes::Notes;
 use super::source::shortened;
 use super::time_index::TimeIndex;
 
@@ -82,6 +83,31 @@ impl Matching {
         self.open[piece.pattern].remove(&piece.dates);
         self.taken[train].add(&piece.dates);
         self.pieces[train].push(piece);
+    }
+
+    /// Leaves to a train of another feed those of `pieces` that it already sells.
+    pub fn leave_to(
+        &mut self,
+        comparison: &Comparison<'_>,
+        train: usize,
+        pieces: &[Piece],
+        notes: &mut Notes,
+    ) {
+        let stored = &comparison.stored.trains[train];
+        for piece in pieces {
+            let pattern = &comparison.patterns[piece.pattern];
+            let dates = piece.dates.intersection(&stored.dates);
+            if piece
+                .replaces
+                .is_some_and(|(_, it)| it.reason == Reason::Identical)
+                && !comparison.source(train).contradicts(pattern.number)
+                && self.open[piece.pattern].overlaps(&dates)
+            {
+                self.open[piece.pattern].remove(&dates);
+                let reason = format!("another feed already has as train {}", stored.code);
+                notes.skipped.add(reason, &pattern.trips[0].id);
+            }
+        }
     }
 
     fn open_patterns(&self) -> impl Iterator<Item = usize> {
@@ -168,8 +194,7 @@ impl Matching {
                 found = by_number.near(number, pattern.departs(), window, shares_date);
             }
             for call in &pattern.calls {
-                // A new name may be that of a stored station whose name has gone from the feed.
-                let place = Some(places.of_feed(call)).filter(|it| !places.is_new(*it));
+                let place = Some(call.station);
                 found.extend(by_place.near(place, call.departs, MAX_SHIFT_SECONDS, shares_date));
             }
             found.sort_unstable();

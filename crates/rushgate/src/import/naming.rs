@@ -12,7 +12,6 @@ use super::dates::DateSet;
 use super::likeness::Comparison;
 use super::matching::{Matching, Piece};
 use super::patterns::{Call, Pattern};
-use super::places::base_name;
 use super::source::shortened;
 use super::time_index::TimeIndex;
 
@@ -30,15 +29,17 @@ pub struct NewTrain {
 }
 
 /// Gives further dates to the stored trains that have the same timetable, or else the same number.
-pub fn extend_stored(comparison: &Comparison<'_>, is_ours: &[bool], matching: &mut Matching) {
+/// Only trains that are `eligible` get any.
+pub fn extend_stored(comparison: &Comparison<'_>, eligible: &[bool], matching: &mut Matching) {
     let Comparison {
         patterns, stored, ..
     } = comparison;
     for pattern in 0..patterns.len() {
-        let related = std::mem::take(&mut matching.related[pattern]);
+        let mut related = std::mem::take(&mut matching.related[pattern]);
+        related.retain(|train| eligible[*train]);
         give_open_dates(comparison, matching, pattern, &related);
     }
-    let ours = (0..stored.trains.len()).filter(|train| is_ours[*train]);
+    let ours = (0..stored.trains.len()).filter(|train| eligible[*train]);
     let by_number = TimeIndex::new(ours.map(|train| match matching.pieces[train].first() {
         Some(piece) => {
             let pattern = &patterns[piece.pattern];
@@ -202,7 +203,9 @@ fn code_part(number: &str) -> String {
 
 fn name_with_time(comparison: &Comparison<'_>, pattern: &Pattern<'_>) -> String {
     let station = |call: &Call| -> String {
-        let name = base_name(&comparison.feed.stations.all[call.station as usize].name);
+        let name = &comparison.feed.stations.all[call.station as usize].name;
+        // A code is short, so what is in brackets is left out.
+        let name = name.split_once(" (").map_or(&**name, |(base, _)| base);
         let letters = name.chars().filter(|letter| letter.is_alphanumeric());
         letters.take(MAX_STATION_LETTERS).collect()
     };

@@ -16,12 +16,11 @@ impl TripNotes {
 
     fn print(&self, verb: &str) {
         for (reason, trips) in self.0.iter().take(MAX_REASONS) {
-            let count = trips.len();
-            println!("{verb} {count} trips that {reason}: {}", some_of(trips));
+            println!("{verb} trips that {reason}: {}", some_of(trips));
         }
         let rest: usize = self.0.values().skip(MAX_REASONS).map(Vec::len).sum();
         if rest > 0 {
-            println!("{verb} {rest} more trips for other reasons.");
+            println!("{verb} {} for other reasons.", counted(rest, "more trip"));
         }
     }
 }
@@ -31,7 +30,7 @@ pub struct Notes {
     pub skipped: TripNotes,
     pub corrected: TripNotes,
     pub merged: TripNotes,
-    /// Names of trains, stations or services, by a text that follows their count.
+    /// Names of trains, stations or services, by their heading.
     lists: BTreeMap<&'static str, Vec<String>>,
 }
 
@@ -45,12 +44,20 @@ impl Notes {
         self.corrected.print("Corrected the distances of");
         self.merged.print("Merged");
         for (text, names) in &self.lists {
-            println!("{} {text}: {}", names.len(), some_of(names));
+            println!("{text}: {}", some_of(names));
         }
     }
 }
 
 pub fn some_of(names: &[String]) -> String {
-    let more = if names.len() > MAX_NAMES { ", ..." } else { "" };
-    format!("{}{more}", names[..names.len().min(MAX_NAMES)].join(", "))
+    let first = names[..names.len().min(MAX_NAMES)].join(", ");
+    match names.len().saturating_sub(MAX_NAMES) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
+/// As in "1 train" and "2 trains".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,15 +1,16 @@
 //! From trips to patterns. A *pattern* is one list of stations and times under one train number, with
 //! the dates of all the trips that keep to it. Nothing in it depends on the feed's ids.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use rushgate_domain::train::MAX_STOPS;
 
 use super::dates::{DateSet, first_live_date};
-use super::distances::{self, DistanceUnit, interpolate};
+use super::distances::{Distances, interpolate};
 use super::feed::Feed;
 use super::notes::Notes;
+use super::source::shortened;
 use super::trips::Trip;
 
 const MAX_PATTERNS: usize = 200_000;
@@ -48,21 +49,55 @@ impl Pattern<'_> {
     }
 }
 
+/// The trips that the feed runs but that cannot be sold: by number, or else by their first and last time.
+#[derive(Default)]
+pub struct SkippedTrips<'a> {
+    numbers: HashSet<&'a str>,
+    times: HashSet<(u32, u32)>,
+}
+
+impl<'a> SkippedTrips<'a> {
+    fn add(&mut self, feed: &Feed, trip: &'a Trip) {
+        if feed.services[trip.service].last() < Some(feed.today) {
+            return;
+        }
+        let times = || trip.visits.iter().filter_map(|visit| visit.times);
+        if !trip.number.is_empty() {
+            self.numbers.insert(shortened(&trip.number));
+        } else if let Some((first, last)) = times().next().zip(times().next_back()) {
+            self.times.insert((first.1, last.0));
+        }
+    }
+
+    pub fn includes(&self, number: &str, calls: &[Call]) -> bool {
+        let times = (calls[0].departs, calls[calls.len() - 1].arrives);
+        self.numbers.contains(number) || self.times.contains(&times)
+    }
+}
+
 /// The patterns that can be sold, in an order that does not depend on the order of the feed's rows.
 pub fn collect<'a>(
     feed: &'a Feed,
-    unit: Option<DistanceUnit>,
+    distances: &Distances<'_>,
     needs_distances: bool,
+    unwanted: &[String],
     notes: &mut Notes,
-) -> Result<Vec<Pattern<'a>>> {
+) -> Result<(Vec<Pattern<'a>>, SkippedTrips<'a>)> {
+    for id in unwanted {
+        let is_known = feed.trips.iter().any(|trip| trip.id == *id);
+        ensure!(is_known, "--skip-trip {id}: the feed has no such trip");
+    }
+    let mut skipped = SkippedTrips::default();
     let mut by_times = BTreeMap::<Vec<[u32; 3]>, Vec<Pattern<'a>>>::new();
     let mut count = 0;
     for trip in &feed.trips {
-        if let Some(reason) = obstacle(trip, feed) {
+        let is_unwanted = unwanted.contains(&trip.id);
+        if let Some(reason) = obstacle(trip, feed).or(is_unwanted.then_some("--skip-trip names")) {
+            skipped.add(feed, trip);
             notes.skipped.add(reason, &trip.id);
             continue;
         }
-        let metres = match distances::measure(feed, trip, unit) {
+        let metres = match distances.measure(trip) {
             Ok(measured) => {
                 if let Some(problem) = measured.correction {
                     notes.corrected.add(problem, &trip.id);
@@ -70,6 +105,7 @@ pub fn collect<'a>(
                 Some(measured.metres)
             }
             Err(problem) if needs_distances => {
+                skipped.add(feed, trip);
                 notes.skipped.add(problem, &trip.id);
                 continue;
             }
@@ -108,10 +144,8 @@ pub fn collect<'a>(
             notes.skipped.add("have no date still to come", &trip.id);
         }
     }
-    Ok(by_times
-        .into_values()
-        .flat_map(|alike| merge(alike, notes))
-        .collect())
+    let patterns = by_times.into_values().flat_map(|alike| merge(alike, notes));
+    Ok((patterns.collect(), skipped))
 }
 
 fn obstacle(trip: &Trip, feed: &Feed) -> Option<&'static str> {

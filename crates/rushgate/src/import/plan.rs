@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Args;
+use super::dates::DateSet;
 use super::likeness::Comparison;
 use super::matching::Piece;
 use super::naming;
@@ -12,6 +13,7 @@ use super::notes::Notes;
 use super::ownership::Ownership;
 use super::patterns::Pattern;
 use super::selection::Selection;
+use super::source::Source;
 
 pub struct Planned {
     pub code: String,
@@ -19,11 +21,15 @@ pub struct Planned {
     pub stored: Option<usize>,
     /// Empty if the feed no longer has the train.
     pub pieces: Vec<Piece>,
-    /// Whether a run that is on sale now will not be.
-    pub loses_runs: bool,
+    /// The dates that are on sale now and will not be.
+    pub lost: DateSet,
 }
 
 impl Planned {
+    pub fn is_dropped(&self) -> bool {
+        self.pieces.is_empty() && !self.lost.is_empty()
+    }
+
     pub fn patterns<'a>(
         &'a self,
         comparison: &'a Comparison<'a>,
@@ -35,7 +41,8 @@ impl Planned {
 }
 
 pub struct Plan {
-    pub feed_id: String,
+    /// What the sources of the trains have in common.
+    pub source: Source,
     /// The selected trains, in the order in which they are stored.
     pub trains: Vec<Planned>,
     /// The feed's other trains.
@@ -43,20 +50,26 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(
-        comparison: &Comparison<'_>,
-        agencies: &[String],
-        args: &Args,
-        notes: &mut Notes,
-    ) -> Result<Self> {
+    pub fn new(comparison: &Comparison<'_>, args: &Args, notes: &mut Notes) -> Result<Self> {
         let stated = stated_matches(comparison, &args.matches)?;
+        let selection = Selection::new(comparison, &args.route, &args.train);
         let Ownership {
             is_ours,
-            feed_id,
+            source,
             mut matching,
-            lookalikes,
-        } = Ownership::new(comparison, agencies, &stated, notes);
-        naming::extend_stored(comparison, &is_ours, &mut matching);
+        } = Ownership::new(comparison, &selection, args, &stated, notes)?;
+        // Otherwise a train of a chosen route would take along the runs of its number on other routes.
+        let mut left_out = Vec::new();
+        for (pattern, open) in comparison.patterns.iter().zip(&mut matching.open) {
+            if !selection.allows(pattern) {
+                *open = DateSet::default();
+                left_out.push(pattern);
+            }
+        }
+        let eligible: Vec<bool> = (matching.pieces.iter().enumerate())
+            .map(|(at, pieces)| is_ours[at] && selection.may_extend(at, pieces))
+            .collect();
+        naming::extend_stored(comparison, &eligible, &mut matching);
         let mut trains = Vec::new();
         for (at, pieces) in matching
             .pieces
@@ -73,48 +86,62 @@ impl Plan {
                 code: stored.code.to_string(),
                 stored: Some(at),
                 pieces,
-                loses_runs: !lost.is_empty(),
+                lost,
             });
         }
         // Sales stop before others start. So even if a dropped train and a new one are the same, and
         // the import breaks off, they are never on sale together.
-        trains.sort_by_key(|train| (!train.loses_runs, !train.pieces.is_empty()));
+        trains.sort_by_key(|train| (train.lost.is_empty(), !train.pieces.is_empty()));
         let new_trains = naming::new_trains(comparison, &is_ours, matching.open);
         trains.extend(new_trains.into_iter().map(|train| Planned {
             code: train.code,
             stored: None,
             pieces: train.pieces,
-            loses_runs: false,
+            lost: DateSet::default(),
         }));
 
-        let selection = Selection::new(comparison, &args.route, &args.train);
         selection.check_names(&trains)?;
         let (trains, unselected): (Vec<_>, Vec<_>) =
             trains.into_iter().partition(|it| selection.includes(it));
         let plan = Self {
-            feed_id,
+            source,
             trains,
             unselected,
         };
-        plan.add_notes(comparison, notes);
+        plan.trains
+            .iter()
+            .try_for_each(|it| selection.check_whole(it))?;
+        plan.add_notes(comparison, left_out, notes);
         let mut stored = plan.trains.iter().filter_map(|train| train.stored);
         if let Some(cause) = stored.find_map(|train| matching.ambiguities.get(&train)) {
             bail!("{cause}; say which is which with --match CODE=TRIP");
         }
-        plan.check_against_others(comparison, &is_ours, &lookalikes)?;
+        plan.check_codes(comparison, &is_ours)?;
         Ok(plan)
     }
 
-    fn add_notes(&self, comparison: &Comparison<'_>, notes: &mut Notes) {
-        let is_dropped = |train: &&Planned| train.loses_runs && train.pieces.is_empty();
-        for train in self.trains.iter().filter(is_dropped) {
-            notes.list(
-                "trains are no longer in the feed, and stop selling",
-                &train.code,
-            );
-        }
-        for train in self.unselected.iter().filter(is_dropped) {
-            notes.list("trains are no longer in the feed, but stay on sale since the filter leaves them out", &train.code);
+    fn add_notes(
+        &self,
+        comparison: &Comparison<'_>,
+        left_out: Vec<&Pattern<'_>>,
+        notes: &mut Notes,
+    ) {
+        for (trains, is_selected) in [(&self.trains, true), (&self.unselected, false)] {
+            for train in trains.iter().filter(|train| train.is_dropped()) {
+                let is_skipped =
+                    (train.stored).is_some_and(|it| comparison.stored.trains[it].is_skipped);
+                let text = match (is_skipped, is_selected) {
+                    (true, true) => "Trains whose trips are skipped, and that stop selling",
+                    (false, true) => "Trains that are no longer in the feed, and stop selling",
+                    (true, false) => {
+                        "Trains whose trips are skipped, but that stay on sale since the filter leaves them out"
+                    }
+                    (false, false) => {
+                        "Trains that are no longer in the feed, but stay on sale since the filter leaves them out"
+                    }
+                };
+                notes.list(text, &train.code);
+            }
         }
         let mut seen = HashSet::new();
         let patterns = self
@@ -122,6 +149,7 @@ impl Plan {
             .iter()
             .flat_map(|it| it.patterns(comparison));
         for trip in patterns
+            .chain(left_out)
             .flat_map(|it| &it.trips)
             .filter(|it| seen.insert(&it.id))
         {
@@ -129,73 +157,28 @@ impl Plan {
         }
     }
 
-    /// Fails if a new train has the code of a train from elsewhere, or seems to be that very train.
-    fn check_against_others(
-        &self,
-        comparison: &Comparison<'_>,
-        is_ours: &[bool],
-        lookalikes: &HashMap<usize, usize>,
-    ) -> Result<()> {
-        let Comparison {
-            stored,
-            places,
-            patterns,
-            ..
-        } = comparison;
-        let mut by_code = HashMap::new();
-        let mut by_times = HashMap::<u64, Vec<_>>::new();
-        for timetable in stored.timetables.iter().filter(|it| !is_ours[it.train]) {
-            by_code.insert(&*stored.trains[timetable.train].code, timetable.train);
-            if comparison.source(timetable.train).prefix == comparison.prefix {
-                by_times
-                    .entry(places.stored_hash(&timetable.calls))
-                    .or_default()
-                    .push(timetable);
-            }
-        }
+    /// Fails if a new train has the code of a train from elsewhere.
+    fn check_codes(&self, comparison: &Comparison<'_>, is_ours: &[bool]) -> Result<()> {
+        let stored = comparison.stored.trains.iter().zip(is_ours);
+        let others = stored.filter(|(_, is_ours)| !**is_ours);
+        let others: HashMap<_, _> = others.map(|(it, _)| (&*it.code, it)).collect();
         for train in self.trains.iter().filter(|it| it.stored.is_none()) {
-            let twin_of = |piece: &Piece| {
-                let pattern = &patterns[piece.pattern];
-                if let Some(other) = lookalikes.get(&piece.pattern) {
-                    return Some((
-                        *other,
-                        "much the same stations and times as",
-                        &pattern.trips[0].id,
-                    ));
-                }
-                let alike = by_times.get(&places.feed_hash(&pattern.calls))?;
-                let twin = alike.iter().find(|it| {
-                    let source = comparison.source(it.train);
-                    let is_numberless = pattern.number.is_empty()
-                        || !source.is_legacy() && source.number.is_empty();
-                    it.dates.overlaps(&piece.dates)
-                        && (is_numberless || source.has_number(pattern.number))
-                })?;
-                Some((
-                    twin.train,
-                    "the stations, times and dates of",
-                    &pattern.trips[0].id,
-                ))
-            };
-            let first_trip = &patterns[train.pieces[0].pattern].trips[0].id;
-            let same_code = by_code
-                .get(&*train.code)
-                .map(|it| (*it, "the code of", first_trip));
-            let Some((other, shared, trip)) =
-                same_code.or_else(|| train.pieces.iter().find_map(twin_of))
-            else {
+            let Some(other) = others.get(&*train.code) else {
                 continue;
             };
-            let other = &stored.trains[other];
-            let origin = match &other.source {
-                Some(source) => format!("came from another source, a feed of `{}`", source.agency),
-                None => "was not imported".to_owned(),
+            let code = &train.code;
+            let trip = &comparison.patterns[train.pieces[0].pattern].trips[0].id;
+            let (origin, remedy) = match &other.source {
+                Some(source) => (
+                    format!("came from another source, a feed of `{}`", source.agency),
+                    format!(", or --same-feed-as '{code}' if this feed replaces that one"),
+                ),
+                None => ("was not imported".to_owned(), String::new()),
             };
             bail!(
-                "trip `{trip}` has {shared} train {0}, which {origin}. If they are different trains, \
-                 keep them apart with --prefix. If they are the same, give --match '{0}={trip}', or \
-                 --former-agency for an agency that was renamed",
-                other.code
+                "trip `{trip}` has the code of train {code}, which {origin}. If they are different \
+                 trains, keep them apart with --prefix. If they are the same, give \
+                 --match '{code}={trip}'{remedy}"
             );
         }
         Ok(())

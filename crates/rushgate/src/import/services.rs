@@ -35,7 +35,16 @@ fn date(row: &Row<'_>, column: &str) -> Result<Date> {
     })
 }
 
-pub fn read(files: &mut Files<'_>) -> Result<(Vec<DateSet>, Ids)> {
+/// The first and the last date that the rows of a service name, whether or not it runs on them.
+pub type Span = (Date, Date);
+
+pub fn joined(one: Span, other: Span) -> Span {
+    (one.0.min(other.0), one.1.max(other.1))
+}
+
+/// The dates and the span of each service.
+pub fn read(files: &mut Files<'_>) -> Result<(Vec<DateSet>, Vec<Span>, Ids)> {
+    let mut spans = Vec::new();
     let mut services = Vec::new();
     let mut ids = Ids::new("service_id", "calendar.txt or calendar_dates.txt");
     let columns = [&["service_id", "start_date", "end_date"][..], &WEEKDAYS].concat();
@@ -53,6 +62,7 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<DateSet>, Ids)> {
         if until < from {
             bail!(row.fault("end_date is before start_date"));
         }
+        spans.push((from, until));
         services.push(DateSet::weekly(&weekdays, from, until));
         Ok(())
     })?;
@@ -68,6 +78,10 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<DateSet>, Ids)> {
             let is_added = row.parsed("exception_type", "1 or 2", |text| {
                 ["1", "2"].contains(&text).then_some(text == "1")
             })?;
+            match spans.get_mut(index) {
+                Some(span) => *span = joined(*span, (date, date)),
+                None => spans.push((date, date)),
+            }
             let (added, removed) = exceptions.entry(index).or_default();
             let (same, opposite) = if is_added {
                 (added, removed)
@@ -99,7 +113,7 @@ pub fn read(files: &mut Files<'_>) -> Result<(Vec<DateSet>, Ids)> {
         services[index].add(&added);
         services[index].remove(&removed);
     }
-    Ok((services, ids))
+    Ok((services, spans, ids))
 }
 
 /// The first date for which the feed claims to be complete.

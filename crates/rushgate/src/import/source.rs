@@ -1,5 +1,7 @@
 //! A train's `source`: what a later import needs to know about where the train came from.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// The limit of a train's `source`.
@@ -10,6 +12,12 @@ const MAX_NAME: usize = 60;
 pub fn shortened(name: &str) -> &str {
     let end = name.char_indices().nth(MAX_NAME);
     end.map_or(name, |(end, _)| &name[..end])
+}
+
+/// A name without its case, accents and spacing, which releases are careless about.
+pub fn folded(name: &str) -> String {
+    let ascii = deunicode::deunicode(name).to_lowercase();
+    ascii.split_whitespace().collect()
 }
 
 /// A route's id, short name and long name.
@@ -32,6 +40,22 @@ impl RouteNames {
         keys.into_iter().filter(|key| *key != [""; 3])
     }
 
+    /// The keys that unrelated feeds are unlikely to share: an id counts only together with a name.
+    pub fn distinctive_keys(&self) -> impl Iterator<Item = [&str; 3]> {
+        let [id, short, long] = self.0.each_ref().map(String::as_str);
+        let keys = [
+            (!short.is_empty()).then_some([id, short, ""]),
+            (!long.is_empty()).then_some([id, "", long]),
+            Some(["", short, long]).filter(|key| *key != [""; 3]),
+            Some([id, short, long]),
+        ];
+        keys.into_iter().flatten()
+    }
+
+    pub fn id(&self) -> &str {
+        &self.0[0]
+    }
+
     pub fn is_same_route(&self, other: &Self) -> bool {
         self.keys().any(|key| other.keys().any(|it| it == key))
     }
@@ -42,12 +66,18 @@ pub struct Source {
     pub agency: String,
     /// Made up by a feed's first import, and passed on by later ones. Release 0.1.0 wrote none.
     pub feed: String,
+    /// What `--feed` calls the feed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub prefix: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub number: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<RouteNames>,
+    /// The latitude and longitude of as many of its stations as fit, to know them under other names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stations: BTreeMap<String, [f64; 2]>,
 }
 
 impl Source {
@@ -89,8 +119,10 @@ impl Source {
 
     pub fn into_text(mut self) -> String {
         loop {
-            let text = serde_json::to_string(&self).expect("a source has only text");
-            if text.len() <= MAX_BYTES || self.routes.pop().is_none() {
+            let text = serde_json::to_string(&self).expect("a source has only text and numbers");
+            if text.len() <= MAX_BYTES
+                || self.stations.pop_last().is_none() && self.routes.pop().is_none()
+            {
                 return text;
             }
         }

@@ -48,7 +48,7 @@ impl<'a> StationNames<'a> {
             let new_name = &stations[station as usize].name;
             if name != new_name {
                 notes.list(
-                    "stations keep their old names while tickets use them",
+                    "Stations that keep their old names while tickets use them",
                     format!("{name} (now {new_name})"),
                 );
             }
@@ -92,8 +92,12 @@ impl<'a> StationNames<'a> {
         }
         let calls = &patterns[piece.pattern].calls;
         let pairs = places.align(calls, &timetable.calls).into_iter();
-        let names =
-            pairs.map(|(at, was)| (at, &stored.stations[timetable.calls[was].station as usize]));
+        let names = pairs.map(|(at, was)| {
+            (
+                at,
+                &stored.stations[timetable.calls[was].station as usize].name,
+            )
+        });
         // A name that another station of the feed has shows a change of route, and not of name.
         let is_free = |(at, name): &(usize, &Station)| {
             feed.stations.all[calls[*at].station as usize].name == **name

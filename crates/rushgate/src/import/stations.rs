@@ -12,7 +12,7 @@ use super::table::fault;
 use super::trips::Trip;
 
 /// Two stops of one name that are further apart than this are different stations.
-const SAME_STATION_METRES: f64 = 1000.0;
+pub const SAME_STATION_METRES: f64 = 1000.0;
 /// A longer id would not be readable in a name.
 const MAX_ID_IN_NAME: usize = 24;
 /// A platform name that more stations share, such as "Platform 1", says nothing about the place.

@@ -12,6 +12,14 @@ const EARTH_RADIUS_METRES: f64 = 6_371_008.8;
 pub struct Position(f64, f64);
 
 impl Position {
+    pub fn from_degrees([latitude, longitude]: [f64; 2]) -> Self {
+        Self(latitude.to_radians(), longitude.to_radians())
+    }
+
+    pub fn degrees(self) -> [f64; 2] {
+        [self.0, self.1].map(f64::to_degrees)
+    }
+
     /// The great-circle distance, by the haversine formula.
     pub fn metres_to(self, other: Self) -> f64 {
         let haversine = |angle: f64| (angle / 2.0).sin().powi(2);
@@ -58,7 +66,7 @@ pub fn read(files: &mut Files<'_>, agency_zone: &str) -> Result<(Vec<FeedStop>, 
             timezone: row
                 .optional("stop_timezone", "an IANA zone", zone)?
                 .filter(|zone| zone != agency_zone),
-            position: position.map(|(lat, lon)| Position(lat.to_radians(), lon.to_radians())),
+            position: position.map(|it| Position::from_degrees(it.into())),
             root: index,
             is_platform: matches!(row.get("location_type"), "" | "0"),
             line: row.line,

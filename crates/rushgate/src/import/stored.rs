@@ -12,8 +12,9 @@ use serde::Deserialize;
 
 use super::dates::{DateSet, first_live_date};
 use super::feed::Feed;
-use super::patterns::Call;
+use super::patterns::{Call, SkippedTrips};
 use super::source::Source;
+use super::stops::Position;
 use crate::client::Node;
 
 const TRAINS_PER_PAGE: &str = "200";
@@ -23,6 +24,9 @@ pub struct StoredTrain {
     /// The text of its `source`. A train that was made by hand has none.
     pub source_text: Option<String>,
     pub source: Option<Source>,
+    pub timezone: String,
+    /// Whether the feed seems to have it as a trip that cannot be sold.
+    pub is_skipped: bool,
     /// The dates of runs that are under way or still to come.
     pub dates: DateSet,
     /// The dates of such runs with held or sold tickets, including runs that are discontinued.
@@ -41,11 +45,18 @@ pub struct Timetable {
     pub dates: DateSet,
 }
 
+pub struct StoredStation {
+    pub name: Station,
+    pub first_alias: Option<Station>,
+    /// Where an earlier import recorded it.
+    pub position: Option<Position>,
+}
+
 #[derive(Default)]
 pub struct Stored {
     pub trains: Vec<StoredTrain>,
     pub timetables: Vec<Timetable>,
-    pub stations: Vec<Station>,
+    pub stations: Vec<StoredStation>,
     station_indexes: HashMap<Station, u32>,
 }
 
@@ -87,6 +98,7 @@ impl Stored {
         node: &Node,
         key: &str,
         feed: &Feed,
+        skipped: &SkippedTrips<'_>,
         read_source: impl Fn(&str) -> Option<Source>,
     ) -> Result<Self> {
         let mut stored = Self::default();
@@ -101,7 +113,7 @@ impl Stored {
             let page: Page = (node.send(request).await?.json().await)
                 .context("cannot read the node's trains; is it of the same release?")?;
             for train in page.trains {
-                stored.add(train, feed, &read_source)?;
+                stored.add(train, feed, skipped, &read_source)?;
             }
             match page.next {
                 Some(next) => after = next,
@@ -114,6 +126,7 @@ impl Stored {
         &mut self,
         listed: Listed,
         feed: &Feed,
+        skipped: &SkippedTrips<'_>,
         read_source: impl Fn(&str) -> Option<Source>,
     ) -> Result<()> {
         let first = self.timetables.len();
@@ -136,12 +149,30 @@ impl Stored {
         for timetable in &mut self.timetables[first..] {
             timetable.dates.add(&discontinued);
         }
-        let may_be_kept = !ticket_dates.is_empty() || !dates.before(feed.first_date).is_empty();
+        let source_text = listed.definition.source.as_ref().map(|it| it.to_string());
+        let mut source = source_text.as_deref().and_then(read_source);
+        let positions = source.as_mut().map(|it| std::mem::take(&mut it.stations));
+        for call in self.timetables[first..].iter().flat_map(|it| &it.calls) {
+            let station = &mut self.stations[call.station as usize];
+            let degrees = positions.as_ref().and_then(|it| it.get(&*station.name));
+            station.position = (station.position).or(degrees.copied().map(Position::from_degrees));
+            if station.first_alias.is_none() {
+                let details = listed.definition.stations.get(&station.name);
+                station.first_alias = details.and_then(|it| it.aliases.first().cloned());
+            }
+        }
+        let is_skipped = source.as_ref().is_some_and(|source| {
+            let mut timetables = self.timetables[first..].iter();
+            timetables.any(|it| skipped.includes(&source.number, &it.calls))
+        });
+        let may_be_kept =
+            is_skipped || !ticket_dates.is_empty() || !dates.before(feed.first_date).is_empty();
         let json = may_be_kept.then(|| serde_json::to_string(&listed.definition));
-        let source_text = listed.definition.source.map(|it| it.to_string());
         self.trains.push(StoredTrain {
             code: listed.code,
-            source: source_text.as_deref().and_then(read_source),
+            timezone: listed.definition.timezone,
+            is_skipped,
+            source,
             source_text,
             dates,
             ticket_dates,
@@ -154,7 +185,11 @@ impl Stored {
     fn call(&mut self, stop: &Stop) -> Call {
         let known = self.station_indexes.entry(stop.station.clone());
         let station = *known.or_insert_with(|| {
-            self.stations.push(stop.station.clone());
+            self.stations.push(StoredStation {
+                name: stop.station.clone(),
+                first_alias: None,
+                position: None,
+            });
             self.stations.len() as u32 - 1
         });
         Call {
@@ -165,6 +200,10 @@ impl Stored {
             boarding: stop.boarding,
             leaving: stop.leaving,
         }
+    }
+
+    pub fn station_index(&self, name: &Station) -> Option<usize> {
+        self.station_indexes.get(name).map(|it| *it as usize)
     }
 
     /// The calls of all the timetables of a train.

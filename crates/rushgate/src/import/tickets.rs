@@ -1,5 +1,7 @@
 //! Telling the operator about the tickets that an import affects.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use reqwest::Method;
 
@@ -32,13 +34,24 @@ pub fn retimed_runs(comparison: &Comparison<'_>, trains: &[Planned]) -> Vec<Stri
     runs
 }
 
+/// The stations of trains with tickets that `stops.txt` no longer has.
+pub fn unknown_stations(comparison: &Comparison<'_>, trains: &[Planned]) -> Vec<String> {
+    let Comparison { stored, places, .. } = comparison;
+    let trains = trains
+        .iter()
+        .filter_map(|it| Some(&stored.trains[it.stored?]));
+    let with_tickets = trains.filter(|train| !train.ticket_dates.is_empty());
+    let calls = with_tickets.flat_map(|train| stored.calls_of(train));
+    let names: BTreeSet<_> = (calls.filter(|call| !places.is_listed(call)))
+        .map(|call| stored.stations[call.station as usize].name.to_string())
+        .collect();
+    names.into_iter().collect()
+}
+
 /// Prints every run with all its orders, since each of them needs an exchange or a refund.
 pub async fn print_discontinued(node: &Node, key: &str, heading: &str, runs: &[DiscontinuedRun]) {
     if !runs.is_empty() {
-        println!(
-            "{} runs with tickets {heading}. Exchange or refund their orders:",
-            runs.len()
-        );
+        println!("Runs with tickets that {heading}. Exchange or refund their orders:");
     }
     for run in runs {
         let orders = live_orders(node, key, run).await;

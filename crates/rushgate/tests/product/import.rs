@@ -62,12 +62,12 @@ fn a_feed_becomes_trains_and_importing_it_again_changes_nothing() {
     says(
         import(&shop, &feed(), &["--route", "Main"]),
         0,
-        "Skipped 1 trips that have no date still to come: t3",
+        "Skipped trips that have no date still to come: t3",
     );
     says(
         import(&shop, &feed(), &[]),
         0,
-        "Skipped 1 trips that run at intervals",
+        "Skipped trips that run at intervals",
     );
     assert_eq!(
         codes(&shop),

@@ -79,6 +79,10 @@ pub fn replaced(mut feed: Feed, file: &'static str, from: &str, to: &str) -> Fee
     feed
 }
 
+pub fn of_agency(feed: Feed, name: &str) -> Feed {
+    replaced(feed, "agency.txt", "Woodland", name)
+}
+
 pub fn node() -> Shop {
     sqlite().nodes(1).flag("--buyer-rate=1000").start()
 }

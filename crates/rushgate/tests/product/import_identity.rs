@@ -21,12 +21,15 @@ fn a_train_without_a_number_survives_new_ids_a_number_and_a_prefix() {
         (&["x,,r,both 8:00", "copy,,g,first 8:00"], &[]),
         (&["x,7,r,both 8:00"], &[]),
         (&["x,8,g,both 8:00"], &[]),
-        (&["x,8,g,both 8:00"], &["--prefix=w-"]),
+        (
+            &["x,8,g,both 8:00"],
+            &["--prefix=w-", "--same-feed-as=Ash-Cedar-0800"],
+        ),
         (
             &["x,8,g,both 8:00"],
             &["--number-column=trip_id", "--prefix=w-"],
         ),
-        (&["z,,r,both 8:00"], &[]),
+        (&["z,,r,both 8:00"], &["--prefix=w-"]),
     ] {
         imported(&shop, &feed_of(trips), flags);
         assert_eq!(codes(&shop), json!([NUMBERLESS]), "{trips:?} {flags:?}");
@@ -42,13 +45,17 @@ fn trains_of_one_number_keep_their_codes_when_their_trips_swap_ids() {
     imported(
         &shop,
         &feed_of(&["t1,5,r,both 8:00", &format!("t2,5,r,both {to_birch}")]),
-        &[],
+        &["--allow-similar"],
     );
     assert_eq!(codes(&shop), json!(["5-0800", "5-0800-2"]));
     let code = trains_on(&shop, FIRST)[0].as_str().unwrap().to_owned();
     sell_out(&shop, &code, FIRST);
     let swapped = feed_of(&["t2,5,r,both 8:00", &format!("t1,5,r,both {to_birch}")]);
-    says(import(&shop, &swapped, &[]), 0, "2 unchanged");
+    says(
+        import(&shop, &swapped, &["--allow-similar"]),
+        0,
+        "2 unchanged",
+    );
     says(
         import(&shop, &feed_of(&["t9,5,r,both 8:00"]), &[]),
         0,

@@ -5,10 +5,6 @@ use crate::support::*;
 
 const RED: &str = "t1,1,r,both 8:00";
 
-fn of_agency(feed: Feed, name: &str) -> Feed {
-    replaced(feed, "agency.txt", "Woodland", name)
-}
-
 #[test]
 fn trains_of_other_feeds_and_hand_made_ones_are_left_alone() {
     let shop = node();
@@ -26,9 +22,9 @@ fn trains_of_other_feeds_and_hand_made_ones_are_left_alone() {
     let mut other_routes = feed_of(&["t1,4,blue,both 12:00"]);
     other_routes.insert("routes.txt", "route_id\nblue\n".into());
     says(
-        import(&shop, &other_routes, &[]),
+        import(&shop, &other_routes, &["--feed=blue"]),
         0,
-        "3 trains of this agency come from another feed, and are left alone: 1, 2, x-1",
+        "Trains of this agency that come from another feed, and are left alone: 1, 2, x-1",
     );
     assert_eq!(
         trains_on(&shop, FIRST),
@@ -73,7 +69,7 @@ fn a_train_that_two_feeds_have_is_sold_once() {
     says(
         import(&shop, &second, &["--prefix=x-"]),
         0,
-        "Skipped 1 trips that another feed already has as train 1",
+        "Skipped trips that another feed already has as train 1",
     );
     assert_eq!(trains_on(&shop, FIRST), json!(["1", "2", "3", "x-4"]));
 }
@@ -88,7 +84,7 @@ fn a_renamed_agency_does_not_put_its_trains_on_sale_again() {
     says(
         import(&shop, &renamed, &[]),
         1,
-        "came from another source, a feed of `Woodland`",
+        "came from a feed of `Woodland`",
     );
     imported(&shop, &renamed, &["--former-agency=Woodland"]);
     says(import(&shop, &renamed, &[]), 0, "1 unchanged");
@@ -131,6 +127,27 @@ fn only_dropped_trains_inside_the_filter_stop() {
 }
 
 #[test]
+fn a_route_filter_does_not_reach_the_runs_of_a_number_on_another_route() {
+    let (red, green) = ("t1,1,r,first 8:00", "t2,1,g,second 14:00");
+    let shop = node();
+    imported(&shop, &feed_of(&[red, green]), &["--route=Red"]);
+    assert_eq!(trains_on(&shop, SECOND), json!([]));
+    imported(&shop, &feed_of(&[red, green]), &["--route=Green"]);
+    assert_eq!(codes(&shop), json!(["1", "1-1400"]));
+
+    let shop = node();
+    imported(&shop, &feed_of(&[red, green]), &[]);
+    says(
+        import(&shop, &feed_of(&[red]), &["--route=Red"]),
+        1,
+        "train 1 also has runs on route g",
+    );
+    assert_eq!(trains_on(&shop, SECOND), json!(["1"]));
+    imported(&shop, &feed_of(&[red]), &["--route=Red", "--route=g"]);
+    assert_eq!(trains_on(&shop, SECOND), json!([]));
+}
+
+#[test]
 fn a_trip_that_may_be_a_train_of_another_feed_stops_the_import() {
     let shop = node();
     let code = "Ash-Cedar-0800";
@@ -143,7 +160,7 @@ fn a_trip_that_may_be_a_train_of_another_feed_stops_the_import() {
     let mut next = feed_of(&["t9,,blue,both 8:05"]);
     next.insert("routes.txt", "route_id\nblue\n".into());
     says(
-        import(&shop, &next, &["--retime"]),
+        import(&shop, &next, &["--retime", "--feed=blue"]),
         1,
         "trip `t9` has much the same stations and times as train Ash-Cedar-0800",
     );

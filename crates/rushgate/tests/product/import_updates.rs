@@ -93,7 +93,7 @@ fn times_move_for_sold_tickets_only_with_retime() {
         says(
             import(&shop, &moved, &["--retime"]),
             0,
-            "The tickets of 1 runs get new times",
+            "The tickets of 1 run get new times",
         );
         let departs_at = format!("{FIRST}T{time}:00+00:00");
         shows(
