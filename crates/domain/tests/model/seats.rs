@@ -26,6 +26,15 @@ enum Step {
     Cancel(u32),
 }
 
+/// A party's front row must be row 1.
+fn from_row_one(mut preferences: Wishes) -> Wishes {
+    let front = preferences.iter().flatten().map(|(_, row)| *row).min();
+    for (_, row) in preferences.iter_mut().flatten() {
+        *row -= front.unwrap() - 1;
+    }
+    preferences
+}
+
 fn step() -> impl Strategy<Value = Step> {
     let items = prop::option::weighted(
         0.3,
@@ -42,7 +51,9 @@ fn step() -> impl Strategy<Value = Step> {
         })
     };
     let party = prop_oneof![
-        prop::collection::vec(items, 1..=5).prop_filter("distinct seats", distinct),
+        prop::collection::vec(items, 1..=5)
+            .prop_filter("distinct seats", distinct)
+            .prop_map(from_row_one),
         Just(vec![None])
     ];
     prop_oneof![

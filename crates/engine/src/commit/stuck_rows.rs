@@ -69,3 +69,27 @@ impl StuckRows {
         ids
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rushgate_store::Head;
+
+    use super::*;
+
+    const ROW: InventoryId = InventoryId(1);
+
+    fn locked_at(number: u64) -> Heads {
+        let mut head = Head::default();
+        head.version.number = number;
+        Heads::from([(ROW, head)])
+    }
+
+    #[test]
+    fn a_locked_row_whose_version_moves_is_busy_and_not_stuck() {
+        let rows = StuckRows::default();
+        rows.suspect(&locked_at(5));
+        assert_eq!(rows.confirm(vec![ROW], &locked_at(5)), [ROW]);
+        assert_eq!(rows.confirm(vec![ROW], &locked_at(6)), []);
+        assert_eq!(rows.suspects_among([ROW].into_iter()), []);
+    }
+}
