@@ -28,7 +28,6 @@ pub use catalog::{AffectedRuns, Edit, EditOptions, Edited};
 pub use clock::Host;
 pub use engine::{Engine, Settings};
 pub use health::Health;
-pub use rushgate_store::trains::StoredRun;
 pub use rushgate_store::webhooks::Replay;
 pub use rushgate_store::{Listing, Search};
 pub use use_cases::{
